@@ -1,0 +1,32 @@
+#include "data/fault.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+bool fault_set(fault *f, const char *reason, const char *format, ...) {
+  va_list args;
+  va_start(args, format);
+  vsnprintf(f->message, sizeof f->message, format, args);
+  va_end(args);
+  snprintf(f->reason, sizeof f->reason, "%s", reason);
+  f->code = 0;
+  return false;
+}
+
+bool fault_no_memory(fault *f) {
+  return fault_set(f, "Failed", "not enough memory");
+}
+
+bool fault_prefix(fault *f, const char *format, ...) {
+  char prefix[sizeof f->message / 2];
+  va_list args;
+  va_start(args, format);
+  vsnprintf(prefix, sizeof prefix, format, args);
+  va_end(args);
+
+  fault old = *f;
+  fault_set(f, old.reason, "%s: %s", prefix, old.message);
+  f->code = old.code;
+  return false;
+}

@@ -1,0 +1,152 @@
+#include "data/text.h"
+
+#include <limits.h>
+#include <locale.h>
+#include <openssl/evp.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+size_t utf8_decode(const char *p, const char *end, uint32_t *code_point) {
+  static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+  unsigned char lead = (unsigned char)*p;
+  *code_point = lead;
+  if (lead < 0x80)
+    return 1;
+  size_t size = lead >= 0xF8 ? 0 : lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : lead >= 0xC0 ? 2 : 0;
+  if (size == 0 || (size_t)(end - p) < size)
+    return 0;
+  uint32_t value = lead & (0x7FU >> size);
+  for (size_t i = 1; i < size; i++) {
+    if ((p[i] & 0xC0) != 0x80)
+      return 0;
+    value = value << 6 | (uint32_t)(p[i] & 0x3F);
+  }
+  if (value < smallest[size] || value > 0x10FFFF || (value >= 0xD800 && value <= 0xDFFF))
+    return 0;
+  *code_point = value;
+  return size;
+}
+
+size_t utf8_valid_prefix(const char *bytes, size_t size) {
+  size_t at = 0;
+  uint32_t code_point;
+  for (size_t step = 1; at < size && step; at += step)
+    step = utf8_decode(bytes + at, bytes + size, &code_point);
+  return at;
+}
+
+/* An embedding program may have chosen a locale with a decimal comma. */
+static locale_t enter_c_locale(void) {
+  return uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0));
+}
+
+static void leave_c_locale(locale_t outer) {
+  freelocale(uselocale(outer));
+}
+
+void float_format(double value, char out[FLOAT_TEXT_SIZE]) {
+  locale_t outer = enter_c_locale();
+  for (int digits = 15; digits <= 17; digits++) {
+    snprintf(out, FLOAT_TEXT_SIZE, "%.*g", digits, value);
+    if (strtod(out, NULL) == value)
+      break;
+  }
+  leave_c_locale(outer);
+}
+
+double float_parse(const char *text, char **end) {
+  locale_t outer = enter_c_locale();
+  double value = strtod(text, end);
+  leave_c_locale(outer);
+  return value;
+}
+
+bool float_to_integer(double value, int64_t *integer) {
+  if (!(value >= -0x1p63 && value < 0x1p63) || (double)(int64_t)value != value)
+    return false;
+  *integer = (int64_t)value;
+  return true;
+}
+
+void base64_encode(buffer *out, const char *bytes, size_t size) {
+  out->failed |= size > INT_MAX / 2;
+  if (buffer_reserve(out, (size + 2) / 3 * 4))
+    out->size += (size_t)EVP_EncodeBlock((unsigned char *)out->data + out->size,
+                                         (const unsigned char *)bytes, (int)size);
+}
+
+bool base64_decode(buffer *out, const char *text, size_t size) {
+  /* OpenSSL takes "-" for the end of a PEM block and would drop the rest in silence. */
+  if (size > INT_MAX || memchr(text, '-', size))
+    return false;
+  EVP_ENCODE_CTX *decoder = EVP_ENCODE_CTX_new();
+  out->failed |= !decoder;
+  bool ok = buffer_reserve(out, size);
+  if (ok) {
+    unsigned char *start = (unsigned char *)out->data + out->size;
+    int body = 0, tail = 0;
+    EVP_DecodeInit(decoder);
+    ok = EVP_DecodeUpdate(decoder, start, &body, (const unsigned char *)text, (int)size) >= 0 &&
+         EVP_DecodeFinal(decoder, start + body, &tail) >= 0;
+    out->size += ok ? (size_t)(body + tail) : 0;
+    out->data[out->size] = '\0';
+  }
+  EVP_ENCODE_CTX_free(decoder);
+  return ok;
+}
+
+enum { LONGEST_SUGGESTION = 96 };
+
+static size_t smaller(size_t a, size_t b) {
+  return a < b ? a : b;
+}
+
+static bool same_letter(char a, char b) {
+  return a == b || ((a ^ b) == 0x20 && (a | 0x20) >= 'a' && (a | 0x20) <= 'z');
+}
+
+/* Edits from a to b, where case is free and swapping two neighbours is one edit. */
+static size_t edit_distance(const char *a, size_t a_size, const char *b, size_t b_size) {
+  size_t rows[3][LONGEST_SUGGESTION + 1] = {{0}};
+  for (size_t i = 0; i <= a_size; i++) {
+    size_t *row = rows[i % 3], *above = rows[(i + 2) % 3], *two_above = rows[(i + 1) % 3];
+    for (size_t j = 0; j <= b_size; j++) {
+      if (i == 0 || j == 0) {
+        row[j] = i + j;
+        continue;
+      }
+      row[j] = smaller(smaller(above[j], row[j - 1]) + 1,
+                       above[j - 1] + !same_letter(a[i - 1], b[j - 1]));
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+        row[j] = smaller(row[j], two_above[j - 2] + 1);
+    }
+  }
+  return rows[a_size % 3][b_size];
+}
+
+void suggestion_offer(suggestion *s, const char *name) {
+  size_t wanted_size = strlen(s->wanted), size = strlen(name);
+  if (wanted_size > LONGEST_SUGGESTION || size > LONGEST_SUGGESTION)
+    return;
+  size_t distance = edit_distance(s->wanted, wanted_size, name, size);
+  bool near = distance <= (wanted_size + 2) / 3 ||
+              (smaller(size, wanted_size) >= 4 && strncmp(name, s->wanted, 4) == 0 &&
+               distance <= (wanted_size + size) / 2);
+  bool better =
+      !s->best || distance < s->distance || (distance == s->distance && strcmp(name, s->best) < 0);
+  if (near && better) {
+    s->best = name;
+    s->distance = distance;
+  }
+}
+
+bool text_has_word(const char *words, const char *word) {
+  size_t size = word ? strlen(word) : 0;
+  for (const char *p = words; size && *p; p += strspn(p, " ")) {
+    size_t length = strcspn(p, " ");
+    if (length == size && memcmp(p, word, size) == 0)
+      return true;
+    p += length;
+  }
+  return false;
+}

@@ -1,0 +1,46 @@
+/* Small operations on text. None depends on the process's locale. */
+#pragma once
+
+#include "data/buffer.h"
+
+#include <stdint.h>
+
+/* The length of the well-formed UTF-8 sequence at `p` (< end), or 0. */
+size_t utf8_decode(const char *p, const char *end, uint32_t *code_point);
+/* How many leading bytes are well-formed UTF-8. */
+size_t utf8_valid_prefix(const char *bytes, size_t size);
+
+enum { FLOAT_TEXT_SIZE = 32 };
+/* The fewest digits that read back to the same bits. */
+void float_format(double value, char out[FLOAT_TEXT_SIZE]);
+double float_parse(const char *text, char **end);
+/* Whether `value` is whole and fits 64 bits. */
+bool float_to_integer(double value, int64_t *integer);
+
+void base64_encode(buffer *out, const char *bytes, size_t size);
+/* Line breaks are skipped. False for anything else that is not padded base64. */
+bool base64_decode(buffer *out, const char *text, size_t size);
+
+/* Finds the known name nearest to a misspelt one. Set `wanted`, then offer each name. */
+typedef struct suggestion {
+  const char *wanted;
+  const char *best; /* borrowed from an offer; NULL when none was near */
+  size_t distance;
+} suggestion;
+
+void suggestion_offer(suggestion *s, const char *name);
+
+static inline bool text_is(const char *text, const char *other) {
+  return text && other && strcmp(text, other) == 0;
+}
+
+static inline bool text_is_set(const char *text) {
+  return text && *text;
+}
+
+static inline bool text_starts_with(const char *text, const char *prefix) {
+  return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* Whether `word` is one of the space-separated `words`. */
+bool text_has_word(const char *words, const char *word);
