@@ -1,0 +1,129 @@
+/* klua.native.task: the Task userdata, sleeping, and a signal for tasks to wait on. */
+#include "binding.h"
+#include "data/text.h"
+
+static const binding_type task_type, signal_type;
+
+static int join_finish(lua_State *L, int status, lua_KContext unused) {
+  (void)status, (void)unused;
+  task *t = lua_touserdata(L, 1);
+  while (t->state == TASK_RUNNING)
+    task_wait(L, WAIT_TASKS, &t->joiners, NEVER, 0, join_finish);
+  task_acknowledge(L, t);
+  lua_settop(L, 1);
+  lua_getiuservalue(L, 1, TASK_OUTCOME);
+  if (t->state == TASK_FAILED)
+    failure_throw(L);
+  int count = (int)binding_number_field(L, 2, "n", 0);
+  luaL_checkstack(L, count, "too many results");
+  for (int i = 1; i <= count; i++)
+    lua_rawgeti(L, 2, i);
+  return count;
+}
+
+static int task_join(lua_State *L) {
+  task *t = binding_check(L, 1, &task_type);
+  if (t == t->context->current)
+    failure_raise(L, "Failed", "deadlock: a task cannot join itself");
+  return join_finish(L, LUA_OK, 0);
+}
+
+static int task_cancel_method(lua_State *L) {
+  task_cancel(binding_check(L, 1, &task_type));
+  return 0;
+}
+
+static bool push_task_field(lua_State *L, const char *key) {
+  const task *t = binding_check(L, 1, &task_type);
+  lua_pushboolean(L, t->state != TASK_RUNNING);
+  return text_is(key, "done");
+}
+
+static const binding_type task_type = {
+    .name = TASK_TYPE,
+    .release = task_finalize,
+    .metamethods = (const luaL_Reg[]){{"__close", task_cancel_method}, {NULL, NULL}},
+    .methods =
+        (const luaL_Reg[]){{"join", task_join}, {"cancel", task_cancel_method}, {NULL, NULL}},
+    .push_field = push_task_field,
+};
+
+static int spawn(lua_State *L) {
+  if (!lua_isfunction(L, 1))
+    failure_raise(L, "Invalid", "klua.spawn needs a function, got %s", luaL_typename(L, 1));
+  task_spawn(L, lua_gettop(L) - 1);
+  return 1;
+}
+
+static int spawn_background(lua_State *L) {
+  spawn(L);
+  ((task *)lua_touserdata(L, -1))->background = true;
+  return 1;
+}
+
+/* The deadline is at index 1. */
+static int sleep_finish(lua_State *L, int status, lua_KContext unused) {
+  (void)status, (void)unused;
+  while (loop_now() < lua_tonumber(L, 1))
+    task_wait(L, WAIT_IO, NULL, lua_tonumber(L, 1), 0, sleep_finish);
+  return 0;
+}
+
+static int sleep_seconds(lua_State *L) {
+  if (lua_type(L, 1) != LUA_TNUMBER || isnan(lua_tonumber(L, 1)))
+    failure_raise(L, "Invalid", "klua.sleep needs a number of seconds, got %s",
+                  luaL_tolstring(L, 1, NULL));
+  lua_pushnumber(L, loop_now() + lua_tonumber(L, 1));
+  lua_replace(L, 1);
+  /* Even a sleep of 0 gives the other tasks a turn. */
+  task_wait(L, WAIT_IO, NULL, lua_tonumber(L, 1), 0, sleep_finish);
+  return sleep_finish(L, LUA_OK, 0);
+}
+
+static int can_join(lua_State *L) {
+  lua_pushboolean(L, task_can_join(L));
+  return 1;
+}
+
+static int signal_notify(lua_State *L) {
+  wake(&((wait_list *)binding_check(L, 1, &signal_type))->waker);
+  return 0;
+}
+
+static int signal_wait_finish(lua_State *L, int status, lua_KContext unused) {
+  (void)L, (void)status, (void)unused;
+  return 0;
+}
+
+static int signal_wait(lua_State *L) {
+  wait_list *waiters = binding_check(L, 1, &signal_type);
+  task_wait(L, WAIT_TASKS, waiters, luaL_optnumber(L, 2, NEVER), 0, signal_wait_finish);
+  return 0;
+}
+
+static int signal_release(lua_State *L) {
+  wait_list_close(lua_touserdata(L, 1));
+  return 0;
+}
+
+static const binding_type signal_type = {
+    .name = "klua.Signal",
+    .release = signal_release,
+    .methods = (const luaL_Reg[]){{"notify", signal_notify}, {"wait", signal_wait}, {NULL, NULL}},
+};
+
+static int new_signal(lua_State *L) {
+  wait_list_init(binding_new(L, &signal_type, sizeof(wait_list), 0));
+  return 1;
+}
+
+NATIVE_MODULE(task) {
+  static const luaL_Reg functions[] = {
+      {"spawn", spawn},         {"spawn_background", spawn_background},
+      {"sleep", sleep_seconds}, {"can_join", can_join},
+      {"signal", new_signal},   {NULL, NULL},
+  };
+  binding_push_metatable(L, &task_type);
+  luaL_newlib(L, functions);
+  return 1;
+}

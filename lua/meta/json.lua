@@ -1,0 +1,26 @@
+---@meta
+
+---The type of `klua.null`.
+---@class klua.Null
+
+---@class klua.JsonEncodeOpts
+---@field indent? integer Spaces for each level. Without it the text is compact.
+
+---@class klua.DecodeOpts
+---@field name? string The file name to give in errors and warnings.
+
+---@class klua.json
+local json = {}
+
+---Writes a value as JSON, with sorted keys. Raises `Invalid`, with the path, for invalid UTF-8, NaN,
+---a cycle, and a sparse or mixed table.
+---@param value any
+---@param opts? klua.JsonEncodeOpts
+---@return string
+function json.encode(value, opts) end
+
+---Reads one JSON document. Raises `Invalid` with the line and column of a mistake.
+---@param text string
+---@param opts? klua.DecodeOpts
+---@return any
+function json.decode(text, opts) end

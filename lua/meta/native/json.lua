@@ -1,0 +1,20 @@
+---@meta klua.native.json
+-- Private: JSON and the marks that keep shapes (bindings/json.c, bindings/value.h).
+
+---@class klua.native.json
+---@field null klua.Null
+---@field array_shape table The shared metatable of arrays.
+---@field object_shape table The shared metatable of objects that hold no null.
+local json = {}
+
+---@param value any
+---@param indent? integer
+---@return string
+function json.encode(value, indent) end
+
+---@param text string
+---@param name? string
+---@return any
+function json.decode(text, name) end
+
+return json

@@ -1,0 +1,38 @@
+---@meta klua.native.task
+-- Private: tasks (bindings/task.c).
+
+local task = {}
+
+---@param fn function
+---@param ... any
+---@return klua.Task
+function task.spawn(fn, ...) end
+
+---A task that the end of the script cancels instead of waiting for.
+---@param fn function
+---@param ... any
+---@return klua.Task
+function task.spawn_background(fn, ...) end
+
+---@param seconds number
+function task.sleep(seconds) end
+
+---Whether other tasks would run during a wait made here.
+---@return boolean
+function task.can_join() end
+
+---Lets one task wait for another. It holds no state.
+---@class klua.Signal
+local Signal = {}
+
+---Wakes every task that waits now.
+function Signal:notify() end
+
+---Waits for `notify` or the deadline, and may end early: call it in a loop on your condition.
+---@param deadline? number On the clock of `core.now`.
+function Signal:wait(deadline) end
+
+---@return klua.Signal
+function task.signal() end
+
+return task

@@ -1,0 +1,32 @@
+/* What chooses a cluster, and what a host imposes on every client. Strings are borrowed. */
+#pragma once
+
+#include "data/fault.h"
+
+/* NULL and 0 mean "not set". */
+typedef struct kube_options {
+  const char *kubeconfig, *context, *namespace;
+  const char *server, *token, *ca_file, *as;
+  const char *field_manager;
+  double timeout;
+  bool dry_run, read_only;
+} kube_options;
+
+/* What a request does, as the server's authorizer sees it. No member is NULL; an empty `namespace`
+ * means cluster-scoped or all namespaces. For a path outside the resource APIs, such as discovery,
+ * `resource` is empty and `path` is set. */
+typedef struct kube_action {
+  const char *verb; /* get, list, watch, create, update, patch, delete, deletecollection */
+  const char *group, *version, *resource, *subresource, *namespace, *name;
+  const char *path;
+  bool dry_run;
+} kube_action;
+
+/* Outlives the Lua state. It is read at each request, so it also binds clients that exist. */
+typedef struct kube_policy {
+  bool dry_run, read_only;
+  bool fixed_identity; /* a script cannot impersonate */
+  /* Optional. Sees every request that the other guards have let through; a refusal sets `f`. */
+  bool (*allow)(void *user, const kube_action *action, fault *f);
+  void *user;
+} kube_policy;

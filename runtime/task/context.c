@@ -1,0 +1,76 @@
+#include "task/context.h"
+
+#include <errno.h>
+#include <lauxlib.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { LOG_LINE_SIZE = 4096 };
+
+static const char context_key = 0;
+
+static void log_to_stderr(void *user, log_level level, const char *line) {
+  (void)user;
+  fprintf(stderr, "klua: %s%s\n", level == LOG_LEVEL_WARNING ? "warning: " : "", line);
+}
+
+/* Finalizers run newest first, so all that uses the loop has gone before this. */
+static int context_close(lua_State *L) {
+  context *c = lua_touserdata(L, 1);
+  http_free(c->http);
+  loop_free(c->loop);
+  c->http = NULL;
+  c->loop = NULL;
+  return 0;
+}
+
+static context *context_create(lua_State *L) {
+  context *c = lua_newuserdatauv(L, sizeof *c, 0);
+  *c = (context){.log = log_to_stderr};
+  lua_createtable(L, 0, 1);
+  lua_pushcfunction(L, context_close);
+  lua_setfield(L, -2, "__gc");
+  lua_setmetatable(L, -2);
+  if (!(c->loop = loop_new()) || !(c->http = http_new(c->loop)))
+    luaL_error(L, "klua cannot start its event loop: %s", strerror(errno));
+  lua_rawsetp(L, LUA_REGISTRYINDEX, &context_key);
+  return c;
+}
+
+context *context_of(lua_State *L) {
+  lua_rawgetp(L, LUA_REGISTRYINDEX, &context_key);
+  context *c = lua_touserdata(L, -1);
+  lua_pop(L, 1);
+  if (c && !c->loop)
+    luaL_error(L, "klua is closed");
+  return c ? c : context_create(L);
+}
+
+void context_log(const context *c, log_level level, const char *format, ...) {
+  if (!c->log || (level == LOG_LEVEL_REQUEST && !c->log_requests))
+    return;
+  char raw[LOG_LINE_SIZE], line[LOG_LINE_SIZE];
+  va_list args;
+  va_start(args, format);
+  vsnprintf(raw, sizeof raw, format, args);
+  va_end(args);
+  copy_printable(line, sizeof line, raw, strlen(raw));
+  c->log(c->log_user, level, line);
+}
+
+size_t copy_printable(char *out, size_t capacity, const char *text, size_t size) {
+  size_t used = 0, written = 0;
+  for (; used < size && written + sizeof "\\xNN" <= capacity; used++) {
+    unsigned char c = (unsigned char)text[used];
+    bool c1_control = c == 0xC2 && used + 1 < size && (text[used + 1] & 0xE0) == 0x80;
+    if (c1_control)
+      c = (unsigned char)text[++used];
+    if (c1_control || c == 0x7F || (c < 0x20 && c != '\n' && c != '\t'))
+      written += (size_t)snprintf(out + written, capacity - written, "\\x%02x", c);
+    else
+      out[written++] = (char)c;
+  }
+  out[written] = '\0';
+  return used;
+}

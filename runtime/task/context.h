@@ -1,0 +1,43 @@
+/* What klua keeps for one Lua state. */
+#pragma once
+
+#include "net/http.h"
+
+#include <lua.h>
+
+/* Registry key of the function that loads the library's own modules, private ones included. */
+#define LIBRARY_REQUIRE_KEY "klua.require"
+/* How the chunk name of each of the library's Lua files starts. */
+#define LIBRARY_CHUNK_PREFIX "=[klua] "
+
+typedef enum log_level { LOG_LEVEL_WARNING, LOG_LEVEL_NOTICE, LOG_LEVEL_REQUEST } log_level;
+
+typedef struct context {
+  loop *loop;
+  http *http;
+
+  /* A host sets these, and owns what they point to. All are optional. */
+  struct budget *budget;
+  const struct kube_options *defaults;                        /* of klua.connect */
+  const struct kube_policy *policy;                           /* binds every client */
+  void (*log)(void *user, log_level level, const char *line); /* stderr until replaced */
+  void *log_user;
+  bool log_requests;
+
+  /* The scheduler's (task.c). */
+  chain live, ready, turn_end, unjoined_failures;
+  struct task *current;    /* NULL outside any task */
+  struct task *foreground; /* what an interrupt cancels; with NULL, every task */
+  bool interrupted;        /* an interrupt has been taken; the host clears it */
+} context;
+
+/* Creates the context at first use. It lives until the state is closed. May raise. */
+context *context_of(lua_State *L);
+
+/* Control characters are escaped, so a line may quote cluster data. */
+void context_log(const context *c, log_level level, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Copies as much of `text` as fits, with control characters other than newline and tab as \xNN.
+ * Returns how many bytes of `text` it used. `out` holds at least 16 bytes and ends in a NUL. */
+size_t copy_printable(char *out, size_t capacity, const char *text, size_t size);

@@ -1,0 +1,17 @@
+/* The error table that klua raises: `reason`, `message` and `causes`, and where they apply `code`,
+ * `context`, `where`, `verb`, `object` and `item`. */
+#pragma once
+
+#include <lua.h>
+#include <stdbool.h>
+
+/* Replaces the message on top of the stack with an error table. */
+void failure_wrap(lua_State *L, const char *reason);
+/* `format` is lua_pushfstring's. */
+_Noreturn void failure_raise(lua_State *L, const char *reason, const char *format, ...);
+/* Raises the value on top of the stack. */
+_Noreturn void failure_throw(lua_State *L);
+
+bool failure_is(lua_State *L, int index);
+/* Pushes "file:line" of the innermost function that is not the library's, or nil. */
+void failure_push_position(lua_State *L);

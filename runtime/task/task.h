@@ -1,0 +1,88 @@
+/* Tasks: Lua coroutines that the scheduler resumes when what they wait for may have happened. */
+#pragma once
+
+#include "task/context.h"
+
+#define TASK_TYPE "klua.Task"
+/* How long a cancelled task may go on cleaning up. */
+#define TASK_GRACE_S 5.0
+
+typedef enum task_state { TASK_RUNNING, TASK_DONE, TASK_FAILED } task_state;
+
+/* The user values of a task's userdata. */
+enum {
+  TASK_THREAD = 1,
+  TASK_OUTCOME,   /* a table of results with `n`, or the error */
+  TASK_TRACEBACK, /* set when the error is not one of klua's */
+};
+
+/* A userdata that the registry keeps alive while it runs, or has a failure that nobody has seen. */
+typedef struct task {
+  context *context;
+  lua_State *thread;
+  int anchor;
+  task_state state;
+  bool background; /* the end of a script cancels it instead of waiting for it */
+  bool started, parked, joined;
+  bool stuck;      /* parked with no deadline on something that only another task can do */
+  bool deadlocked; /* its next wait raises */
+  bool cancel_pending;
+  double cancelled_at; /* NEVER unless cancelled */
+  double kill_at;      /* from this time on it is closed instead of resumed */
+  chain live_link, ready_link;
+  waker waker;
+  wait_entry entry;
+  timer timer;
+  wait_list joiners;
+} task;
+
+/* Pops a function and its `argument_count` arguments; pushes a task that starts at the scheduler's
+ * next turn. The bindings must have been opened, for the metatable. May raise. */
+task *task_spawn(lua_State *L, int argument_count);
+/* Makes the task's present or next wait raise Cancelled, once. */
+void task_cancel(task *t);
+/* Marks the outcome as seen, so that a failure is not reported again. */
+void task_acknowledge(lua_State *L, task *t);
+
+/* Waiting */
+
+typedef enum wait_kind {
+  WAIT_IO,    /* the loop alone can end it */
+  WAIT_TASKS, /* another task has to run */
+} wait_kind;
+
+/* Waits until `on` (optional) is woken or `deadline` comes; may end early. Where it can yield, it
+ * does not return, and `resume` runs later. So use it in a loop that is its own continuation:
+ *
+ *   static int finish(lua_State *L, int status, lua_KContext slot) {
+ *     while (!poll(work))
+ *       task_wait(L, WAIT_IO, &work->waiters, NEVER, slot, finish);
+ *
+ * Raises Cancelled, or Failed for a wait that could never end. */
+void task_wait(lua_State *L, wait_kind kind, wait_list *on, double deadline, lua_KContext slot,
+               lua_KFunction resume);
+/* Whether other tasks would run during a wait made here. */
+bool task_can_join(lua_State *L);
+
+/* Scheduling. None of these raises. */
+
+/* Takes an interrupt if one came, then resumes each task that is ready now. */
+void scheduler_run_ready(lua_State *L, context *c);
+bool scheduler_has_ready(const context *c);
+/* Whether a task is running that the end of a script has to wait for. */
+bool scheduler_has_work(const context *c);
+void scheduler_cancel_all(context *c);
+/* Whether every task waits for another, so that none can go on. True with no tasks. */
+bool scheduler_is_stuck(const context *c);
+/* If the tasks are stuck, makes one's wait raise. */
+void scheduler_break_deadlock(context *c);
+/* Pushes a failed task that nobody joined, and acknowledges it. NULL when there is none. */
+task *scheduler_take_failure(lua_State *L, context *c);
+
+/* A count hook that lets interrupts reach code that computes and never waits. */
+void task_interrupt_hook(lua_State *L, lua_Debug *event);
+
+/* For wait.c. */
+void scheduler_take_interrupt(context *c);
+/* For the bindings' metatable. */
+int task_finalize(lua_State *L);

@@ -1,0 +1,124 @@
+/* The one place that decides how to wait, and where cancellation lands. */
+#include "task/task.h"
+
+#include "task/failure.h"
+
+/* A cancelled task that computes for this long without a wait is stopped by the hook. */
+#define HOOK_PATIENCE_S 0.1
+
+typedef struct flag {
+  waker waker;
+  bool raised;
+} flag;
+
+static void raise_flag(waker *self) {
+  CONTAINER_OF(self, flag, waker)->raised = true;
+}
+
+static bool can_yield(lua_State *L, const task *t) {
+  return t && t->thread == L && lua_isyieldable(L);
+}
+
+bool task_can_join(lua_State *L) {
+  task *t = context_of(L)->current;
+  return !t || can_yield(L, t);
+}
+
+static _Noreturn void raise_cancelled(lua_State *L, task *t) {
+  if (t->cancel_pending)
+    t->kill_at = fmin(t->kill_at, loop_now() + TASK_GRACE_S);
+  t->cancel_pending = false;
+  failure_raise(L, "Cancelled", t->context->interrupted ? "interrupted" : "cancelled");
+}
+
+static _Noreturn void raise_deadlock(lua_State *L) {
+  failure_raise(L, "Failed", "deadlock: every task is waiting for another");
+}
+
+static int do_nothing(lua_State *L) {
+  (void)L;
+  return 0;
+}
+
+/* Runs the loop from here. Inside a task that means I/O only: nested schedulers would overflow the
+ * C stack. */
+static void block(lua_State *L, context *c, wait_kind kind, wait_list *on, double deadline) {
+  task *t = c->current;
+  flag woken = {.waker = {raise_flag}};
+  wait_entry entry = {0};
+  lua_Hook hook = lua_gethook(L);
+  bool stuck = false;
+  if (on)
+    wait_list_join(on, &entry, &woken.waker);
+  do {
+    if (!t)
+      scheduler_run_ready(L, c);
+    stuck = !woken.raised && kind == WAIT_TASKS && deadline == NEVER && scheduler_is_stuck(c);
+    loop_run(c->loop, woken.raised || stuck || (!t && scheduler_has_ready(c)) ? 0 : deadline);
+    scheduler_take_interrupt(c);
+  } while (!woken.raised && !stuck && loop_now() < deadline && !(t && t->cancel_pending) &&
+           lua_gethook(L) == hook);
+  wait_list_leave(&entry);
+  if (stuck)
+    raise_deadlock(L);
+  /* Stock Lua answers Ctrl-C by setting a hook, which needs a call to fire. */
+  if (lua_gethook(L) != hook) {
+    lua_pushcfunction(L, do_nothing);
+    lua_call(L, 0, 0);
+  }
+}
+
+void task_wait(lua_State *L, wait_kind kind, wait_list *on, double deadline, lua_KContext slot,
+               lua_KFunction resume) {
+  context *c = context_of(L);
+  task *t = c->current;
+  if (lua_gc(L, LUA_GCISRUNNING) < 0)
+    failure_raise(L, "Failed", "cannot wait inside a __gc finalizer");
+  if (!t) {
+    block(L, c, kind, on, deadline);
+    return;
+  }
+  scheduler_take_interrupt(c);
+  if (t->cancel_pending)
+    raise_cancelled(L, t);
+  if (t->deadlocked) {
+    t->deadlocked = false;
+    raise_deadlock(L);
+  }
+  if (can_yield(L, t)) {
+    if (on)
+      wait_list_join(on, &t->entry, &t->waker);
+    timer_start(&t->timer, c->loop, fmin(deadline, t->kill_at), &t->waker);
+    t->parked = true;
+    t->stuck = kind == WAIT_TASKS && !t->timer.loop;
+    lua_yieldk(L, 0, slot, resume);
+  }
+  if (loop_now() >= t->kill_at)
+    raise_cancelled(L, t);
+  if (kind == WAIT_TASKS)
+    failure_raise(L, "Failed",
+                  "cannot wait for another task from here: inside a coroutine of your own, a "
+                  "callback such as table.sort's, or a module being loaded");
+  block(L, c, kind, on, fmin(deadline, t->kill_at));
+}
+
+void task_interrupt_hook(lua_State *L, lua_Debug *event) {
+  (void)event;
+  context *c = context_of(L);
+  scheduler_take_interrupt(c);
+  task *t = c->current;
+  if (!t || (!c->interrupted && t->cancelled_at == NEVER))
+    return;
+  double now = loop_now();
+  /* This task keeps the interrupted one from running. */
+  if (c->foreground && c->foreground->cancel_pending &&
+      now > c->foreground->cancelled_at + HOOK_PATIENCE_S)
+    task_cancel(t);
+  if (now >= t->kill_at && can_yield(L, t)) {
+    t->parked = true;
+    wake(&t->waker);
+    lua_yield(L, 0);
+  } else if (now >= t->kill_at || (t->cancel_pending && now > t->cancelled_at + HOOK_PATIENCE_S)) {
+    raise_cancelled(L, t);
+  }
+}
