@@ -89,7 +89,10 @@ end
 ---@return table<integer, any>? errors
 function M.map(list, fn, opts)
   if type(list) ~= "table" or (#list == 0 and next(list) ~= nil) then
-    errors.invalid("klua.map needs an array, got %s", type(list) == "table" and "a map" or type(list))
+    errors.invalid(
+      "klua.map needs an array, got %s",
+      type(list) == "table" and "a map" or type(list)
+    )
   elseif type(fn) ~= "function" then
     errors.invalid("klua.map needs a function, got %s", type(fn))
   end
