@@ -30,3 +30,18 @@ typedef struct kube_policy {
   bool (*allow)(void *user, const kube_action *action, fault *f);
   void *user;
 } kube_policy;
+
+typedef enum kube_log_kind { KUBE_LOG_WARNING, KUBE_LOG_REQUEST } kube_log_kind;
+
+/* What clients need from the Lua state that they work for. It outlives them. */
+typedef struct kube_environment {
+  struct http *http;
+  /* Indirect, because a host may set these at any time. */
+  struct budget *const *budget;
+  const kube_policy *const *policy;
+  void (*log)(void *user, kube_log_kind kind, const char *line);
+  void *user;
+} kube_environment;
+
+/* The result of polling work that can fail (net/wake.h). */
+typedef enum kube_progress { KUBE_PENDING, KUBE_DONE, KUBE_FAILED } kube_progress;
