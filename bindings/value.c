@@ -22,10 +22,15 @@ static int box_release(lua_State *L) {
 
 static const binding_type box_type = {.name = "klua.Box", .release = box_release, .closable = true};
 
-value_box *value_box_push(lua_State *L) {
+value_box *value_box_new(lua_State *L) {
   value_box *box = binding_new(L, &box_type, sizeof *box, 0);
   box->bytes.budget = box->scratch.budget = box->reader.budget = context_of(L)->budget;
   box->reader.fault = &box->fault;
+  return box;
+}
+
+value_box *value_box_push(lua_State *L) {
+  value_box *box = value_box_new(L);
   lua_toclose(L, -1);
   return box;
 }

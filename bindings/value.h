@@ -16,6 +16,8 @@ typedef struct value_box {
   fault fault;
 } value_box;
 
+/* Pushes an empty box that the collector frees. */
+value_box *value_box_new(lua_State *L);
 /* Pushes an empty box, marked to be closed: leave it on the stack until the function returns. */
 value_box *value_box_push(lua_State *L);
 /* Frees the tree, so that the box can take another. */

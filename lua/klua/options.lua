@@ -1,4 +1,5 @@
 -- Checks tables of options at the public boundary.
+local core = require "klua.native.core"
 local errors = require "klua.errors"
 
 local options = {}
@@ -87,6 +88,20 @@ function options.check(opts, spec)
     checked[name] = value
   end
   return checked
+end
+
+---The deadline that the option `timeout` sets, on the clock of `core.now`.
+---@param checked table
+---@return number?
+function options.deadline(checked)
+  return checked.timeout and core.now() + checked.timeout
+end
+
+---The option `timeout` for a step that shares `deadline`. Once that has passed, the step times out.
+---@param deadline? number
+---@return number?
+function options.time_left(deadline)
+  return deadline and math.max(deadline - core.now(), 1e-9)
 end
 
 ---One table with the entries of all; later ones win.

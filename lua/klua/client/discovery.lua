@@ -1,0 +1,176 @@
+-- What the server serves, and what the user may do there.
+local address = require "klua.resource.address"
+local call = require "klua.native.call"
+local core = require "klua.native.core"
+local errors = require "klua.errors"
+local json = require "klua.native.json"
+local lookup = require "klua.native.lookup"
+local native_client = require "klua.native.client"
+local native_resource = require "klua.native.resource"
+local options = require "klua.options"
+
+local M = {}
+
+local TIMEOUT = { timeout = "seconds" }
+local DEFINITION = { group = "string", version = "name", kind = "name", plural = "name" }
+local CAN = {
+  namespace = "name",
+  all_namespaces = "boolean",
+  name = "name",
+  subresource = "name",
+  timeout = "seconds",
+}
+
+---@param name any
+---@return klua.TypeName
+local function type_name(name)
+  if type(name) == "string" then
+    return { text = name }
+  elseif native_resource.is(name) then
+    return { group = name.group, version = name.version, name = name.plural }
+  elseif type(name) ~= "table" then
+    errors.invalid("a resource type is a name, a definition or an object, got %s", type(name))
+  end
+  if name.apiVersion ~= nil or name.metadata ~= nil then
+    if type(name.apiVersion) ~= "string" or type(name.kind) ~= "string" then
+      local missing = type(name.apiVersion) == "string" and "kind" or "apiVersion"
+      errors.invalid("the object has no %s", missing)
+    end
+    local group, version = address.split_api_version(name.apiVersion)
+    return { group = group, version = version, name = name.kind }
+  end
+  local definition = options.check(name, DEFINITION)
+  if not (definition.plural or definition.kind) then
+    errors.invalid("a resource definition needs a kind or a plural")
+  end
+  return {
+    group = definition.group or "",
+    version = definition.version,
+    name = definition.plural or definition.kind,
+  }
+end
+
+---`resource` for the library's own callers, which have a deadline.
+---@param client klua.Client
+---@param name any
+---@param deadline? number
+---@return klua.Resource
+function M.resolve(client, name, deadline)
+  local wanted = type_name(name)
+  wanted.deadline = deadline
+  return lookup.resolve(client, wanted)
+end
+
+---@param client klua.Client
+---@param name klua.ResourceName
+---@param opts? klua.TimeoutOpts
+---@return klua.Resource
+function M.resource(client, name, opts)
+  native_client.check(client)
+  return M.resolve(client, name, options.deadline(options.check(opts, TIMEOUT)))
+end
+
+---@param list string[]
+---@param wanted? string
+---@return boolean
+local function has_wanted(list, wanted)
+  for _, word in ipairs(list) do
+    if word == wanted then
+      return true
+    end
+  end
+  return wanted == nil
+end
+
+---@param client klua.Client
+---@param opts? klua.ResourcesOpts
+---@return klua.Resource[]
+function M.resources(client, opts)
+  native_client.check(client)
+  local checked =
+    options.check(opts, { group = "string", category = "name", verb = "name", timeout = "seconds" })
+  local all, unavailable = lookup.discover(client, options.deadline(checked))
+  if unavailable then
+    core.warn("left out, being unavailable: " .. unavailable)
+  end
+  local chosen = setmetatable({}, json.array_shape)
+  for _, R in ipairs(all) do
+    local in_group = (checked.group or R.group) == R.group
+    if
+      in_group
+      and has_wanted(R.categories, checked.category)
+      and has_wanted(R.verbs, checked.verb)
+    then
+      chosen[#chosen + 1] = R
+    end
+  end
+  return chosen
+end
+
+---@param client klua.Client
+---@param opts? klua.TimeoutOpts
+---@return klua.ServerVersion
+function M.version(client, opts)
+  native_client.check(client)
+  local deadline = options.deadline(options.check(opts, TIMEOUT))
+  return (
+    call.send(client, { path = "/version", verb = "get", object = "/version", deadline = deadline })
+  )
+end
+
+---What an access review says of the resource, and whether it has namespaces.
+---@param client klua.Client
+---@param name any
+---@param deadline? number
+---@return table attributes
+---@return boolean namespaced
+local function reviewed_resource(client, name, deadline)
+  if name == "*" then
+    return { group = "*", resource = "*" }, true
+  end
+  -- "pods/log"; a version or a Kind after the slash makes it a full name instead.
+  local owner, subresource
+  if type(name) == "string" and not name:find "^v%d" then
+    owner, subresource = name:match "^([^/]+)/(%l[%l%-]*)$"
+  end
+  local R = M.resolve(client, owner or name, deadline)
+  return { group = R.group, resource = R.plural, subresource = subresource }, R.namespaced
+end
+
+---@param client klua.Client
+---@param verb string
+---@param name klua.ResourceName
+---@param opts? klua.CanOpts
+---@return boolean
+function M.can(client, verb, name, opts)
+  native_client.check(client)
+  if type(verb) ~= "string" or verb == "" then
+    errors.invalid('kube:can needs a verb, such as "get"')
+  end
+  local checked = options.check(opts, CAN)
+  local deadline = options.deadline(checked)
+  local spec
+  if type(name) == "string" and name:find "^/" then
+    spec = { nonResourceAttributes = { verb = verb, path = name } }
+  else
+    local attributes, namespaced = reviewed_resource(client, name, deadline)
+    attributes.verb, attributes.name = verb, checked.name
+    attributes.subresource = checked.subresource or attributes.subresource
+    attributes.namespace = namespaced and address.list_namespace(client, checked) or nil
+    spec = { resourceAttributes = attributes }
+  end
+  local review = call.send(client, {
+    method = "POST",
+    path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
+    body = json.encode {
+      apiVersion = "authorization.k8s.io/v1",
+      kind = "SelfSubjectAccessReview",
+      spec = spec,
+    },
+    verb = "review access",
+    deadline = deadline,
+  })
+  return review.status.allowed == true
+end
+
+return M

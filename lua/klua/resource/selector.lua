@@ -1,0 +1,95 @@
+-- Label and field selectors. Text from a table stays text: it never adds a term.
+local errors = require "klua.errors"
+
+local selector = {}
+
+---@param value any
+---@return string?
+local function text_of(value)
+  local whole = math.type(value) and math.tointeger(value)
+  return type(value) == "string" and value or whole and tostring(whole) or nil
+end
+
+---@param key string
+---@param value any
+---@return string
+local function label_value(key, value)
+  local text = text_of(value)
+  if not text then
+    local hint = type(value) == "boolean" and (": %q, or a selector string"):format(tostring(value))
+    errors.invalid("labels.%s must be a string%s", key, hint or ", got " .. type(value))
+  elseif text:find "[^%w._-]" then
+    errors.invalid("labels.%s: %q is not a label value", key, text)
+  end
+  return text --[[@as string]]
+end
+
+---@param key string
+---@param value any
+---@return string
+local function label_term(key, value)
+  if not key:find "^[%w._/-]+$" then
+    errors.invalid("labels: %q is not a label key", key)
+  elseif type(value) ~= "table" then
+    return key .. "=" .. label_value(key, value)
+  elseif #value == 0 then
+    errors.invalid("labels.%s: the list of values is empty", key)
+  end
+  local values = {}
+  for i, one in ipairs(value) do
+    values[i] = label_value(key, one)
+  end
+  return ("%s in (%s)"):format(key, table.concat(values, ","))
+end
+
+---@param key string
+---@param value any
+---@return string
+local function field_term(key, value)
+  local text = type(value) == "boolean" and tostring(value) or text_of(value)
+  if not key:find "^[%w._/-]+$" then
+    errors.invalid("fields: %q is not the path of a field", key)
+  elseif not text then
+    local hint = type(value) == "table" and '; write a path as ["status.phase"]' or ""
+    errors.invalid("fields.%s must be a string, got %s%s", key, type(value), hint)
+  end
+  return key .. "=" .. tostring(text):gsub("[\\,=]", "\\%0")
+end
+
+---@param given string|table
+---@param what string
+---@param term fun(key: string, value: any): string
+---@return string
+local function build(given, what, term)
+  local text = given
+  if type(given) == "table" then
+    local terms = {}
+    for key, value in pairs(given) do
+      if type(key) ~= "string" then
+        errors.invalid("%s must map names to values, or be one selector string", what)
+      end
+      terms[#terms + 1] = term(key, value)
+    end
+    table.sort(terms)
+    text = table.concat(terms, ",")
+  end
+  ---@cast text string
+  if not text:find "%w" then
+    errors.invalid("the selector '%s' is empty and would match everything; is a value nil?", what)
+  end
+  return text
+end
+
+---@param given string|table
+---@return string
+function selector.labels(given)
+  return build(given, "labels", label_term)
+end
+
+---@param given string|table
+---@return string
+function selector.fields(given)
+  return build(given, "fields", field_term)
+end
+
+return selector

@@ -1,0 +1,78 @@
+-- R:update
+local address = require "klua.resource.address"
+local json = require "klua.native.json"
+local options = require "klua.options"
+local send = require "klua.resource.send"
+local write = require "klua.resource.write"
+
+local M = {}
+
+---The object as text in two parts, since the server takes each through its own door.
+---@param obj table
+---@return string status
+---@return string rest
+local function snapshot(obj)
+  local rest = address.shallow_copy(obj)
+  rest.status = nil
+  return json.encode(obj.status or {}), json.encode(rest)
+end
+
+---Whether `obj` differs from the snapshot. Refuses a change that the server would discard.
+---@param request klua.ResourceRequest
+---@param obj table
+---@param old_status string
+---@param old_rest string
+---@return boolean
+local function has_changed(request, obj, old_status, old_rest)
+  local status, rest = snapshot(obj)
+  if request.subresource == "status" and rest ~= old_rest then
+    address.refuse(request, "more than status was changed, and the server would discard the rest")
+  elseif not request.subresource and status ~= old_status and send.has_status(request) then
+    address.refuse(
+      request,
+      'the server would discard the change of status; pass subresource = "status"'
+    )
+  end
+  return status ~= old_status or rest ~= old_rest
+end
+
+---@param R klua.Resource
+---@param ref klua.Ref
+---@param edit fun(obj: klua.Object)
+---@param opts? klua.WriteOpts
+---@return klua.Object
+function M.update(R, ref, edit, opts)
+  local checked = options.check(opts, address.OPTIONS)
+  local request = address.of_ref(R, "update", ref, checked)
+  if type(edit) ~= "function" then
+    address.refuse(request, "expected a function that edits the object, got %s", type(edit))
+  end
+  request.method = "PUT"
+  local read = address.to_read(request)
+  read.subresource, read.managed_fields = request.subresource, request.managed_fields
+
+  return send.until_fresh(request, function(unless_stale)
+    local obj = send.request(read)
+    send.check_uid(request, obj)
+    local version, status, rest = obj.metadata.resourceVersion, snapshot(obj)
+    local returned = edit(obj) --[[@as any]]
+    if
+      type(returned) == "table"
+      and returned ~= obj
+      and returned.kind == obj.kind
+      and returned.metadata
+    then
+      address.refuse(request, "the function returned another object; it must edit its argument")
+    elseif not has_changed(request, obj, status, rest) then
+      return obj
+    elseif type(obj.metadata) ~= "table" then
+      address.refuse(request, "the function removed metadata")
+    end
+    write.check_type(request, obj)
+    -- Without its version, the write would replace whatever is there by now.
+    obj.metadata.resourceVersion = version
+    return unless_stale(send.write, request, obj, checked)
+  end)
+end
+
+return M
