@@ -34,15 +34,20 @@ static size_t count_strings(const char *const *strings) {
   return count;
 }
 
+static bool is_same_variable(const char *a, const char *b) {
+  size_t size = strcspn(a, "=");
+  return size == strcspn(b, "=") && strncmp(a, b, size) == 0;
+}
+
 /* The strings are borrowed. Of two settings of a name, the later wins. */
 static const char **merge_environment(const char *const *extra) {
   size_t own = count_strings((const char *const *)environ), added = count_strings(extra), size = 0;
   const char **merged = calloc(own + added + 1, sizeof *merged);
   for (size_t i = 0; merged && i < own + added; i++) {
     const char *setting = i < own ? environ[i] : extra[i - own];
-    bool replaced = false;
+    bool replaced = !strchr(setting, '=');
     for (size_t later = i < own ? 0 : i - own + 1; later < added; later++)
-      replaced |= strncmp(extra[later], setting, strcspn(setting, "=") + 1) == 0;
+      replaced |= is_same_variable(extra[later], setting);
     if (!replaced)
       merged[size++] = setting;
   }
@@ -182,6 +187,10 @@ void process_signal(process *p, int signal_number) {
   if (!p->ended && p->pid > 0)
     kill(p->pid, signal_number);
   p->eventful_at = loop_now();
+}
+
+void process_attach(process *p) {
+  p->detached = false;
 }
 
 void process_free(process *p) {

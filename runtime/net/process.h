@@ -17,7 +17,7 @@ typedef enum process_tie {
 
 typedef struct process_options {
   const char *const *argv; /* argv[0] is searched on PATH unless it holds a "/" */
-  const char *const *env;  /* "NAME=value", added to our environment; optional */
+  const char *const *env;  /* "NAME=value", added to our environment; "NAME" removes; optional */
   const char *directory;   /* optional */
   int stdio[3];            /* a descriptor, PROCESS_INHERIT or PROCESS_NULL */
   process_tie tie;
@@ -33,5 +33,7 @@ pid_t process_id(const process *p);
 /* True once it has ended and its output is read. `status` is its exit code, or 128 + its signal. */
 bool process_poll(process *p, int *status);
 void process_signal(process *p, int signal_number);
+/* Makes process_free kill a detached process after all. */
+void process_attach(process *p);
 /* Kills the process, unless it is detached. */
 void process_free(process *p);

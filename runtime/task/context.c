@@ -5,6 +5,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
+
+#define ERASE_LINE "\r\033[K"
 
 enum { LOG_LINE_SIZE = 4096 };
 
@@ -56,7 +59,18 @@ void context_log(const context *c, log_level level, const char *format, ...) {
   vsnprintf(raw, sizeof raw, format, args);
   va_end(args);
   copy_printable(line, sizeof line, raw, strlen(raw));
+  if (c->progress_shown)
+    fputs(ERASE_LINE, stderr);
   c->log(c->log_user, level, line);
+}
+
+bool context_can_show_progress(const context *c) {
+  return (c->log == log_to_stderr || c->log_is_stderr) && isatty(STDERR_FILENO);
+}
+
+void context_show_progress(context *c, const char *text) {
+  fprintf(stderr, ERASE_LINE "%s", text);
+  c->progress_shown = *text != '\0';
 }
 
 size_t copy_printable(char *out, size_t capacity, const char *text, size_t size) {

@@ -23,6 +23,8 @@ typedef struct context {
   void (*log)(void *user, log_level level, const char *line); /* stderr until replaced */
   void *log_user;
   bool log_requests;
+  bool log_is_stderr;  /* a replaced log still goes to stderr, so progress may be drawn there */
+  bool progress_shown; /* see context_show_progress */
 
   /* The scheduler's (task.c). */
   chain live, ready, turn_end, unjoined_failures;
@@ -37,6 +39,11 @@ context *context_of(lua_State *L);
 /* Control characters are escaped, so a line may quote cluster data. */
 void context_log(const context *c, log_level level, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+/* Whether stderr is a terminal, and the place where the log goes. */
+bool context_can_show_progress(const context *c);
+/* Replaces the transient line on stderr; "" removes it. So does the next line of the log. */
+void context_show_progress(context *c, const char *text);
 
 /* Copies as much of `text` as fits, with control characters other than newline and tab as \xNN.
  * Returns how many bytes of `text` it used. `out` holds at least 16 bytes and ends in a NUL. */

@@ -1,0 +1,79 @@
+-- Finds the programs of a control plane, and reads their logs.
+local errors = require "klua.errors"
+local folders = require "klua.local.folders"
+local sys = require "klua.native.sys"
+
+local programs = {}
+
+-- The folder in klua's cache that `klua local install` fills.
+programs.CACHE_NAME = "control-plane"
+local LOG_TAIL_LINES = 5
+
+---@param name string
+---@param places string[]
+---@return string?
+local function find_in(name, places)
+  for _, place in ipairs(places) do
+    local info = sys.stat(place .. "/" .. name)
+    if info and info.executable then
+      -- The servers start in another folder. A link keeps its name, which a program may look at.
+      return sys.realpath(place) .. "/" .. name
+    end
+  end
+end
+
+---@param name string
+---@return string?
+function programs.on_path(name)
+  local places = {}
+  for place in (sys.getenv "PATH" or ""):gmatch "[^:]+" do
+    places[#places + 1] = place
+  end
+  return find_in(name, places)
+end
+
+---@return string[]
+local function own_places()
+  local places, cache = { (sys.getenv "KUBEBUILDER_ASSETS") }, folders.cache()
+  places[#places + 1] = cache and ("%s/%s/bin"):format(cache, programs.CACHE_NAME)
+  return places
+end
+
+---Looks in KUBEBUILDER_ASSETS, klua's cache and PATH.
+---@param name string
+---@return string?
+function programs.find(name)
+  return find_in(name, own_places()) or programs.on_path(name)
+end
+
+---As `find`, but raises Config for a missing program.
+---@param name string
+---@return string
+function programs.need(name)
+  local path = programs.find(name)
+  if not path then
+    local places = own_places()
+    places[#places + 1] = "PATH"
+    errors.raise(
+      "Config",
+      "a local cluster needs %s, which is not in %s; run 'klua local install', or name its "
+        .. "folder in KUBEBUILDER_ASSETS",
+      name,
+      table.concat(places, " or ")
+    )
+  end
+  return path --[[@as string]]
+end
+
+---The last lines of a log, each on an indented line of its own.
+---@param path string
+---@return string
+function programs.log_tail(path)
+  local lines = {}
+  for line in sys.read(path):sub(-4096):gmatch "[^\n]+" do
+    lines[#lines + 1] = "\n  " .. line:sub(1, 400)
+  end
+  return table.concat(lines, "", math.max(1, #lines - LOG_TAIL_LINES + 1))
+end
+
+return programs
