@@ -31,6 +31,7 @@ typedef enum json_type {
 typedef enum json_mark {
   JSON_UNSHAPED = 1 << 12,  /* an empty object that may be meant as an array */
   JSON_KEPT_NULL = 1 << 13, /* a null that was read, not one that the script wrote */
+  JSON_MERGED = 1 << 15,    /* the YAML reader's: a member that came from "<<" */
 } json_mark;
 
 /* Reading nodes */
@@ -42,6 +43,8 @@ static inline json *json_first(const json *parent) {
 }
 
 json_type json_type_of(const json *node);
+/* As a schema names it: a float is a "number". */
+const char *json_type_name(json_type type);
 size_t json_count(const json *parent);
 /* A member, by its exact key. */
 json *json_get(const json *object, const char *key);
@@ -105,6 +108,7 @@ typedef struct json_reader {
   budget *budget;           /* charged before cJSON runs */
   size_t charged;           /* grows by that charge; the caller gives it back with the tree */
   bool drop_managed_fields; /* of the object, or of each item of the list */
+  int line;                 /* if set, that of the next document; nodes then keep their lines */
   fault *fault;
 } json_reader;
 

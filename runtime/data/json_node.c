@@ -31,6 +31,12 @@ json_type json_type_of(const json *node) {
   }
 }
 
+const char *json_type_name(json_type type) {
+  static const char *const names[] = {"absent", "null",   "boolean", "integer",
+                                      "number", "string", "array",   "object"};
+  return names[type];
+}
+
 size_t json_count(const json *parent) {
   size_t count = 0;
   JSON_EACH (item, parent)

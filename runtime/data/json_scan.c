@@ -23,6 +23,8 @@ typedef struct scanner {
   buffer *out;        /* NULL while a value is being left out */
   size_t nodes;
   json_list *list;
+  buffer *lines;       /* when they are kept: an int for each value, in order */
+  const char *counted; /* the line breaks before this are in reader->line */
 } scanner;
 
 static bool scan_value(scanner *s, place where, int depth);
@@ -293,8 +295,17 @@ static bool scan_object(scanner *s, place where, int depth) {
   return true;
 }
 
+static void count_lines(scanner *s) {
+  for (; s->counted < s->at; s->counted++)
+    s->reader->line += *s->counted == '\n';
+}
+
 static bool scan_value(scanner *s, place where, int depth) {
   skip_space(s);
+  if (s->lines && s->out) {
+    count_lines(s);
+    buffer_add(s->lines, &s->reader->line, sizeof(int));
+  }
   if (++s->nodes > JSON_MAX_NODES)
     return fail(s, "over the limit of 4,000,000 values in one document");
   char first = peek(s);
@@ -330,15 +341,23 @@ static json *build_tree(json_reader *reader, const char *text, size_t size, size
   return tree;
 }
 
+static const int *set_lines(json *node, const int *lines) {
+  json_set_line(node, *lines++);
+  JSON_EACH (child, node)
+    lines = set_lines(child, lines);
+  return lines;
+}
+
 /* With `offset`, more documents may follow. With `list`, the items go there. */
 static json *parse(json_reader *reader, const char *text, size_t size, size_t *offset,
                    json_list *list) {
-  buffer out = {.budget = reader->budget};
+  buffer out = {.budget = reader->budget}, lines = out;
   const char *first = text + (offset ? *offset : 0);
   if (first == text && size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0)
     first += 3;
   scanner s = {.reader = reader, .start = text, .at = first, .end = text + size};
-  s.copied = first;
+  s.copied = s.counted = first;
+  s.lines = reader->line && !list ? &lines : NULL;
   s.out = &out;
   s.list = list;
 
@@ -346,6 +365,8 @@ static json *parse(json_reader *reader, const char *text, size_t size, size_t *o
   skip_space(&s);
   if (ok && !offset && s.at < s.end)
     ok = fail(&s, "unexpected text after the value");
+  if (ok && lines.failed)
+    ok = fault_no_memory(reader->fault);
   if (offset)
     *offset = (size_t)(s.at - text);
 
@@ -359,6 +380,11 @@ static json *parse(json_reader *reader, const char *text, size_t size, size_t *o
     else
       tree = build_tree(reader, out.data, out.size, s.nodes);
   }
+  if (tree && lines.data) {
+    set_lines(tree, (const int *)lines.data);
+    count_lines(&s);
+  }
+  buffer_free(&lines);
   buffer_free(&out);
   return tree;
 }
