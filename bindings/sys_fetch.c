@@ -1,5 +1,6 @@
 /* A plain GET for klua.native.sys. It knows nothing of clusters or their credentials. */
 #include "data/text.h"
+#include "kube/proxy.h"
 #include "sys.h"
 
 #include <curl/curl.h>
@@ -79,7 +80,8 @@ static void start(lua_State *L, fetch *f, const char *url) {
   f->transfer = NULL;
   buffer_truncate(&f->body, 0);
   buffer_truncate(&f->proxy, 0);
-  /* PROXY */
+  if (!proxy_from_environment(f->url, &f->proxy))
+    binding_raise_no_memory(L);
   const char *token = f->redirects ? NULL : binding_text_field(L, OPTIONS_SLOT, "token");
   http_request request = {
       .method = "GET",
@@ -94,7 +96,7 @@ static void start(lua_State *L, fetch *f, const char *url) {
       .user = f,
       .waker = &f->waiters.waker,
   };
-  if (f->proxy.failed || !(f->transfer = transfer_start(context_of(L)->http, &request)))
+  if (!(f->transfer = transfer_start(context_of(L)->http, &request)))
     binding_raise_no_memory(L);
   lua_pop(L, 1);
 }
