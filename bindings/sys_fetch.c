@@ -81,7 +81,7 @@ static void start(lua_State *L, fetch *f, const char *url) {
   buffer_truncate(&f->body, 0);
   buffer_truncate(&f->proxy, 0);
   if (!proxy_from_environment(f->url, &f->proxy))
-    binding_raise_no_memory(L);
+    give_up(L, f, "Config", "HTTPS_PROXY or HTTP_PROXY does not hold a proxy's URL");
   const char *token = f->redirects ? NULL : binding_text_field(L, OPTIONS_SLOT, "token");
   http_request request = {
       .method = "GET",
@@ -96,7 +96,7 @@ static void start(lua_State *L, fetch *f, const char *url) {
       .user = f,
       .waker = &f->waiters.waker,
   };
-  if (!(f->transfer = transfer_start(context_of(L)->http, &request)))
+  if (f->proxy.failed || !(f->transfer = transfer_start(context_of(L)->http, &request)))
     binding_raise_no_memory(L);
   lua_pop(L, 1);
 }

@@ -37,6 +37,7 @@ local function isolate()
   uv.os_setenv("HOME", helpers.temp_dir())
 end
 
+local spec_name
 local left_transfers, left_tasks = 0, 0
 
 ---What one spec leaves behind is not held against the next.
@@ -55,14 +56,14 @@ local function assert_nothing_pending()
   local new_transfers, new_tasks = transfers - left_transfers, tasks - left_tasks
   left_transfers, left_tasks = transfers, tasks
   if new_transfers > 0 or new_tasks > 0 then
-    error(("the spec left %d transfers and %d tasks"):format(new_transfers, new_tasks), 0)
+    error(("%q left %d transfers and %d tasks"):format(spec_name, new_transfers, new_tasks), 0)
   end
 end
 
----@param action fun()
+---@param action function
 local function listener(action)
-  return function()
-    action()
+  return function(...)
+    action(...)
     return nil, true
   end
 end
@@ -70,6 +71,12 @@ end
 keep_programs_on_path()
 isolate()
 
+busted.subscribe(
+  { "test", "start" },
+  listener(function(spec)
+    spec_name = spec.name
+  end)
+)
 busted.before_each(scope.enter)
 busted.after_each(function()
   scope.leave()
