@@ -6,24 +6,31 @@
 
 static const script_function functions[] = {
     {"array", "klua.values"},
+    {"bundle", "klua.bundle"},
     {"clean", "klua.values"},
     {"condition", "klua.conditions"},
     {"connect", "klua.client"},
     {"contexts", "klua.client"},
+    {"controller", "klua.controller"},
     {"copy", "klua.values"},
     {"dig", "klua.values"},
     {"duration", "klua.units"},
+    {"load_crds", "klua.crd.load"},
     {"local_cluster", "klua.local.cluster"},
     {"map", "klua.map"},
     {"object", "klua.values"},
     {"quantity", "klua.units"},
     {"set_condition", "klua.conditions"},
+    {"show", "klua.show"},
+    {"api_version", "klua.catalog.names"},
     {NULL, NULL},
 };
 
 /* klua.NAME is the whole module. */
 static const script_function submodules[] = {
-    {"base64", "klua.base64"}, {"json", "klua.json"}, {"time", "klua.time"},
+    {"base64", "klua.base64"}, {"catalog", "klua.catalog"},
+    {"crd", "klua.crd"},       {"health", "klua.health"},
+    {"json", "klua.json"},     {"time", "klua.time"},
     {"yaml", "klua.yaml"},     {NULL, NULL},
 };
 

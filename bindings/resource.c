@@ -139,10 +139,16 @@ static int resource_subresource(lua_State *L) {
   return 0;
 }
 
+static int resource_is_builtin_group(lua_State *L) {
+  lua_pushboolean(L, group_is_builtin(luaL_checkstring(L, 1)));
+  return 1;
+}
+
 NATIVE_MODULE(resource) {
   static const luaL_Reg functions[] = {
       {"check", resource_check_argument},
       {"is", resource_is},
+      {"is_builtin_group", resource_is_builtin_group},
       {"subresource", resource_subresource},
       {NULL, NULL},
   };

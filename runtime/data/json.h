@@ -109,6 +109,7 @@ typedef struct json_reader {
   size_t charged;           /* grows by that charge; the caller gives it back with the tree */
   bool drop_managed_fields; /* of the object, or of each item of the list */
   int line;                 /* if set, that of the next document; nodes then keep their lines */
+  bool is_event;            /* the object is the member "object" of the document */
   fault *fault;
 } json_reader;
 

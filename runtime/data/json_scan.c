@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 /* Where a value stands in a Kubernetes reply. */
-typedef enum place { ANYWHERE, OBJECT_ROOT, METADATA, LIST_ROOT, ITEMS } place;
+typedef enum place { ANYWHERE, OBJECT_ROOT, METADATA, LIST_ROOT, ITEMS, EVENT_ROOT } place;
 
 typedef struct span {
   size_t start, size, nodes;
@@ -272,6 +272,8 @@ static bool scan_member(scanner *s, const char *member, place where, int depth) 
   if (where == OBJECT_ROOT && s->reader->drop_managed_fields &&
       key_is(key, key_end, "\"metadata\""))
     inner = METADATA;
+  if (where == EVENT_ROOT && key_is(key, key_end, "\"object\""))
+    inner = OBJECT_ROOT;
   if (where == LIST_ROOT && key_is(key, key_end, "\"items\"")) {
     inner = ITEMS;
     s->list->has_items = true;
@@ -361,7 +363,7 @@ static json *parse(json_reader *reader, const char *text, size_t size, size_t *o
   s.out = &out;
   s.list = list;
 
-  bool ok = scan_value(&s, list ? LIST_ROOT : OBJECT_ROOT, 0);
+  bool ok = scan_value(&s, list ? LIST_ROOT : reader->is_event ? EVENT_ROOT : OBJECT_ROOT, 0);
   skip_space(&s);
   if (ok && !offset && s.at < s.end)
     ok = fail(&s, "unexpected text after the value");

@@ -182,8 +182,7 @@ http *http_new(loop *l) {
 void http_free(http *h) {
   if (!h)
     return;
-  retire(&h->calls);
-  retire(&h->streams);
+  http_drop_connections(h);
   if (h->curl_ready)
     curl_global_cleanup();
   free(h);
@@ -199,6 +198,7 @@ size_t http_transfer_count(const http *h) {
 
 void http_drop_connections(http *h) {
   retire(&h->calls);
+  retire(&h->streams);
 }
 
 static size_t on_header(char *line, size_t one, size_t size, void *user) {

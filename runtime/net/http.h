@@ -49,7 +49,7 @@ http *http_new(loop *l);
 void http_free(http *h);
 loop *http_loop(const http *h);
 size_t http_transfer_count(const http *h);
-/* Later calls get new connections. libcurl would keep reusing one that has gone silent. */
+/* Later transfers get new connections. libcurl would keep reusing one that has gone silent. */
 void http_drop_connections(http *h);
 
 /* Nothing is sent before the loop runs. NULL when out of memory. */

@@ -92,4 +92,52 @@ function selector.fields(given)
   return build(given, "fields", field_term)
 end
 
+---@param term string
+---@return fun(labels: table<string, string>): boolean
+local function term_matcher(term)
+  local key, operator, listed = term:match "^%s*([%w._/-]+)%s+(%a+)%s*%((.*)%)%s*$"
+  if not key then
+    key, operator, listed = term:match "^%s*([%w._/-]+)%s*([!=]?=)%s*([%w._-]*)%s*$"
+  end
+  local negated, bare_key = term:match "^%s*(!?)%s*([%w._/-]+)%s*$"
+  if bare_key then
+    return function(labels)
+      return (labels[bare_key] == nil) == (negated == "!")
+    end
+  end
+  local excludes = ({ ["="] = false, ["=="] = false, ["in"] = false, ["!="] = true, notin = true })[operator]
+  if excludes == nil then
+    errors.invalid("labels: cannot read the selector term %q", term)
+  end
+  local wanted = {}
+  for value in (listed .. ","):gmatch "%s*([^,%s]*)%s*," do
+    wanted[value] = true
+  end
+  return function(labels)
+    return not wanted[labels[key]] == excludes
+  end
+end
+
+---A test of an object's labels that agrees with the server's.
+---@param given string|table
+---@return fun(labels: table<string, string>): boolean
+function selector.label_matcher(given)
+  local matchers, rest = {}, selector.labels(given) .. ","
+  while rest ~= "" do
+    local term, after = rest:match "^([^,(]*%b()%s*),()"
+    if not term then
+      term, after = rest:match "^([^,]*),()"
+    end
+    matchers[#matchers + 1], rest = term_matcher(term), rest:sub(after)
+  end
+  return function(labels)
+    for _, matches in ipairs(matchers) do
+      if not matches(labels) then
+        return false
+      end
+    end
+    return true
+  end
+end
+
 return selector

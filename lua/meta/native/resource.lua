@@ -11,6 +11,11 @@ function resource.check(value) end
 ---@return boolean
 function resource.is(value) end
 
+---Whether the API group is part of Kubernetes itself.
+---@param group string
+---@return boolean
+function resource.is_builtin_group(group) end
+
 ---What a subresource reads and writes; nothing when the type has no such subresource.
 ---@param R klua.Resource
 ---@param name string

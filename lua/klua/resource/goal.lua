@@ -1,0 +1,134 @@
+-- What R:wait waits for: judges one version of an object against the options.
+local builtin = require "klua.health.builtin"
+local errors = require "klua.errors"
+local health = require "klua.health"
+local signals = require "klua.health.signals"
+
+local goal = {}
+
+goal.OPTIONS = {
+  condition = "name",
+  phase = "string|table",
+  test = "function",
+  fail = "string|table|function",
+}
+
+---@param given string|string[]
+---@return string[]
+local function list_of(given)
+  return type(given) == "table" and given or { given }
+end
+
+---@param phases string|string[]
+---@param obj klua.Object
+---@return boolean
+local function has_phase(phases, obj)
+  for _, phase in ipairs(list_of(phases)) do
+    if signals.status(obj).phase == phase then
+      return true
+    end
+  end
+  return false
+end
+
+---@param obj klua.Object
+---@return string
+local function describe_phase(obj)
+  local status = signals.status(obj)
+  local detail = status.failureReason or status.message or status.reason
+  local phase = status.phase and ("phase is %s"):format(status.phase) or "there is no phase yet"
+  return type(detail) == "string" and phase .. ": " .. detail or phase
+end
+
+---@param wanted string "Ready", or "Ready=False".
+---@param obj klua.Object
+---@return string? obstacle
+local function condition_obstacle(wanted, obj)
+  local name, value = wanted:match "^([^=]*)=?(.*)$"
+  local condition = signals.condition(obj, name)
+  if not condition then
+    return ("there is no condition %s yet"):format(name)
+  elseif signals.is_outdated(obj, condition) then
+    return ("%s is left from an older generation"):format(name)
+  elseif tostring(condition.status):lower() ~= (value == "" and "true" or value:lower()) then
+    return signals.describe(condition)
+  end
+end
+
+---@param opts table
+---@return boolean
+local function is_default(opts)
+  return not (opts.condition or opts.phase or opts.test)
+end
+
+---Raises for options that could never be met.
+---@param opts table Checked options.
+function goal.check(opts)
+  if opts.deleted and not (is_default(opts) and opts.fail == nil) then
+    errors.invalid "deleted = true cannot be combined with condition, phase, test or fail"
+  elseif type(opts.phase) == "table" and #opts.phase == 0 then
+    errors.invalid "option 'phase' is an empty list"
+  end
+end
+
+---@param opts table Checked options.
+---@return string
+function goal.describe(opts)
+  local parts = { opts.condition and "condition " .. opts.condition }
+  parts[#parts + 1] = opts.phase and "phase " .. table.concat(list_of(opts.phase), " or ")
+  parts[#parts + 1] = opts.test and "the test to pass"
+  return opts.deleted and "deletion" or #parts > 0 and table.concat(parts, " and ") or "health"
+end
+
+---@param opts table
+---@param obj klua.Object
+---@return string? why
+local function chosen_failure(opts, obj)
+  if type(opts.fail) == "function" then
+    local verdict = opts.fail(obj)
+    return verdict and (type(verdict) == "string" and verdict or "the fail function says so") or nil
+  end
+  local failed = opts.fail and has_phase(opts.fail, obj) and not signals.is_outdated(obj)
+  return failed and describe_phase(obj) or nil
+end
+
+---@param opts table
+---@param obj klua.Object
+---@return string? obstacle
+local function chosen_obstacle(opts, obj)
+  if opts.phase and signals.is_outdated(obj) then
+    return "the status is left from an older generation"
+  elseif opts.phase and not has_phase(opts.phase, obj) then
+    return describe_phase(obj)
+  end
+  local obstacle = opts.condition and condition_obstacle(opts.condition, obj)
+  if not obstacle and opts.test and not opts.test(obj) then
+    return "the test does not pass"
+      .. (signals.status(obj).phase and "; " .. describe_phase(obj) or "")
+  end
+  return obstacle
+end
+
+---@param opts table Checked options.
+---@param obj klua.Object
+---@return "met"|"failed"|"pending" verdict
+---@return string? why
+function goal.judge(opts, obj)
+  local failure = chosen_failure(opts, obj)
+  if failure then
+    return "failed", failure
+  end
+  if is_default(opts) then
+    local status, message = health.of(obj)
+    local why = message == "" and status or status .. ": " .. message
+    if status == "Unknown" then
+      why = why .. "; say what to wait for with the option phase, condition or test"
+    end
+    return status == "Healthy" and "met" or status == "Degraded" and "failed" or "pending", why
+  end
+  local obstacle = chosen_obstacle(opts, obj)
+  local ended = obstacle and builtin.final_failure(obj)
+  return not obstacle and "met" or ended and "failed" or "pending", ended or obstacle
+end
+
+return goal

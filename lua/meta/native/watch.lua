@@ -1,0 +1,32 @@
+---@meta klua.native.watch
+-- Private: the watch state machine (bindings/watch.c).
+
+---@class klua.WatchRequest: klua.ResourceRequest
+---@field idle_timeout? number
+---@field skip_initial? boolean
+
+local watch = {}
+
+---@param request klua.WatchRequest
+---@return klua.Watch
+function watch.start(request) end
+
+---Waits for the next event. "SYNCED", with no object, follows each list. Nothing once the deadline
+---has passed or the watch is closed.
+---@param w klua.Watch
+---@param deadline? number
+---@return string? event
+---@return klua.Object obj
+function watch.receive(w, deadline) end
+
+---Why the watch is away from the server, if it is.
+---@param w klua.Watch
+---@return string?
+function watch.trouble(w) end
+
+---The table that it was started with.
+---@param w klua.Watch
+---@return klua.WatchRequest
+function watch.request(w) end
+
+return watch
