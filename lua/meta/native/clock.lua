@@ -1,0 +1,9 @@
+---@meta klua.native.clock
+-- Private: the time of day, finer than os.time gives it (bindings/clock.c).
+
+local clock = {}
+
+---@return number
+function clock.wall() end
+
+return clock
