@@ -1,26 +1,35 @@
 VERSION := 0.1.0
+ABI_VERSION := 0
 BUILD ?= build
 
 LUA ?= lua5.4
+OBJCOPY ?= objcopy
 PKG_CONFIG ?= pkg-config
 LUA_PACKAGE ?= lua5.4
-PACKAGES := libcurl libcjson yaml-0.1 libcrypto
+PACKAGES := libcurl libcjson yaml-0.1 libcrypto libpcre2-8
+COMMAND_PACKAGES := libedit
 
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
 INCLUDES := -Iruntime -Iruntime/include -Ibindings \
-	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LUA_PACKAGE) $(PACKAGES)))
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LUA_PACKAGE) $(PACKAGES)) \
+	$(shell $(PKG_CONFIG) --silence-errors --cflags $(COMMAND_PACKAGES)))
 COMPILE_FLAGS := -std=c11 -D_GNU_SOURCE -DKLUA_VERSION='"$(VERSION)"' $(INCLUDES) $(WARNINGS)
 LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lm
+LUA_LIBS = $(shell $(PKG_CONFIG) --libs $(LUA_PACKAGE))
+COMMAND_LIBS = $(shell $(PKG_CONFIG) --libs $(COMMAND_PACKAGES))
 
 MODULE_SOURCES := $(wildcard $(addsuffix /*.c,runtime/data runtime/net runtime/kube runtime/task bindings))
 LUA_SOURCES := $(sort $(shell find lua/klua lua/meta -name '*.lua'))
 MODULE_OBJECTS := $(MODULE_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/embedded.o
+LIBRARY_OBJECTS := $(MODULE_OBJECTS) $(patsubst %.c,$(BUILD)/%.o,$(wildcard runtime/host/*.c))
+COMMAND_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard runtime/cli/*.c))
+SONAME := libklua.so.$(ABI_VERSION)
 
 .PHONY: all clean
 .DELETE_ON_ERROR:
 
-all: $(BUILD)/klua.so
+all: $(BUILD)/klua $(BUILD)/klua.so $(BUILD)/libklua.so $(BUILD)/libklua.a
 
 COMPILE = $(CC) $(COMPILE_FLAGS) $(CPPFLAGS) $(CFLAGS) -fPIC -fvisibility=hidden -MMD -MP -c $< -o $@
 
@@ -39,6 +48,21 @@ $(BUILD)/embedded.c: scripts/embed.lua $(LUA_SOURCES) $(sort $(dir $(LUA_SOURCES
 # The module takes Lua from the program that loads it. It stays loaded, as OpenSSL needs.
 $(BUILD)/klua.so: $(MODULE_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,nodelete $^ $(LIBS) -o $@
+
+$(BUILD)/$(SONAME): $(LIBRARY_OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,nodelete,-soname,$(SONAME) $^ $(LIBS) $(LUA_LIBS) -o $@
+
+$(BUILD)/libklua.so: $(BUILD)/$(SONAME)
+	ln -sf $(SONAME) $@
+
+# One object with its inner names made local, so that they cannot clash with a program's.
+$(BUILD)/libklua.a: $(LIBRARY_OBJECTS)
+	$(CC) -r -nostdlib $^ -o $(BUILD)/libklua.o
+	$(OBJCOPY) --localize-hidden $(BUILD)/libklua.o
+	$(AR) rcs $@ $(BUILD)/libklua.o
+
+$(BUILD)/klua: $(COMMAND_OBJECTS) $(BUILD)/libklua.a
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) $(LUA_LIBS) $(COMMAND_LIBS) -o $@
 
 include $(wildcard scripts/*.mk)
 

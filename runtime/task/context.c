@@ -1,5 +1,7 @@
 #include "task/context.h"
 
+#include "task/failure.h"
+
 #include <errno.h>
 #include <lauxlib.h>
 #include <stdarg.h>
@@ -13,7 +15,7 @@ enum { LOG_LINE_SIZE = 4096 };
 
 static const char context_key = 0;
 
-static void log_to_stderr(void *user, log_level level, const char *line) {
+void context_log_to_stderr(void *user, log_level level, const char *line) {
   (void)user;
   fprintf(stderr, "klua: %s%s\n", level == LOG_LEVEL_WARNING ? "warning: " : "", line);
 }
@@ -30,7 +32,7 @@ static int context_close(lua_State *L) {
 
 static context *context_create(lua_State *L) {
   context *c = lua_newuserdatauv(L, sizeof *c, 0);
-  *c = (context){.log = log_to_stderr};
+  *c = (context){.log = context_log_to_stderr};
   lua_createtable(L, 0, 1);
   lua_pushcfunction(L, context_close);
   lua_setfield(L, -2, "__gc");
@@ -64,8 +66,21 @@ void context_log(const context *c, log_level level, const char *format, ...) {
   c->log(c->log_user, level, line);
 }
 
+void context_print(lua_State *L, const char *bytes, size_t size) {
+  context *c = context_of(L);
+  FILE *output = c->output ? c->output : stdout;
+  if (c->progress_shown && !c->output && isatty(STDOUT_FILENO))
+    context_show_progress(c, "");
+  if (fwrite(bytes, 1, size, output) == size && fflush(output) == 0)
+    return;
+  if (errno != EPIPE || !c->current)
+    failure_raise(L, "Failed", "cannot write to stdout: %s", strerror(errno));
+  if (!c->interrupted)
+    loop_interrupt(c->loop);
+}
+
 bool context_can_show_progress(const context *c) {
-  return (c->log == log_to_stderr || c->log_is_stderr) && isatty(STDERR_FILENO);
+  return (c->log == context_log_to_stderr || c->log_is_stderr) && isatty(STDERR_FILENO);
 }
 
 void context_show_progress(context *c, const char *text) {

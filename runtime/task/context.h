@@ -4,6 +4,7 @@
 #include "net/http.h"
 
 #include <lua.h>
+#include <stdio.h>
 
 /* Registry key of the function that loads the library's own modules, private ones included. */
 #define LIBRARY_REQUIRE_KEY "klua.require"
@@ -22,6 +23,8 @@ typedef struct context {
   const struct kube_policy *policy;                           /* binds every client */
   void (*log)(void *user, log_level level, const char *line); /* stderr until replaced */
   void *log_user;
+  FILE *output;     /* replaces stdout; see context_print */
+  bool never_block; /* a task's wait that cannot yield raises */
   bool log_requests;
   bool log_is_stderr;  /* a replaced log still goes to stderr, so progress may be drawn there */
   bool progress_shown; /* see context_show_progress */
@@ -39,6 +42,12 @@ context *context_of(lua_State *L);
 /* Control characters are escaped, so a line may quote cluster data. */
 void context_log(const context *c, log_level level, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+/* The default log. */
+void context_log_to_stderr(void *user, log_level level, const char *line);
+
+/* Writes a script's results, and raises if that fails. In a task, a closed pipe is an interrupt. */
+void context_print(lua_State *L, const char *bytes, size_t size);
 
 /* Whether stderr is a terminal, and the place where the log goes. */
 bool context_can_show_progress(const context *c);

@@ -41,7 +41,7 @@ static void append_causes(lua_State *L, int causes, const char *message) {
   }
 }
 
-static void push_printable(lua_State *L, int index) {
+void failure_push_printable(lua_State *L, int index) {
   size_t size;
   const char *text = lua_tolstring(L, index, &size);
   luaL_Buffer out;
@@ -76,7 +76,7 @@ static int failure_tostring(lua_State *L) {
   append(L, " (%s)", push_text_field(L, 1, "reason"));
   if (has_causes)
     append_causes(L, causes, message ? message : "");
-  push_printable(L, 2);
+  failure_push_printable(L, 2);
   return 1;
 }
 
@@ -100,17 +100,22 @@ static void push_metatable(lua_State *L) {
   lua_setfield(L, LUA_REGISTRYINDEX, FAILURE_TYPE);
 }
 
-void failure_push_position(lua_State *L) {
+bool failure_find_position(lua_State *L, char *out, size_t capacity) {
   lua_Debug frame;
   for (int level = 0; lua_getstack(L, level, &frame); level++) {
     lua_getinfo(L, "Sl", &frame);
     if (frame.currentline > 0 &&
         strncmp(frame.source, LIBRARY_CHUNK_PREFIX, strlen(LIBRARY_CHUNK_PREFIX)) != 0) {
-      lua_pushfstring(L, "%s:%d", frame.short_src, frame.currentline);
-      return;
+      snprintf(out, capacity, "%s:%d", frame.short_src, frame.currentline);
+      return true;
     }
   }
-  lua_pushnil(L);
+  return false;
+}
+
+void failure_push_position(lua_State *L) {
+  char position[LUA_IDSIZE + 16];
+  lua_pushstring(L, failure_find_position(L, position, sizeof position) ? position : NULL);
 }
 
 void failure_wrap(lua_State *L, const char *reason) {

@@ -1,6 +1,7 @@
 #include "task/task.h"
 
 #include "task/failure.h"
+#include "task/limits.h"
 
 #include <lauxlib.h>
 #include <string.h>
@@ -151,9 +152,11 @@ static void finish(lua_State *L, task *t, bool ok) {
     chain_append(&c->unjoined_failures, &t->live_link);
 }
 
-/* Ends a task that cannot be resumed. Its __close handlers run, but cannot wait. */
+/* Ends a task that cannot be resumed. Its __close handlers run, but cannot yield. */
 static void abort_task(lua_State *L, task *t, const char *reason, const char *message) {
-  t->kill_at = 0;
+  t->kill_at = t->quitting ? fmin(t->kill_at, loop_now() + TASK_GRACE_S) : 0;
+  t->quitting = t->cancel_pending = false;
+  t->cancelled_at = fmin(t->cancelled_at, loop_now());
   if (lua_status(t->thread) == LUA_YIELD)
     lua_closethread(t->thread, L);
   lua_pushcfunction(L, make_failure);
@@ -169,7 +172,7 @@ static void resume(lua_State *L, task *t) {
     abort_task(L, t, "Failed", "the task's coroutine was resumed or closed by the script");
     return;
   }
-  if (loop_now() >= t->kill_at) {
+  if (loop_now() >= t->kill_at || limits_reached(L)) {
     abort_task(L, t, "Cancelled", "cancelled, and its time to clean up ran out");
     return;
   }
@@ -177,7 +180,9 @@ static void resume(lua_State *L, task *t) {
   t->started = true;
   int status = lua_resume(t->thread, L, arguments, &results);
   if (status == LUA_YIELD) {
-    if (!t->parked)
+    if (t->quitting)
+      abort_task(L, t, "Cancelled", "the script exited");
+    else if (!t->parked)
       abort_task(L, t, "Failed", "attempt to yield from outside a coroutine");
     return;
   }
@@ -219,10 +224,22 @@ void scheduler_run_ready(lua_State *L, context *c) {
   chain_append(&c->ready, &c->turn_end);
   while (c->ready.next != &c->turn_end) {
     c->current = CONTAINER_OF(c->ready.next, task, ready_link);
+    lua_State *previous = limits_switch(c->current->thread);
     resume(L, c->current);
+    limits_switch(previous);
     c->current = NULL;
   }
   chain_remove(&c->turn_end);
+}
+
+void scheduler_abort_all(lua_State *L, context *c) {
+  while (!chain_is_alone(&c->live) && lua_checkstack(L, LUA_MINSTACK)) {
+    CHAIN_EACH (link, &c->live) {
+      task_of(link)->kill_at = 0;
+      make_ready(&task_of(link)->waker);
+    }
+    scheduler_run_ready(L, c);
+  }
 }
 
 bool scheduler_has_ready(const context *c) {

@@ -27,6 +27,7 @@ typedef struct task {
   bool stuck;      /* parked with no deadline on something that only another task can do */
   bool deadlocked; /* its next wait raises */
   bool cancel_pending;
+  bool quitting;       /* see task_quit */
   double cancelled_at; /* NEVER unless cancelled */
   double kill_at;      /* from this time on it is closed instead of resumed */
   chain live_link, ready_link;
@@ -41,6 +42,9 @@ typedef struct task {
 task *task_spawn(lua_State *L, int argument_count);
 /* Makes the task's present or next wait raise Cancelled, once. */
 void task_cancel(task *t);
+/* Ends the present task, whatever pcall it is in. Its __close handlers run, and may wait for I/O.
+ * Needs task_interrupt_hook. Use it as `return task_quit(L)`. */
+int task_quit(lua_State *L);
 /* Marks the outcome as seen, so that a failure is not reported again. */
 void task_acknowledge(lua_State *L, task *t);
 
@@ -72,6 +76,8 @@ bool scheduler_has_ready(const context *c);
 /* Whether a task is running that the end of a script has to wait for. */
 bool scheduler_has_work(const context *c);
 void scheduler_cancel_all(context *c);
+/* Ends every task now. Their __close handlers cannot wait. */
+void scheduler_abort_all(lua_State *L, context *c);
 /* Whether every task waits for another, so that none can go on. True with no tasks. */
 bool scheduler_is_stuck(const context *c);
 /* If the tasks are stuck, makes one's wait raise. */

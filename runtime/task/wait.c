@@ -2,6 +2,7 @@
 #include "task/task.h"
 
 #include "task/failure.h"
+#include "task/limits.h"
 
 /* A cancelled task that computes for this long without a wait is stopped by the hook. */
 #define HOOK_PATIENCE_S 0.1
@@ -46,6 +47,7 @@ static void block(lua_State *L, context *c, wait_kind kind, wait_list *on, doubl
   task *t = c->current;
   flag woken = {.waker = {raise_flag}};
   wait_entry entry = {0};
+  deadline = fmin(deadline, limits_deadline(L));
   lua_Hook hook = lua_gethook(L);
   bool stuck = false;
   if (on)
@@ -74,6 +76,7 @@ void task_wait(lua_State *L, wait_kind kind, wait_list *on, double deadline, lua
   task *t = c->current;
   if (lua_gc(L, LUA_GCISRUNNING) < 0)
     failure_raise(L, "Failed", "cannot wait inside a __gc finalizer");
+  limits_check(L);
   if (!t) {
     block(L, c, kind, on, deadline);
     return;
@@ -95,11 +98,30 @@ void task_wait(lua_State *L, wait_kind kind, wait_list *on, double deadline, lua
   }
   if (loop_now() >= t->kill_at)
     raise_cancelled(L, t);
-  if (kind == WAIT_TASKS)
+  if (kind == WAIT_TASKS || c->never_block)
     failure_raise(L, "Failed",
-                  "cannot wait for another task from here: inside a coroutine of your own, a "
-                  "callback such as table.sort's, or a module being loaded");
+                  "cannot wait %s from here: inside a coroutine of your own, a callback such as "
+                  "table.sort's, or a module being loaded",
+                  kind == WAIT_TASKS ? "for another task" : "without blocking the host");
   block(L, c, kind, on, fmin(deadline, t->kill_at));
+}
+
+/* Makes the hook raise again as soon as a pcall returns. */
+static void hook_every_instruction(lua_State *thread) {
+  if (lua_gethook(thread))
+    lua_sethook(thread, lua_gethook(thread), LUA_MASKCOUNT, 1);
+}
+
+int task_quit(lua_State *L) {
+  task *t = context_of(L)->current;
+  if (t) {
+    t->quitting = true;
+    if (can_yield(L, t))
+      return lua_yield(L, 0);
+    hook_every_instruction(L);
+    hook_every_instruction(t->thread);
+  }
+  failure_raise(L, "Cancelled", "the script exited");
 }
 
 void task_interrupt_hook(lua_State *L, lua_Debug *event) {
@@ -107,6 +129,10 @@ void task_interrupt_hook(lua_State *L, lua_Debug *event) {
   context *c = context_of(L);
   scheduler_take_interrupt(c);
   task *t = c->current;
+  if (t && t->quitting) {
+    task_quit(L);
+    return;
+  }
   if (!t || (!c->interrupted && t->cancelled_at == NEVER))
     return;
   double now = loop_now();
@@ -119,6 +145,8 @@ void task_interrupt_hook(lua_State *L, lua_Debug *event) {
     wake(&t->waker);
     lua_yield(L, 0);
   } else if (now >= t->kill_at || (t->cancel_pending && now > t->cancelled_at + HOOK_PATIENCE_S)) {
+    if (now >= t->kill_at)
+      hook_every_instruction(L);
     raise_cancelled(L, t);
   }
 }

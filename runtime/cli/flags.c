@@ -1,0 +1,226 @@
+#include "cli/flags.h"
+
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef enum flag_kind { SWITCH, TEXT, DURATION, SIZE } flag_kind;
+
+/* Where a flag counts. Each place includes those before it. */
+typedef enum place { BEFORE_SCRIPT, AFTER_SUBCOMMAND, AFTER_SCRIPT } place;
+
+typedef struct flag {
+  const char *name;
+  size_t offset;
+  flag_kind kind;
+  place reach;
+} flag;
+
+static const flag known_flags[] = {
+    {"--kubeconfig", offsetof(flags, kubeconfig), TEXT, AFTER_SCRIPT},
+    {"--context", offsetof(flags, context), TEXT, AFTER_SCRIPT},
+    {"--dry-run", offsetof(flags, dry_run), SWITCH, AFTER_SCRIPT},
+    {"--read-only", offsetof(flags, read_only), SWITCH, AFTER_SCRIPT},
+    {"--local", offsetof(flags, local), SWITCH, AFTER_SCRIPT},
+    {"--namespace", offsetof(flags, namespace), TEXT, AFTER_SUBCOMMAND},
+    {"-n", offsetof(flags, namespace), TEXT, AFTER_SUBCOMMAND},
+    {"--as", offsetof(flags, as), TEXT, AFTER_SUBCOMMAND},
+    {"--request-timeout", offsetof(flags, request_timeout), DURATION, AFTER_SUBCOMMAND},
+    {"-v", offsetof(flags, verbose), SWITCH, AFTER_SUBCOMMAND},
+    {"--sandbox", offsetof(flags, sandbox), SWITCH, BEFORE_SCRIPT},
+    {"--max-memory", offsetof(flags, max_memory), SIZE, BEFORE_SCRIPT},
+    {"--max-time", offsetof(flags, max_time), DURATION, BEFORE_SCRIPT},
+    {"-e", offsetof(flags, code), TEXT, BEFORE_SCRIPT},
+    {"-i", offsetof(flags, interactive), SWITCH, BEFORE_SCRIPT},
+    {"--version", offsetof(flags, version), SWITCH, BEFORE_SCRIPT},
+    {"--help", offsetof(flags, help), SWITCH, BEFORE_SCRIPT},
+    {"-h", offsetof(flags, help), SWITCH, BEFORE_SCRIPT},
+    {0},
+};
+
+void flags_print_help(void) {
+  puts("Usage: klua [flags] SCRIPT [ARG...]   run a Lua script; - reads it from stdin\n"
+       "       klua [flags] -e CODE [ARG...]  run CODE\n"
+       "       klua [flags]                   start the prompt\n"
+       "       klua validate [--crds PATH]... PATH...\n"
+       "       klua types [--crds PATH]... -o DIR\n"
+       "       klua local install|up|status|down\n"
+       "\n"
+       "Cluster:\n"
+       "  --kubeconfig FILE       instead of $KUBECONFIG or ~/.kube/config\n"
+       "  --context NAME          instead of the current context\n"
+       "  -n, --namespace NAME    instead of the context's namespace\n"
+       "  --as USER               impersonate USER\n"
+       "  --request-timeout TIME  for each request, such as 10s\n"
+       "  --local                 start a private cluster, and remove it at the end\n"
+       "\n"
+       "Safety:\n"
+       "  --dry-run               the server checks each write and stores nothing\n"
+       "  --read-only             refuse every write\n"
+       "  --sandbox               no files, processes, environment or credentials\n"
+       "  --max-memory SIZE       end the script at this much memory, such as 64M\n"
+       "  --max-time TIME         end the script after this long, such as 2s\n"
+       "\n"
+       "Other:\n"
+       "  -i                      start the prompt after the script\n"
+       "  -v                      log each request to stderr\n"
+       "  --version, -h, --help\n"
+       "\n"
+       "--dry-run, --read-only, --local, --context and --kubeconfig also count after\n"
+       "SCRIPT, up to a --.");
+}
+
+__attribute__((format(printf, 1, 2))) static bool refuse(const char *format, ...) {
+  char text[512];
+  va_list args;
+  va_start(args, format);
+  vsnprintf(text, sizeof text, format, args);
+  va_end(args);
+  for (char *c = text; *c; c++)
+    if ((unsigned char)*c < ' ')
+      *c = '?';
+  fprintf(stderr, "klua: %s\nTry 'klua --help'.\n", text);
+  return false;
+}
+
+typedef struct unit {
+  const char *name;
+  double factor;
+} unit;
+
+/* A sum of numbers with units, such as 1h30m, or one bare number. Negative if it is neither. */
+static double parse_amount(const char *text, const unit *units) {
+  double total = 0;
+  for (const char *rest = text; *rest;) {
+    char *end;
+    double number = strtod(rest, &end);
+    if (end == rest || end != rest + strspn(rest, "0123456789."))
+      return -1;
+    if (rest == text && !*end)
+      return number;
+    size_t size = strcspn(end, "0123456789.");
+    const unit *u = units;
+    while (u->name && (strlen(u->name) != size || strncasecmp(u->name, end, size) != 0))
+      u++;
+    if (!u->name)
+      return -1;
+    total += number * u->factor;
+    rest = end + size;
+  }
+  return total;
+}
+
+static bool set_duration(const flag *which, double *target, const char *value) {
+  static const unit units[] = {{"ms", 0.001}, {"s", 1}, {"m", 60}, {"h", 3600}, {0}};
+  *target = parse_amount(value, units);
+  return *target > 0 || refuse("%s needs a time above 0, such as 500ms, 2s or 1m30s, not '%s'",
+                               which->name, value);
+}
+
+static bool set_size(const flag *which, size_t *target, const char *value) {
+  static const unit units[] = {
+      {"K", 1 << 10},
+      {"Ki", 1 << 10},
+      {"KB", 1 << 10},
+      {"KiB", 1 << 10},
+      {"M", 1 << 20},
+      {"Mi", 1 << 20},
+      {"MB", 1 << 20},
+      {"MiB", 1 << 20},
+      {"G", 1 << 30},
+      {"Gi", 1 << 30},
+      {"GB", 1 << 30},
+      {"GiB", 1 << 30},
+      {0},
+  };
+  double bytes = parse_amount(value, units);
+  if (bytes < 1 << 20 || bytes > (double)(SIZE_MAX / 2))
+    return refuse("%s needs a size of 1M or more, such as 64M, not '%s'", which->name, value);
+  *target = (size_t)bytes;
+  return true;
+}
+
+static const flag *find_flag(const char *word, place here) {
+  size_t size = strcspn(word, "=");
+  for (const flag *which = known_flags; which->name; which++)
+    if (which->reach >= here && strlen(which->name) == size && !strncmp(which->name, word, size))
+      return which;
+  return NULL;
+}
+
+/* Takes the flag at **words, and moves past its value if that is a word of its own. */
+static bool take_flag(flags *f, const flag *which, char ***words) {
+  void *target = (char *)f + which->offset;
+  const char *equals = strchr(**words, '=');
+  if (which->kind == SWITCH) {
+    *(bool *)target = true;
+    return !equals || refuse("%s takes no value", which->name);
+  }
+  const char *value = equals ? equals + 1 : *++*words;
+  bool is_code = target == &f->code;
+  /* An unset shell variable must not swallow --dry-run, or fall back to another cluster. */
+  if (!value || (!is_code && (!*value || (!equals && *value == '-'))))
+    return refuse("%s needs a value", which->name);
+  if (is_code && f->code)
+    return refuse("-e can be given only once");
+  if (which->kind == DURATION)
+    return set_duration(which, target, value);
+  if (which->kind == SIZE)
+    return set_size(which, target, value);
+  *(const char **)target = value;
+  return true;
+}
+
+static bool is_subcommand(const char *word) {
+  return strcmp(word, "local") == 0 || strcmp(word, "validate") == 0 || strcmp(word, "types") == 0;
+}
+
+/* Takes the first word that is no flag, and returns the place after it. */
+static place take_operand(flags *f, const char *word, bool after_dashes) {
+  if (f->code) {
+    f->arguments[f->argument_count++] = word;
+  } else if (!after_dashes && is_subcommand(word)) {
+    f->arguments[0] = f->subcommand = word;
+    return AFTER_SUBCOMMAND;
+  } else {
+    f->arguments[0] = f->script = word;
+  }
+  return AFTER_SCRIPT;
+}
+
+static bool check_combination(const flags *f) {
+  if (f->local && (f->kubeconfig || f->context))
+    return refuse("--local cannot be combined with %s", f->context ? "--context" : "--kubeconfig");
+  if (f->subcommand && (f->sandbox || f->interactive))
+    return refuse("%s does not apply to 'klua %s'", f->sandbox ? "--sandbox" : "-i", f->subcommand);
+  return true;
+}
+
+bool flags_parse(flags *f, int argc, char **argv) {
+  *f = (flags){.arguments = (const char **)argv, .argument_count = argc > 0};
+  place here = BEFORE_SCRIPT;
+  bool after_dashes = false;
+  for (char **words = argv + f->argument_count; *words; words++) {
+    const char *word = *words;
+    const flag *which = after_dashes ? NULL : find_flag(word, here);
+    if (which) {
+      if (!take_flag(f, which, &words))
+        return false;
+    } else if (!after_dashes && strcmp(word, "--") == 0) {
+      after_dashes = true;
+      if (f->subcommand)
+        f->arguments[f->argument_count++] = word;
+    } else if (here != BEFORE_SCRIPT) {
+      f->arguments[f->argument_count++] = word;
+    } else if (!after_dashes && word[0] == '-' && word[1]) {
+      return refuse("unknown flag %s", word);
+    } else {
+      /* A -- before the script protects only its name. */
+      here = take_operand(f, word, after_dashes);
+      after_dashes = after_dashes && f->code;
+    }
+  }
+  return check_combination(f);
+}

@@ -1,0 +1,25 @@
+/* The command line. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { EXIT_USAGE = 2 };
+
+/* Strings point into argv. */
+typedef struct flags {
+  const char *kubeconfig, *context, *namespace, *as;
+  double request_timeout, max_time;
+  size_t max_memory;
+  bool dry_run, read_only, local, sandbox, interactive, verbose, version, help;
+
+  /* At most one of these is set. The script "-" is stdin. */
+  const char *script, *code, *subcommand;
+  /* What becomes `arg`, from arg[0] on. */
+  const char **arguments;
+  int argument_count;
+} flags;
+
+/* Rearranges argv. On wrong usage it prints why and returns false. */
+bool flags_parse(flags *f, int argc, char **argv);
+void flags_print_help(void);

@@ -1,0 +1,165 @@
+/* The klua command. */
+#include "cli/flags.h"
+#include "cli/repl.h"
+#include "cli/signals.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <lua.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define RUN_SUBCOMMAND                                                                             \
+  "local tool = debug.getregistry()['klua.require']('klua.tools.' .. arg[0]) "                     \
+  "os.exit(tool.main { ... } or 0)"
+#define START_CLUSTER "cluster = klua.local_cluster() kubeconfig = cluster.kubeconfig"
+#define STOP_CLUSTER "if cluster then cluster:stop() end"
+/* Named like the library's own chunks, so that errors give no position in them. */
+#define OWN_CHUNK "[klua] command"
+
+/* Prints why a run failed, and returns the exit status for it. */
+static int report(const klua_host *host, klua_status status) {
+  int signal = signals_received();
+  if (status == KLUA_OK || status == KLUA_EXITED) {
+    /* A script that handles SIGTERM and returns has shut down as asked. */
+    bool stopped = signal && signal != SIGTERM;
+    return stopped ? 128 + signal : status == KLUA_OK ? EXIT_SUCCESS : klua_exit_code(host);
+  }
+  if (status != KLUA_INTERRUPTED && signal != SIGPIPE) {
+    const char *traceback = klua_error_field(host, "traceback");
+    fflush(stdout);
+    fprintf(stderr, "klua: %s\n", klua_error(host));
+    if (traceback)
+      fprintf(stderr, "%s\n", traceback);
+  }
+  return signal ? 128 + signal : EXIT_FAILURE;
+}
+
+static klua_host *open_host(bool sandbox) {
+  klua_host *host = sandbox ? klua_new_sandbox() : klua_new();
+  if (host)
+    klua_set_flag(host, KLUA_LOG_TO_STDERR, true);
+  else
+    fputs("klua: cannot start: out of memory or file descriptors\n", stderr);
+  signals_direct_to(host);
+  return host;
+}
+
+static void close_host(klua_host *host) {
+  signals_direct_to(NULL);
+  klua_free(host);
+}
+
+static klua_status configure(klua_host *host, const flags *f) {
+  klua_set_flag(host, KLUA_DRY_RUN, f->dry_run);
+  klua_set_flag(host, KLUA_READ_ONLY, f->read_only);
+  klua_set_flag(host, KLUA_LOG_REQUESTS, f->verbose);
+  klua_set_flag(host, KLUA_KEEP_TASKS, f->interactive);
+  klua_set_flag(host, KLUA_STEP_MAY_BLOCK, true);
+  bool failed = klua_set_option(host, KLUA_KUBECONFIG, f->kubeconfig) ||
+                klua_set_option(host, KLUA_CONTEXT, f->context) ||
+                klua_set_option(host, KLUA_NAMESPACE, f->namespace) ||
+                klua_set_option(host, KLUA_AS, f->as) ||
+                klua_set_request_timeout(host, f->request_timeout) ||
+                klua_set_max_time(host, f->max_time) || klua_set_max_memory(host, f->max_memory) ||
+                klua_set_arguments(host, f->argument_count, f->arguments);
+  return failed ? KLUA_FAILED : KLUA_OK;
+}
+
+static klua_status start_script(klua_host *host, const flags *f) {
+  if (f->subcommand)
+    return klua_start_string(host, RUN_SUBCOMMAND, OWN_CHUNK);
+  if (f->code)
+    return klua_start_string(host, f->code, "-e");
+  if (f->script)
+    return klua_start_file(host, strcmp(f->script, "-") == 0 ? NULL : f->script);
+  return KLUA_OK;
+}
+
+/* A signal that came before the run started would be lost on it. */
+static klua_status complete(klua_host *host, klua_status started) {
+  if (!signals_received())
+    return started == KLUA_PENDING ? klua_wait(host) : started;
+  return KLUA_INTERRUPTED;
+}
+
+static int run(const flags *f) {
+  klua_host *host = open_host(f->sandbox);
+  if (!host)
+    return EXIT_FAILURE;
+  klua_status status = configure(host, f);
+  bool configured = status == KLUA_OK;
+  if (configured)
+    status = complete(host, start_script(host, f));
+  int exit_status = report(host, status);
+  if (f->interactive && configured && status != KLUA_EXITED &&
+      (!signals_received() || signals_received() == SIGINT)) {
+    signals_forget();
+    exit_status = repl_run(host);
+  }
+  close_host(host);
+  return exit_status;
+}
+
+/* The cluster has a host of its own, out of the reach of the script, its sandbox and its limits. */
+static int run_with_local_cluster(flags f) {
+  klua_host *keeper = open_host(false);
+  if (!keeper)
+    return EXIT_FAILURE;
+  klua_status status = complete(keeper, klua_start_string(keeper, START_CLUSTER, OWN_CHUNK));
+  int exit_status = report(keeper, status);
+  if (status == KLUA_OK && !signals_received()) {
+    lua_getglobal(klua_state(keeper), "kubeconfig");
+    f.kubeconfig = lua_tostring(klua_state(keeper), -1);
+    exit_status = run(&f);
+  }
+  signals_direct_to(NULL);
+  if (klua_run_string(keeper, STOP_CLUSTER, OWN_CHUNK) != KLUA_OK) {
+    fprintf(stderr, "klua: %s\n", klua_error(keeper));
+    exit_status = exit_status ? exit_status : EXIT_FAILURE;
+  }
+  close_host(keeper);
+  return exit_status;
+}
+
+/* Otherwise a socket could become descriptor 1, and get what the script prints. */
+static void occupy_standard_descriptors(void) {
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+    if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0)
+      exit(EXIT_FAILURE);
+}
+
+/* A script rarely looks at what io.write returns. */
+static int check_stdout(int exit_status) {
+  int error = fflush(stdout) == 0 ? 0 : errno;
+  if (exit_status != EXIT_SUCCESS || !ferror(stdout))
+    return exit_status;
+  if (signals_received() == SIGPIPE)
+    return 128 + SIGPIPE;
+  fprintf(stderr, "klua: cannot write to stdout%s%s\n", error ? ": " : "",
+          error ? strerror(error) : "");
+  return EXIT_FAILURE;
+}
+
+int main(int argc, char **argv) {
+  flags f;
+  if (!flags_parse(&f, argc, argv))
+    return EXIT_USAGE;
+  if (f.help || f.version) {
+    if (f.help)
+      flags_print_help();
+    else
+      printf("klua %s (%s)\n", klua_version(), LUA_RELEASE);
+    return check_stdout(EXIT_SUCCESS);
+  }
+  occupy_standard_descriptors();
+  if (!f.script && !f.code && !f.subcommand && !f.interactive) {
+    f.interactive = isatty(STDIN_FILENO);
+    f.script = f.interactive ? NULL : "-";
+  }
+  signals_install();
+  return check_stdout(f.local ? run_with_local_cluster(f) : run(&f));
+}

@@ -1,0 +1,13 @@
+/* Ctrl-C, SIGTERM, SIGHUP and a closed stdout: each interrupts the script, which then cleans up. A
+ * second Ctrl-C or SIGTERM ends the process at once. */
+#pragma once
+
+#include "klua.h"
+
+void signals_install(void);
+/* Chooses the host to interrupt. NULL for none, as before freeing it. */
+void signals_direct_to(klua_host *host);
+/* The first signal that came, or 0. */
+int signals_received(void);
+/* Makes the next Ctrl-C count as the first. */
+void signals_forget(void);

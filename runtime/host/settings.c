@@ -1,0 +1,66 @@
+/* The setters of klua.h. */
+#include "host/host.h"
+
+#include <stdlib.h>
+
+klua_status klua_set_option(klua_host *host, klua_option option, const char *value) {
+  kube_options *d = &host->defaults;
+  const char **targets[OPTION_COUNT] = {
+      [KLUA_KUBECONFIG] = &d->kubeconfig,
+      [KLUA_CONTEXT] = &d->context,
+      [KLUA_NAMESPACE] = &d->namespace,
+      [KLUA_SERVER] = &d->server,
+      [KLUA_TOKEN] = &d->token,
+      [KLUA_CA_FILE] = &d->ca_file,
+      [KLUA_AS] = &d->as,
+      [KLUA_FIELD_MANAGER] = &d->field_manager,
+  };
+  if ((unsigned)option >= OPTION_COUNT)
+    return host_fail(host, KLUA_MISUSE, "unknown option %d", (int)option);
+  /* Taken as unset, an empty variable would lead to some other cluster. */
+  if (value && !*value)
+    return host_fail(host, KLUA_MISUSE, "an option cannot be empty; NULL unsets it");
+  char *copy = value ? strdup(value) : NULL;
+  if (value && !copy)
+    return host_fail(host, KLUA_NO_MEMORY, "not enough memory");
+  free(host->options[option]);
+  *targets[option] = host->options[option] = copy;
+  return host_protect(host, host_renew_client, 0, NULL);
+}
+
+static klua_status set_seconds(klua_host *host, double *setting, double seconds) {
+  if (!(seconds >= 0))
+    return host_fail(host, KLUA_MISUSE, "a time must be 0 or more seconds");
+  *setting = seconds;
+  return KLUA_OK;
+}
+
+klua_status klua_set_request_timeout(klua_host *host, double seconds) {
+  klua_status status = set_seconds(host, &host->defaults.timeout, seconds);
+  return status == KLUA_OK ? host_protect(host, host_renew_client, 0, NULL) : status;
+}
+
+klua_status klua_set_max_time(klua_host *host, double seconds) {
+  return set_seconds(host, &host->max_time, seconds);
+}
+
+klua_status klua_set_max_memory(klua_host *host, size_t bytes) {
+  host->max_memory = bytes;
+  return KLUA_OK;
+}
+
+klua_status klua_set_flag(klua_host *host, klua_flag flag, bool on) {
+  bool *targets[] = {
+      [KLUA_DRY_RUN] = &host->policy.dry_run,
+      [KLUA_READ_ONLY] = &host->policy.read_only,
+      [KLUA_LOG_REQUESTS] = &host->context->log_requests,
+      [KLUA_LOG_TO_STDERR] = &host->log_to_stderr,
+      [KLUA_KEEP_TASKS] = &host->keep_tasks,
+      [KLUA_STEP_MAY_BLOCK] = &host->step_may_block,
+  };
+  if ((unsigned)flag >= sizeof targets / sizeof *targets)
+    return host_fail(host, KLUA_MISUSE, "unknown flag %d", (int)flag);
+  *targets[flag] = on;
+  host->context->log_is_stderr = host->log_to_stderr && !host->log;
+  return KLUA_OK;
+}

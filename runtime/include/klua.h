@@ -1,0 +1,193 @@
+/* libklua: run Lua scripts against Kubernetes from a C or C++ program.
+ *
+ * A host is one Lua state with the globals `klua` and `kube`. One thread uses it at a time; hosts
+ * share nothing. Strings passed in are copied. Strings returned belong to the host, and last until
+ * its next run starts or another call on it fails. Times are seconds. */
+#ifndef KLUA_H
+#define KLUA_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define KLUA_API __attribute__((visibility("default")))
+
+struct lua_State;
+typedef struct klua_host klua_host;
+
+typedef enum klua_status {
+  KLUA_OK,
+  KLUA_PENDING,     /* the run has not ended: go on with klua_step or klua_wait */
+  KLUA_FAILED,      /* the script could not be loaded or raised, or a task nobody joined did */
+  KLUA_INTERRUPTED, /* by klua_interrupt */
+  KLUA_EXITED,      /* the script called os.exit: see klua_exit_code */
+  KLUA_TIME_LIMIT,
+  KLUA_MEMORY_LIMIT,
+  KLUA_NO_MEMORY, /* the system has none left */
+  KLUA_MISUSE,    /* a wrong argument, or a run started during another */
+} klua_status;
+
+/* Both return static text. */
+KLUA_API const char *klua_version(void);
+KLUA_API const char *klua_status_text(klua_status status);
+
+/* Hosts */
+
+/* Reads no configuration and opens no connection. NULL when out of memory or descriptors. */
+KLUA_API klua_host *klua_new(void);
+/* The same, for scripts that get no files, processes, environment or credentials. */
+KLUA_API klua_host *klua_new_sandbox(void);
+/* Cancels the tasks that still run, and waits up to 5 s for their cleanup. Takes NULL. Not for use
+ * inside a callback. */
+KLUA_API void klua_free(klua_host *host);
+
+/* Settings */
+
+/* The defaults of klua.connect. Setting one makes `kube` a new client. */
+typedef enum klua_option {
+  KLUA_KUBECONFIG,
+  KLUA_CONTEXT,
+  KLUA_NAMESPACE,
+  KLUA_SERVER,
+  KLUA_TOKEN,
+  KLUA_CA_FILE,
+  KLUA_AS,
+  KLUA_FIELD_MANAGER,
+} klua_option;
+
+/* NULL unsets the option. */
+KLUA_API klua_status klua_set_option(klua_host *host, klua_option option, const char *value);
+/* For each request, retries included. 0 restores the default. Makes `kube` a new client. */
+KLUA_API klua_status klua_set_request_timeout(klua_host *host, double seconds);
+
+/* All are off at first. */
+typedef enum klua_flag {
+  KLUA_DRY_RUN,        /* binds every client, also those that exist */
+  KLUA_READ_ONLY,      /* likewise */
+  KLUA_LOG_REQUESTS,   /* log a line for each request */
+  KLUA_LOG_TO_STDERR,  /* with no log callback, use stderr, and draw progress if it is a terminal */
+  KLUA_KEEP_TASKS,     /* a run ends with its own code; its tasks go on in later runs and steps */
+  KLUA_STEP_MAY_BLOCK, /* in klua_step, a wait where Lua cannot yield blocks instead of raising */
+} klua_flag;
+
+KLUA_API klua_status klua_set_flag(klua_host *host, klua_flag flag, bool on);
+
+/* Sets the global `arg`, with values[0] as arg[0]. The others are also each script's `...`. */
+KLUA_API klua_status klua_set_arguments(klua_host *host, int count, const char *const *values);
+
+/* Limits and guards */
+
+/* Wall time for each run, waits included. 0 means no limit. */
+KLUA_API klua_status klua_set_max_time(klua_host *host, double seconds);
+/* For the Lua state and the requests and replies that it holds. 0 means no limit. */
+KLUA_API klua_status klua_set_max_memory(klua_host *host, size_t bytes);
+
+/* After the first call, requests outside the namespaces so named are refused. That includes
+ * cluster-scoped objects and lists across all namespaces. */
+KLUA_API klua_status klua_allow_namespace(klua_host *host, const char *name);
+
+/* No member is NULL, and all last only for the callback. Later versions may add members. */
+typedef struct klua_request {
+  const char *verb; /* get, list, watch, create, update, patch, delete or deletecollection */
+  const char *group, *version, *resource, *subresource;
+  const char *namespace_name; /* empty for cluster-scoped objects, and for all namespaces */
+  const char *name;
+  const char *path; /* says what is asked for when `resource` is empty */
+  bool dry_run;
+} klua_request;
+
+/* Sees each request, other than for discovery, that the other guards allow. False refuses it. */
+typedef bool klua_guard(void *user, const klua_request *request);
+KLUA_API void klua_set_guard(klua_host *host, klua_guard *guard, void *user);
+
+/* Output */
+
+/* Takes what scripts write with print, io.write and klua.show. NULL restores stdout. */
+typedef void klua_output(void *user, const char *bytes, size_t size);
+KLUA_API klua_status klua_set_output(klua_host *host, klua_output *output, void *user);
+
+typedef enum klua_log_level { KLUA_LOG_WARNING, KLUA_LOG_NOTICE, KLUA_LOG_REQUEST } klua_log_level;
+
+/* `line` has no final newline, and its control characters are escaped. With NULL the log is
+ * dropped, unless KLUA_LOG_TO_STDERR is on. */
+typedef void klua_log(void *user, klua_log_level level, const char *line);
+KLUA_API void klua_set_log(klua_host *host, klua_log *log, void *user);
+
+/* Running. A run ends when its code and the tasks it spawned have. Globals stay for the next. */
+
+/* `name` stands for the code in error messages, and may be NULL. */
+KLUA_API klua_status klua_run_string(klua_host *host, const char *code, const char *name);
+/* A NULL path reads stdin. Outside a sandbox, `require` finds the modules beside the file. */
+KLUA_API klua_status klua_run_file(klua_host *host, const char *path);
+/* Calls a global function, such as "check" or "hooks.check". `arguments` is a JSON array, or NULL
+ * for none. See klua_result. */
+KLUA_API klua_status klua_call(klua_host *host, const char *function, const char *arguments);
+/* What the function of the last run returned, as JSON; NULL unless that was a call that worked. */
+KLUA_API const char *klua_result(const klua_host *host);
+/* What the last run gave to os.exit. */
+KLUA_API int klua_exit_code(const klua_host *host);
+
+/* Raises Cancelled in the present run, which may clean up. Does nothing to a later run. This alone
+ * is safe from another thread or a signal handler. */
+KLUA_API void klua_interrupt(klua_host *host);
+
+/* Running from your own event loop */
+
+/* Each returns KLUA_PENDING, having run nothing yet, or the reason why it could not start. */
+KLUA_API klua_status klua_start_string(klua_host *host, const char *code, const char *name);
+KLUA_API klua_status klua_start_file(klua_host *host, const char *path);
+KLUA_API klua_status klua_start_call(klua_host *host, const char *function, const char *arguments);
+
+/* Call klua_step when this descriptor is readable, or after this many milliseconds (-1: never).
+ * The descriptor is the host's and never changes; ask for the timeout before each poll. */
+KLUA_API int klua_fd(const klua_host *host);
+KLUA_API int klua_timeout_ms(const klua_host *host);
+/* Does what can be done without waiting. Returns KLUA_PENDING or the run's status. With no run, it
+ * advances the kept tasks, logs their failures as warnings and returns KLUA_OK. */
+KLUA_API klua_status klua_step(klua_host *host);
+/* Blocks until the run that was started ends. */
+KLUA_API klua_status klua_wait(klua_host *host);
+
+/* Errors. These describe the last failure since a run started. */
+
+/* For people: position, cause and details, with control characters escaped. "" for none. */
+KLUA_API const char *klua_error(const klua_host *host);
+/* "reason", "message", "where", "verb", "object", "context", "traceback", or "causes" (a JSON
+ * array). NULL for a field that the error lacks; each has the first two. */
+KLUA_API const char *klua_error_field(const klua_host *host, const char *name);
+/* The HTTP status, or 0. */
+KLUA_API int klua_error_code(const klua_host *host);
+
+/* Functions of your own */
+
+typedef struct klua_reply klua_reply;
+
+/* `arguments` is a JSON array. It and `reply` last only for the call. With no reply, the script
+ * gets nothing. The function may not start or step a run of the same host. */
+typedef void klua_function(void *user, const char *arguments, klua_reply *reply);
+/* Defines a global function. */
+KLUA_API klua_status klua_register(klua_host *host, const char *name, klua_function *function,
+                                   void *user);
+KLUA_API void klua_reply_json(klua_reply *reply, const char *json);
+KLUA_API void klua_reply_string(klua_reply *reply, const char *text);
+/* Raises an error table in the script. A NULL reason means "Failed". */
+KLUA_API void klua_reply_error(klua_reply *reply, const char *reason, const char *message);
+
+/* The Lua API */
+
+/* The host's main thread. Its globals are the script's, also in a sandbox. */
+KLUA_API struct lua_State *klua_state(const klua_host *host);
+/* Pops a function and its arguments from that stack and runs it. Pushes its results on KLUA_OK,
+ * and otherwise nothing. */
+KLUA_API klua_status klua_run_function(klua_host *host, int argument_count);
+/* Opens the module in a state of your own: luaL_requiref(L, "klua", luaopen_klua, 1). */
+KLUA_API int luaopen_klua(struct lua_State *L);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,45 @@
+/* Bounds on the time and memory of Lua code. Once one is reached, every instruction raises, so no
+ * pcall can swallow it. */
+#pragma once
+
+#include "data/budget.h"
+
+#include <lua.h>
+
+typedef enum limit_kind { LIMIT_NONE, LIMIT_TIME, LIMIT_MEMORY } limit_kind;
+
+typedef struct limits {
+  budget budget;
+  double deadline;
+  limit_kind reached;
+  char where[LUA_IDSIZE + 16]; /* the script's line at that moment, if known */
+  lua_Hook chained_hook;       /* optional; runs while no limit is reached */
+
+  /* Private. */
+  lua_Alloc allocate;
+  void *allocator_state;
+  lua_State *running;
+  size_t largest_block, collect_at;
+  struct {
+    const void *block;
+    size_t size;
+  } refused;
+} limits;
+
+/* Puts zeroed limits, with no bounds yet, in front of the state's allocator, and hooks the thread.
+ * They must outlive the state or be detached. Limits nest: memory counts against each. */
+void limits_attach(lua_State *L, limits *l);
+/* Restores the allocator, but not the hook. */
+void limits_detach(lua_State *L, const limits *l);
+/* Sets the bounds, and forgets any that was reached. NEVER and SIZE_MAX mean none. */
+void limits_set(limits *l, double deadline, size_t max_bytes);
+
+/* These use the innermost limits of the state, and do nothing when it has none. */
+
+bool limits_reached(lua_State *L);
+/* Raises if a limit is reached. For C code that may run long. */
+void limits_check(lua_State *L);
+double limits_deadline(lua_State *L);
+/* Call before resuming or closing a thread, and afterwards with the result, which is the thread
+ * that ran before. Hooks count for each thread, so also check the limits at each switch. */
+lua_State *limits_switch(lua_State *thread);
