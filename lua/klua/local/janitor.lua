@@ -9,7 +9,7 @@ local SCRIPT = [[
 trap '' HUP INT TERM
 while read -r pid; do pids="$pids $pid"; done
 [ -z "$pids" ] || kill -KILL $pids
-rm -rf -- "$1"; sleep 1; rm -rf -- "$1"
+rm -rf -- "$1" || { sleep 1; rm -rf -- "$1"; }
 ]]
 
 ---Closable: closing removes the folder.

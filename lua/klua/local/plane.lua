@@ -14,6 +14,7 @@ local SECRET_MODE = tonumber("600", 8)
 local START_TIMEOUT = 120
 local PROBE_INTERVAL, PROBE_TIMEOUT = 0.05, 5
 local PORT_ATTEMPTS = 3
+local TOKENS, CERTIFICATE = "/tokens.csv", "/certs/apiserver.crt"
 local ETCD, API_SERVER, CONTROLLERS = "etcd", "kube-apiserver", "kube-controller-manager"
 
 -- Sockets in the folder keep other users out of etcd. Their paths are relative because a socket's
@@ -51,13 +52,15 @@ local FLAGS = {
   },
 }
 
----@class klua.Plane
----@field folder string
----@field kubeconfig string
+---@class klua.PlaneAccess
+---@field server string
 ---@field ca_file string
 ---@field token string
+
+---@class klua.Plane: klua.PlaneAccess
+---@field folder string
+---@field kubeconfig string
 ---@field port integer
----@field server string
 ---@field processes table<string, klua.Process> By program name.
 ---@field janitor klua.Janitor
 ---@field private _detached boolean
@@ -109,8 +112,17 @@ function Plane:kill(name)
   end
 end
 
+---How to reach a plane that another klua started.
+---@param folder string
+---@param server string
+---@return klua.PlaneAccess
+function plane.access(folder, server)
+  local token = sys.read(folder .. TOKENS):match "[^,]*"
+  return { server = server, ca_file = folder .. CERTIFICATE, token = token }
+end
+
 ---Whether the API server answers a GET of `path` with success.
----@param access { server: string, ca_file: string, token: string }
+---@param access klua.PlaneAccess
 ---@param path string
 ---@return boolean
 function plane.answers(access, path)
@@ -182,7 +194,7 @@ end
 
 ---@private
 function Plane:_boot()
-  sys.write(self.folder .. "/tokens.csv", self.token .. ",admin,1,system:masters\n", SECRET_MODE)
+  sys.write(self.folder .. TOKENS, self.token .. ",admin,1,system:masters\n", SECRET_MODE)
   sys.write(self.folder .. "/sa.key", sys.new_key(), SECRET_MODE)
   self:launch(ETCD)
   self:_start_on_free_port()
@@ -209,7 +221,7 @@ function plane.start(folder, detached)
     janitor = janitor.watch(folder),
     folder = folder,
     kubeconfig = folder .. "/kubeconfig",
-    ca_file = folder .. "/certs/apiserver.crt",
+    ca_file = folder .. CERTIFICATE,
     token = sys.hash("sha256", sys.random(32)),
     processes = {},
     _detached = detached or false,
