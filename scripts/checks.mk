@@ -1,9 +1,72 @@
-# Specs and linters.
+# The demo, the specs and the linters. Unlike plain `make`, these targets install what they lack.
+# Each builds in a second make, which sees the libraries that were just installed.
 
+# Narrow a run: the spec files, busted's flags, and the files to lint.
 SPECS ?=
 BUSTED_FLAGS ?=
+FILES ?= $(shell find runtime bindings lua samples scripts spec .ci -type f 2>/dev/null)
 
-.PHONY: test
+SETUP = BUILD='$(BUILD)' LUA='$(LUA)' LUA_PACKAGE='$(LUA_PACKAGE)' scripts/setup
+SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-test: all
-	@KLUA_BUILD=$(abspath $(BUILD)) $(LUA) scripts/busted.lua $(BUSTED_FLAGS) $(SPECS)
+.PHONY: demo test test-sanitized lint
+
+demo:
+	@$(SETUP) build cluster --packages-only
+	@$(MAKE) -s $(SUBMAKE_FLAGS) all
+	@$(SETUP) cluster
+	$(BUILD)/klua --local samples/tour.lua
+
+test:
+	@$(SETUP) build cluster test --packages-only
+	@$(MAKE) -s $(SUBMAKE_FLAGS) all
+	@$(SETUP) cluster
+	@KLUA_BUILD='$(abspath $(BUILD))' $(SPEC_ENV) $(LUA) scripts/busted.lua $(BUSTED_FLAGS) $(SPECS)
+
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+# Stock Lua is not built with the sanitizer, so its runtime has to be loaded first.
+test-sanitized:
+	@$(MAKE) --no-print-directory test BUILD='$(BUILD)/sanitized' CFLAGS='-O1 -g $(SANITIZE)' \
+		SPEC_ENV='LD_PRELOAD=$$$$($(CC) -print-file-name=libasan.so) \
+			ASAN_OPTIONS=detect_leaks=1 UBSAN_OPTIONS=print_stacktrace=1'
+
+lint:
+	@$(SETUP) build lint
+	@PATH="$${XDG_CACHE_HOME:-$$HOME/.cache}/klua/tools/bin:$$PATH" \
+		$(MAKE) -s -k --output-sync $(SUBMAKE_FLAGS) lint-all
+	@echo "lint: no findings"
+
+ifneq ($(filter lint-all,$(MAKECMDGOALS)),)
+LINT_FILES := $(FILES)
+LINT_C := $(filter %.c %.h,$(LINT_FILES))
+LINT_LUA := $(filter %.lua,$(LINT_FILES))
+LINT_SHELL := $(filter .ci/run %.bash scripts/setup scripts/make-%,$(LINT_FILES))
+LINT_UNITS := $(addprefix lint-unit/,$(filter %.c,$(LINT_C)))
+
+.PHONY: lint-all lint-types lint-lua lint-format lint-shell $(LINT_UNITS)
+
+lint-all: $(if $(filter lua/%,$(LINT_LUA)),lint-types) $(if $(LINT_LUA),lint-lua) \
+	$(if $(LINT_C),lint-format) $(if $(LINT_SHELL),lint-shell) $(LINT_UNITS)
+
+# Some warnings come only from the optimizer.
+$(LINT_UNITS): lint-unit/%:
+	$(CC) $(COMPILE_FLAGS) -O2 -Werror -S $* -o /dev/null
+	report=$$(clang-tidy --quiet $* -- $(COMPILE_FLAGS) 2>&1) || { echo "$$report"; exit 1; }
+
+lint-format:
+	clang-format --dry-run --Werror $(LINT_C)
+
+lint-lua:
+	luacheck --quiet --formatter=plain $(LINT_LUA)
+	stylua --check $(LINT_LUA)
+
+lint-shell:
+	shellcheck $(LINT_SHELL)
+
+# It always reads all of lua/, as each file's types depend on the others.
+lint-types:
+	report=$$(lua-language-server --check=lua --checklevel=Warning \
+		--configpath='$(CURDIR)/.luarc.json' --logpath='$(abspath $(BUILD))/luals' \
+		--metapath='$(abspath $(BUILD))/luals/meta' 2>&1) || { echo "$$report"; exit 1; }
+endif

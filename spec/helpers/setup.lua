@@ -32,6 +32,9 @@ local function isolate()
       end
     end
   end
+  -- A spec that runs make is not a part of the make that runs the specs.
+  uv.os_unsetenv "MAKEFLAGS"
+  uv.os_unsetenv "MAKELEVEL"
   -- The sanitizer's runtime is for processes that load klua.so, not for etcd or kubectl.
   uv.os_unsetenv "LD_PRELOAD"
   uv.os_setenv("HOME", helpers.temp_dir())
