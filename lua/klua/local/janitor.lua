@@ -46,16 +46,12 @@ Janitor.__close = Janitor.close
 ---@param folder string An absolute path.
 ---@return klua.Janitor
 function janitor.watch(folder)
-  local started, process = pcall(
-    sys.spawn,
-    { "/bin/sh", "-c", SCRIPT, "klua-janitor", folder },
-    {
-      feed = true,
-      detached = true,
-      cwd = "/",
-      env = { "PATH=/usr/bin:/bin:" .. (sys.getenv "PATH" or "/bin") },
-    }
-  )
+  local started, process = pcall(sys.spawn, { "/bin/sh", "-c", SCRIPT, "klua-janitor", folder }, {
+    feed = true,
+    detached = true,
+    cwd = "/",
+    env = { "PATH=/usr/bin:/bin:" .. (sys.getenv "PATH" or "/bin") },
+  })
   if not started then
     sys.remove(folder)
     error(process, 0)

@@ -192,7 +192,7 @@ function Plane:_write_kubeconfig()
   sys.write(self.kubeconfig, json.encode(config, { indent = 2 }) .. "\n", SECRET_MODE)
 end
 
----@private
+---@package
 function Plane:_boot()
   sys.write(self.folder .. TOKENS, self.token .. ",admin,1,system:masters\n", SECRET_MODE)
   sys.write(self.folder .. "/sa.key", sys.new_key(), SECRET_MODE)
