@@ -66,6 +66,17 @@ describe("fetching a URL", function()
     assert.equal("hello", fetch(server.url, { ca = helpers.ca().cert }))
   end)
 
+  it("goes through HTTPS_PROXY", function()
+    local server = helpers.server(hello, { tls = true })
+    local proxy = helpers.server(function(_, reply)
+      reply:tunnel()
+    end)
+    helpers.setenv { HTTPS_PROXY = proxy.url }
+    local address = "cluster.test:" .. server.port
+    assert.equal("hello", fetch("https://" .. address, { ca = helpers.ca().cert }))
+    assert.equal(address, proxy:requests()[1].target)
+  end)
+
   it("refuses other schemes, also after a redirect", function()
     local file_url = "file://" .. helpers.temp_file "private"
     local server = helpers.server(function()

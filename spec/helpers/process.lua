@@ -122,10 +122,15 @@ function process.klua(args, opts)
   return process.start_klua(args, opts):wait()
 end
 
----Stock Lua, able to `require "klua"`.
+process.lua_path = paths.lua
+
+---The variables with which stock Lua can `require "klua"`, and those of `extra`.
+function process.lua_env(extra)
+  return merge({ LUA_CPATH_5_4 = paths.build .. "/?.so;;", LD_PRELOAD = paths.preload }, extra)
+end
+
 function process.start_lua(args, opts)
-  local env = { LUA_CPATH_5_4 = paths.build .. "/?.so;;", LD_PRELOAD = paths.preload }
-  opts = merge(opts or {}, { env = merge(env, opts and opts.env) })
+  opts = merge(opts or {}, { env = process.lua_env(opts and opts.env) })
   return process.start({ paths.lua, table.unpack(args) }, opts)
 end
 
