@@ -62,7 +62,7 @@ describe("installing the control plane", function()
 
   it("asks micromamba for conda-forge's packages, and reports its failure", function()
     helpers.write_file(bin .. "/micromamba", '#!/bin/sh\nshift 7; echo "$@"; exit 5')
-    local server, sha512 = serve {}
+    local server, sha512 = serve { "etcd" }
     local stderr = install(server.url, sha512).stderr
     assert.matches("status 5\n.* %-c conda%-forge etcd kubernetes%-server=", stderr)
     assert.same({}, server:requests())
