@@ -1,0 +1,129 @@
+-- Makes a Crd from a manifest or from the short form.
+local check = require "klua.crd.check"
+local core = require "klua.native.core"
+local errors = require "klua.errors"
+local json = require "klua.native.json"
+local native = require "klua.native.crd"
+local values = require "klua.values"
+
+local define = {}
+
+local API_VERSION, KIND = "apiextensions.k8s.io/v1", "CustomResourceDefinition"
+
+---@param api_version any
+---@param kind any
+---@return boolean
+function define.is_crd(api_version, kind)
+  return kind == KIND and tostring(api_version):find "^apiextensions%.k8s%.io/" ~= nil
+end
+
+---Gives the new empty tables in a default the shape that its schema asks for.
+---@param value any
+---@param schema any
+local function shape_value(value, schema)
+  if type(value) ~= "table" or type(schema) ~= "table" then
+    return
+  elseif next(value) == nil and schema.type == "array" and not values.shape(value) then
+    values.array(value)
+  end
+  for key, member in pairs(value) do
+    local declared = values.dig(schema, "properties", key) or schema.additionalProperties
+    shape_value(member, schema.items or declared)
+  end
+end
+
+---@param schema any
+local function shape_defaults(schema)
+  if type(schema) ~= "table" then
+    return
+  end
+  shape_value(schema.default, schema)
+  shape_defaults(schema.items)
+  shape_defaults(schema.additionalProperties)
+  for _, property in pairs(type(schema.properties) == "table" and schema.properties or {}) do
+    shape_defaults(property)
+  end
+end
+
+---@param manifest table
+---@return klua.CrdState
+local function state_of(manifest)
+  local spec = manifest.spec
+  local state = {
+    name = manifest.metadata.name,
+    group = spec.group,
+    kind = spec.names.kind,
+    plural = spec.names.plural,
+    namespaced = spec.scope == "Namespaced",
+    manifest = manifest,
+    versions = {},
+    schemas = {},
+    warned = {},
+  }
+  for _, version in ipairs(spec.versions) do
+    state.versions[version.name] = version
+    state.storage = version.storage and version.name or state.storage
+    if version.served and (version.storage or not state.version) then
+      state.version = version.name
+    end
+  end
+  state.version = state.version or state.storage
+  state.api_version = state.group .. "/" .. state.version
+  return state
+end
+
+---@param manifest table The Crd keeps it.
+---@return klua.Crd?
+---@return klua.Problem[] problems What the server would refuse, when there is no Crd.
+function define.try(manifest)
+  if manifest.apiVersion ~= API_VERSION or manifest.kind ~= KIND then
+    local message = ("expected a %s of %s, got %s of %s"):format(
+      KIND,
+      API_VERSION,
+      manifest.kind,
+      manifest.apiVersion
+    )
+    local field = manifest.kind == KIND and "apiVersion" or "kind"
+    return nil, { { field = field, reason = "FieldValueInvalid", message = message } }
+  end
+  local versions = values.dig(manifest, "spec", "versions")
+  for _, version in ipairs(type(versions) == "table" and versions or {}) do
+    shape_defaults(values.dig(version, "schema", "openAPIV3Schema"))
+  end
+  local problems = check.manifest(manifest)
+  return #problems == 0 and native.new(state_of(manifest)) or nil, problems
+end
+
+---@param manifest table The Crd keeps it.
+---@param place? string Where it was read from.
+---@return klua.Crd
+function define.from_manifest(manifest, place)
+  local crd, problems = define.try(manifest)
+  if crd then
+    return crd
+  end
+  local name = values.dig(manifest, "metadata", "name") or "without a name"
+  local err = core.failure(
+    "Invalid",
+    ("%sthe CRD %s is not valid"):format(place and place .. ": " or "", name)
+  )
+  err.causes = problems
+  error(err)
+end
+
+---@param definition klua.CrdSource
+---@return klua.Crd
+function define.crd(definition)
+  if native.is(definition) then
+    return definition --[[@as klua.Crd]]
+  elseif type(definition) ~= "table" then
+    local hint = type(definition) == "string" and "; klua.load_crds reads files" or ""
+    errors.invalid("expected a CRD's manifest or definition, got %s%s", type(definition), hint)
+  end
+  local is_manifest = definition.apiVersion ~= nil or definition.kind == KIND
+  local manifest = is_manifest and definition or require("klua.crd.short").manifest(definition)
+  json.encode(manifest) -- raises for what could not be sent
+  return define.from_manifest(values.copy(manifest))
+end
+
+return define

@@ -1,0 +1,34 @@
+-- klua.load_crds
+local core = require "klua.native.core"
+local define = require "klua.crd.define"
+local errors = require "klua.errors"
+local json = require "klua.native.json"
+local manifests = require "klua.manifests"
+local values = require "klua.values"
+
+local M = {}
+
+---@param paths string|string[]
+---@return klua.Crd[]
+function M.load_crds(paths)
+  local crds, seen = values.array(), {}
+  manifests.each(paths, function(entry, document)
+    if not define.is_crd(entry.api_version, entry.kind) then
+      return
+    end
+    local place = ("%s:%d"):format(entry.file, entry.line)
+    local crd = define.from_manifest(manifests.object_of(entry, document), place)
+    local position = seen[crd.name] or #crds + 1
+    if crds[position] and json.encode(crds[position]:manifest()) ~= json.encode(crd:manifest()) then
+      core.warn(("%s: %s is defined again; the last definition wins"):format(place, crd.name))
+    end
+    crds[position], seen[crd.name] = crd, position
+  end)
+  if #crds == 0 then
+    local shown = type(paths) == "table" and table.concat(paths, ", ") or paths
+    errors.invalid("found no CustomResourceDefinition in %s", shown ~= "" and shown or "no paths")
+  end
+  return crds
+end
+
+return M
