@@ -108,8 +108,10 @@ static int describe(lua_State *L) {
   host_error *error = &host_of(L)->error;
   size_t size;
   const char *text = lua_tolstring(L, TRACEBACK_SLOT, &size);
-  if (text)
-    add_printable(&error->fields[ERROR_TRACEBACK], text, size);
+  /* The last frame is always the scheduler's. */
+  const char *last_line = text ? strrchr(text, '\n') : NULL;
+  if (last_line)
+    add_printable(&error->fields[ERROR_TRACEBACK], text, (size_t)(last_line - text));
   bool is_plain_table = false;
   if (lua_istable(L, VALUE_SLOT)) {
     copy_fields(L, error);

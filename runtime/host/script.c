@@ -65,7 +65,7 @@ static int load_script(lua_State *L) {
   if (text_starts_with(code, "#!"))
     code += strcspn(code, "\r\n");
   const char *chunk_name = lua_pushfstring(L, "%s%s", s->is_file ? "@" : "=", s->name);
-  if (luaL_loadbufferx(L, code, s->size - (size_t)(code - s->code), chunk_name, "t") != LUA_OK)
+  if (limits_load(L, code, s->size - (size_t)(code - s->code), chunk_name) != LUA_OK)
     return lua_error(L);
   lua_remove(L, 1);
   push_arguments(L);

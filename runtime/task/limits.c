@@ -9,6 +9,8 @@ enum {
   BLOCK_OVERHEAD = 16, /* malloc's own, which matters for small objects */
   LONGEST_STRIDE = 1000,
   BYTES_PER_STRIDE = 8 << 20,
+  LARGE_BLOCK = 64 << 10,
+  SOURCE_PIECE = 1024,
 };
 
 static void *allocate_within(void *user, void *block, size_t old_size, size_t size);
@@ -47,6 +49,14 @@ static void refund(limits *l, size_t bytes) {
 }
 
 static bool charge(limits *l, const void *block, size_t size, size_t growth) {
+  /* The only way to stop C code that runs long while it grows something. */
+  if (size >= LARGE_BLOCK && !l->reached && l->deadline != NEVER && loop_now() >= l->deadline) {
+    l->reached = LIMIT_TIME;
+    set_stride(l->running, 1);
+  }
+  if (size >= LARGE_BLOCK && l->reached)
+    return false;
+
   /* Refused once, Lua collects garbage and asks again. Only a second refusal is final. */
   bool is_retry = l->refused.size == size && l->refused.block == block;
   bool was_exceeded = l->budget.exceeded && !is_retry;
@@ -58,7 +68,7 @@ static bool charge(limits *l, const void *block, size_t size, size_t growth) {
   bool is_largest = granted && size > l->largest_block;
   if (is_largest)
     l->largest_block = size;
-  if (has_bounds(l) && (!granted || is_largest || l->budget.used > l->collect_at))
+  if (has_bounds(l) && (l->budget.exceeded || is_largest || l->budget.used > l->collect_at))
     set_stride(l->running, 1);
   return granted;
 }
@@ -141,6 +151,24 @@ void limits_check(lua_State *L) {
   /* The owner of the limits words the error. This value needs no memory. */
   lua_pushboolean(L, false);
   lua_error(L);
+}
+
+typedef struct source {
+  const char *text;
+  size_t size;
+} source;
+
+static const char *read_piece(lua_State *L, void *user, size_t *size) {
+  source *rest = user;
+  limits_check(L);
+  *size = rest->size < SOURCE_PIECE ? rest->size : SOURCE_PIECE;
+  rest->text += *size;
+  rest->size -= *size;
+  return rest->text - *size;
+}
+
+int limits_load(lua_State *L, const char *text, size_t size, const char *chunk_name) {
+  return lua_load(L, read_piece, &(source){text, size}, chunk_name, "t");
 }
 
 double limits_deadline(lua_State *L) {

@@ -39,6 +39,9 @@ void limits_set(limits *l, double deadline, size_t max_bytes);
 bool limits_reached(lua_State *L);
 /* Raises if a limit is reached. For C code that may run long. */
 void limits_check(lua_State *L);
+/* Like luaL_loadbuffer, for text only. Some sources take very long to compile; this one fails once
+ * a limit is reached. */
+int limits_load(lua_State *L, const char *text, size_t size, const char *chunk_name);
 double limits_deadline(lua_State *L);
 /* Call before resuming or closing a thread, and afterwards with the result, which is the thread
  * that ran before. Hooks count for each thread, so also check the limits at each switch. */
