@@ -52,7 +52,8 @@ lint-all: $(if $(filter lua/%,$(LINT_LUA)),lint-types) $(if $(LINT_LUA),lint-lua
 # Some warnings come only from the optimizer.
 $(LINT_UNITS): lint-unit/%:
 	$(CC) $(COMPILE_FLAGS) -O2 -Werror -S $* -o /dev/null
-	report=$$(clang-tidy --quiet $* -- $(COMPILE_FLAGS) 2>&1) || { echo "$$report"; exit 1; }
+	report=$$(clang-tidy --quiet $* -- $(COMPILE_FLAGS) -fno-caret-diagnostics 2>&1) || \
+		{ echo "$$report" | grep -F -A 2 'error: '; exit 1; }
 
 lint-format:
 	clang-format --dry-run --Werror $(LINT_C)
@@ -68,5 +69,6 @@ lint-shell:
 lint-types:
 	report=$$(lua-language-server --check=lua --checklevel=Warning \
 		--configpath='$(CURDIR)/.luarc.json' --logpath='$(abspath $(BUILD))/luals' \
-		--metapath='$(abspath $(BUILD))/luals/meta' 2>&1) || { echo "$$report"; exit 1; }
+		--metapath='$(abspath $(BUILD))/luals/meta' 2>&1) || \
+		{ echo "$$report" | sed 's/.*\r//'; exit 1; }
 endif

@@ -1,0 +1,72 @@
+# shellcheck shell=bash
+# bash completion for klua.
+
+_klua_words() {
+  mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen -W "$1" -- "$current")
+}
+
+_klua_paths() {
+  compopt -o filenames 2>/dev/null
+  mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen "$1" -- "$current")
+}
+
+# Not through compgen -W, which would run a command written in a context's name.
+_klua_contexts() {
+  local name quoted
+  while IFS= read -r name; do
+    printf -v quoted %q "$name"
+    # bash replaces only what follows the last colon, and EKS names are full of them.
+    [[ $quoted == "$current"* ]] && COMPREPLY+=("${quoted#"${current%"${current##*:}"}"}")
+  done < <("${COMP_WORDS[0]/#\~/$HOME}" ${kubeconfig:+--kubeconfig "${kubeconfig/#\~/$HOME}"} \
+    -e 'print(table.concat(klua.contexts(), "\n"))' 2>/dev/null)
+}
+
+_klua() {
+  local valued=" --kubeconfig --context -n --namespace --as --request-timeout --max-memory
+    --max-time -e --crds -o "
+  local late="--dry-run --read-only --local --context --kubeconfig"
+  local flags="$late -n --namespace --as --request-timeout --sandbox --max-memory --max-time
+    -e -i -v --version --help"
+  local words word current flag='' subject='' action='' kubeconfig=''
+
+  # COMP_WORDS is also split at = and :, so the line is split again here.
+  local line=${COMP_LINE:0:COMP_POINT}
+  # shellcheck disable=SC2162 # a backslash keeps a name with a space together
+  read -a words <<<"$line"
+  [[ $line == *[^\\][[:space:]] ]] && words+=("")
+  current=${words[-1]}
+  for word in "${words[@]:1:${#words[@]}-2}"; do
+    if [[ $flag ]]; then
+      [[ $flag == --kubeconfig ]] && kubeconfig=$word
+      flag=
+    elif [[ $valued == *" $word"[[:space:]]* ]]; then
+      flag=$word
+    elif [[ $word == --kubeconfig=* ]]; then
+      kubeconfig=${word#*=}
+    elif [[ $word != -?* ]]; then
+      action=${subject:+$word}
+      subject=${subject:-$word}
+    fi
+  done
+  if [[ $current == --*=* ]]; then
+    flag=${current%%=*} current=${current#*=}
+  fi
+
+  COMPREPLY=()
+  case $flag:$subject:$current in
+    --context:*) _klua_contexts ;;
+    --kubeconfig:* | --crds:*) _klua_paths -f ;;
+    -o:*) _klua_paths -d ;;
+    -*) ;;
+    ::-*) _klua_words "$flags" ;;
+    ::*) _klua_words "validate types local" && _klua_paths -f ;;
+    :local:*) [[ $action ]] || _klua_words "install up status down" ;;
+    :validate:-*) _klua_words "--crds --help" ;;
+    :types:*) _klua_words "--crds -o --help" ;;
+    :*:-*) _klua_words "$late" ;;
+    *) _klua_paths -f ;;
+  esac
+  return 0
+}
+
+complete -F _klua klua kubectl-lua

@@ -1,0 +1,46 @@
+#compdef klua kubectl-lua
+
+_klua_contexts() {
+  local kubeconfig=${(Q)opt_args[--kubeconfig]}
+  local -a names
+  names=(${(f)"$($program ${kubeconfig:+--kubeconfig=${kubeconfig/#\~/$HOME}} \
+    -e 'print(table.concat(klua.contexts(), "\n"))' 2>/dev/null)"})
+  compadd "$@" -a names
+}
+
+local curcontext=$curcontext state state_descr line program=${${(Q)words[1]}/#\~/$HOME}
+local -A opt_args
+local crds='*--crds=[a file or folder of CRDs]:path:_files'
+# These also count after the script's name.
+local -a late=(
+  '--kubeconfig=[the one kubeconfig to read]:file:_files'
+  '--context=[instead of the current context]:context:_klua_contexts'
+  '--local[start a private cluster, and remove it at the end]'
+  '--dry-run[the server checks each write and stores nothing]'
+  '--read-only[refuse every write]'
+)
+
+_arguments -C -S $late \
+  '(-n --namespace)'{-n+,--namespace=}'[instead of the namespace of the context]:namespace: ' \
+  '--as=[impersonate a user]:user: ' \
+  '--request-timeout=[for each request]:time, such as 10s: ' \
+  '--sandbox[no files, processes, environment or credentials]' \
+  '--max-memory=[end the script at this much memory]:size, such as 64M: ' \
+  '--max-time=[end the script after this long]:time, such as 2s: ' \
+  '-e[run this code]:Lua code: ' \
+  '-i[start the prompt after the script]' \
+  '-v[log each request to stderr]' \
+  '(- *)--version[print the version]' \
+  '(- *)'{-h,--help}'[print the usage]' \
+  '(-)1: :->first' \
+  '(-)*:: :->rest' && return
+
+case $state:$words[1] in
+  first:*)
+    _alternative 'commands:command:(validate types local)' 'files:script:_files'
+    ;;
+  rest:local) _arguments '1:action:(install up status down)' ;;
+  rest:validate) _arguments $crds '*:manifest:_files' ;;
+  rest:types) _arguments $crds '-o[where to write]:folder:_files -/' ;;
+  rest:*) _arguments $late '*:argument:_files' ;;
+esac
