@@ -53,8 +53,10 @@ static int sys_free_port(lua_State *L) {
   return 1;
 }
 
+/* The stream's descriptor; -1 for a stdout that the host captures. */
 static int check_stream(lua_State *L, int index) {
-  return luaL_checkoption(L, index, NULL, (const char *[]){"stdin", "stdout", "stderr", NULL});
+  int fd = luaL_checkoption(L, index, NULL, (const char *[]){"stdin", "stdout", "stderr", NULL});
+  return fd == STDOUT_FILENO && context_of(L)->output ? -1 : fd;
 }
 
 static int sys_isatty(lua_State *L) {
@@ -84,8 +86,7 @@ static int sys_show_progress(lua_State *L) {
 static int sys_print(lua_State *L) {
   size_t size;
   const char *bytes = luaL_checklstring(L, 1, &size);
-  if (fwrite(bytes, 1, size, stdout) != size || fflush(stdout) != 0)
-    sys_raise(L, errno, "write to", "stdout");
+  context_print(L, bytes, size);
   return 0;
 }
 

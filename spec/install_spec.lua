@@ -139,8 +139,10 @@ describe("with the checkout moved away,", function()
 
     it("depends on each library that it links", function()
       local depends = shell(work, "dpkg-deb -f klua.deb Depends")
-      for name in ("c6 curl cjson yaml pcre2 edit ssl lua5%.4"):gmatch "%S+" do
-        assert.matches("lib" .. name, depends)
+      local linked = shell(prefix, "readelf -d bin/klua")
+      assert.matches("libcurl", linked)
+      for name in linked:gmatch "%[(lib%a+)" do
+        assert.matches(({ libm = "libc6", libcrypto = "libssl" })[name] or name, depends)
       end
     end)
   end)

@@ -37,7 +37,7 @@ function sys.can_show_progress() end
 ---@param text string
 function sys.show_progress(text) end
 
----Writes to stdout and flushes it. For subcommands.
+---Writes results: to stdout, or to the host that captures them.
 ---@param bytes string
 function sys.print(bytes) end
 
