@@ -126,7 +126,12 @@ process.lua_path = paths.lua
 
 ---The variables with which stock Lua can `require "klua"`, and those of `extra`.
 function process.lua_env(extra)
-  return merge({ LUA_CPATH_5_4 = paths.build .. "/?.so;;", LD_PRELOAD = paths.preload }, extra)
+  return merge({
+    LUA_CPATH_5_4 = paths.build .. "/?.so;;",
+    LD_PRELOAD = paths.preload,
+    -- Or the sanitizer would report the leaks of the programs that it starts.
+    LUA_INIT_5_4 = paths.preload and 'require("luv").os_unsetenv "LD_PRELOAD"',
+  }, extra)
 end
 
 function process.start_lua(args, opts)
