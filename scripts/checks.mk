@@ -7,6 +7,7 @@ BUSTED_FLAGS ?=
 FILES ?= $(shell find runtime bindings lua samples scripts spec .ci -type f 2>/dev/null)
 
 SETUP = BUILD='$(BUILD)' LUA='$(LUA)' LUA_PACKAGE='$(LUA_PACKAGE)' scripts/setup
+WITH_TOOLS = PATH="$${XDG_CACHE_HOME:-$$HOME/.cache}/klua/tools/bin:$$PATH"
 SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 .PHONY: demo test test-sanitized lint
@@ -20,8 +21,9 @@ demo:
 test:
 	@$(SETUP) build cluster test --packages-only
 	@$(MAKE) -s $(SUBMAKE_FLAGS) all
-	@$(SETUP) cluster
-	@KLUA_BUILD='$(abspath $(BUILD))' $(SPEC_ENV) $(LUA) scripts/busted.lua $(BUSTED_FLAGS) $(SPECS)
+	@$(SETUP) cluster test
+	@$(WITH_TOOLS) KLUA_BUILD='$(abspath $(BUILD))' $(SPEC_ENV) \
+		$(LUA) scripts/busted.lua $(BUSTED_FLAGS) $(SPECS)
 
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
@@ -33,8 +35,7 @@ test-sanitized:
 
 lint:
 	@$(SETUP) build lint
-	@PATH="$${XDG_CACHE_HOME:-$$HOME/.cache}/klua/tools/bin:$$PATH" \
-		$(MAKE) -s -k --output-sync $(SUBMAKE_FLAGS) lint-all
+	@$(WITH_TOOLS) $(MAKE) -s -k --output-sync $(SUBMAKE_FLAGS) lint-all
 	@echo "lint: no findings"
 
 ifneq ($(filter lint-all,$(MAKECMDGOALS)),)
