@@ -1,0 +1,103 @@
+-- klua.controller
+local errors = require "klua.errors"
+local session = require "klua.controller.session"
+local settings = require "klua.controller.settings"
+local sources = require "klua.controller.sources"
+local task = require "klua.native.task"
+
+local M = {}
+
+---@class klua.ControllerState
+---@field settings klua.ControllerSettings
+---@field session? klua.Session While it runs.
+---@field schedule? klua.Schedule While it runs.
+---@field stop_pending? boolean A spawned `run` may not have begun when `stop` is called.
+
+---Kept out of the object, which a sandboxed script may hold.
+---@type table<table, klua.ControllerState>
+local states = setmetatable({}, { __mode = "k" })
+
+---@param controller any
+---@return klua.ControllerState
+local function state_of(controller)
+  return states[controller]
+    or errors.invalid "expected a klua.Controller; call methods with ':', not '.'"
+end
+
+---@param ... any
+---@return klua.ControllerState[]
+---@return klua.ControllerSettings[]
+local function ready_to_run(...)
+  local group, all, seen = {}, {}, {}
+  for i = 1, math.max(select("#", ...), 1) do
+    local state = state_of((select(i, ...)))
+    if state.session or seen[state] then
+      errors.invalid("the controller %s is already running", state.settings.name)
+    elseif i > 1 and state.settings.election then
+      errors.invalid "controllers that run together share the first one's leader_election"
+    end
+    group[i], all[i], seen[state] = state, state.settings, true
+  end
+  return group, all
+end
+
+local Controller = {}
+
+---@param ... klua.Controller
+function Controller:run(...)
+  local group, all = ready_to_run(self, ...)
+  if not task.can_join() then
+    errors.raise("Failed", "a controller cannot run inside a coroutine, a callback or a require")
+  end
+  local running = session.new(all)
+  for i, state in ipairs(group) do
+    if state.stop_pending then
+      running:stop()
+    end
+    state.session, state.schedule, state.stop_pending = running, running.members[i].schedule, nil
+  end
+  local _ <close> = setmetatable({}, {
+    __close = function()
+      running:abandon()
+      for _, state in ipairs(group) do
+        state.session, state.schedule = nil, nil
+      end
+    end,
+  })
+  running:run()
+end
+
+function Controller:stop()
+  local state = state_of(self)
+  if state.session then
+    state.session:stop()
+  else
+    state.stop_pending = true
+  end
+end
+
+---@param ref klua.Ref
+function Controller:enqueue(ref)
+  local state = state_of(self)
+  local key = sources.key_of_ref(state.settings.resource, ref, state.settings.selection.namespace)
+  if state.schedule then
+    state.schedule:wake(key, false)
+  end
+end
+
+local CONTROLLER_TYPE = {
+  __name = "klua.Controller",
+  __metatable = "klua.Controller",
+  __index = Controller,
+  __close = Controller.stop,
+}
+
+---@param opts klua.ControllerOpts
+---@return klua.Controller
+function M.controller(opts)
+  local controller = setmetatable({}, CONTROLLER_TYPE)
+  states[controller] = { settings = settings.check(opts) }
+  return controller
+end
+
+return M
