@@ -55,12 +55,13 @@ function Client:with(opts) end
 ---@field version? string Absent for the version that the server prefers.
 ---@field kind? string Either this or `plural`.
 ---@field plural? string Either this or `kind`.
+---@field type? string In place of those two: a plural, a Kind, `plural/subresource`, or for `can` alone `*`.
 
 ---@alias klua.ResourceName string|klua.ResourceDefinition|klua.Object|klua.Resource
 
----Finds a type by `"group/version/Kind"`, `"v1/Pod"`, any name that kubectl takes, a definition or
----an object. Waits for discovery the first time. Raises `UnknownResource`, also for a name that two
----custom types share.
+---Finds a type by `"group/version/Kind"`, `"v1/Pod"`, any name that kubectl takes, a definition, a
+---catalog entry or an object. Waits for discovery the first time. Raises `UnknownResource`, also for
+---a name that two custom types share.
 ---@param name klua.ResourceName
 ---@param opts? klua.TimeoutOpts
 ---@return klua.Resource

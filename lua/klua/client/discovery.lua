@@ -2,6 +2,7 @@
 local address = require "klua.resource.address"
 local call = require "klua.native.call"
 local core = require "klua.native.core"
+local definition = require "klua.catalog.definition"
 local errors = require "klua.errors"
 local json = require "klua.native.json"
 local lookup = require "klua.native.lookup"
@@ -12,7 +13,6 @@ local options = require "klua.options"
 local M = {}
 
 local TIMEOUT = { timeout = "seconds" }
-local DEFINITION = { group = "string", version = "name", kind = "name", plural = "name" }
 local CAN = {
   namespace = "name",
   all_namespaces = "boolean",
@@ -20,6 +20,12 @@ local CAN = {
   subresource = "name",
   timeout = "seconds",
 }
+
+---@param name table
+---@return boolean
+local function is_object(name)
+  return name.apiVersion ~= nil or name.metadata ~= nil
+end
 
 ---@param name any
 ---@return klua.TypeName
@@ -31,7 +37,7 @@ local function type_name(name)
   elseif type(name) ~= "table" then
     errors.invalid("a resource type is a name, a definition or an object, got %s", type(name))
   end
-  if name.apiVersion ~= nil or name.metadata ~= nil then
+  if is_object(name) then
     if type(name.apiVersion) ~= "string" or type(name.kind) ~= "string" then
       local missing = type(name.apiVersion) == "string" and "kind" or "apiVersion"
       errors.invalid("the object has no %s", missing)
@@ -39,15 +45,46 @@ local function type_name(name)
     local group, version = address.split_api_version(name.apiVersion)
     return { group = group, version = version, name = name.kind }
   end
-  local definition = options.check(name, DEFINITION)
-  if not (definition.plural or definition.kind) then
-    errors.invalid("a resource definition needs a kind or a plural")
+  local parts = definition.parts(name)
+  if parts.name == "*" then
+    errors.invalid('the type "*" stands for a whole group, so only kube:can takes it')
   end
-  return {
-    group = definition.group or "",
-    version = definition.version,
-    name = definition.plural or definition.kind,
-  }
+  return { group = parts.group, version = parts.version, name = parts.name }
+end
+
+---Nil when the server has no such type.
+---@param client klua.Client
+---@param wanted klua.TypeName
+---@return klua.Resource?
+local function find(client, wanted)
+  local found, result = pcall(lookup.resolve, client, wanted)
+  if not found and errors.reason(result) ~= "UnknownResource" then
+    error(result, 0)
+  end
+  return found and result or nil
+end
+
+---@type table<string, true>
+local warned = {}
+
+---A catalog name outlives the version that it pins.
+---@param client klua.Client
+---@param wanted klua.TypeName
+---@return klua.Resource
+local function resolve_preferred(client, wanted)
+  local pinned = wanted.version
+  wanted.version = nil
+  local R = lookup.resolve(client, wanted)
+  local warning = ("the catalog's version %s of %s is not served; using %s"):format(
+    pinned,
+    R.kind,
+    R
+  )
+  if not warned[warning] then
+    warned[warning] = true
+    core.warn(warning)
+  end
+  return R
 end
 
 ---`resource` for the library's own callers, which have a deadline.
@@ -58,6 +95,9 @@ end
 function M.resolve(client, name, deadline)
   local wanted = type_name(name)
   wanted.deadline = deadline
+  if wanted.version and definition.in_catalog[name] then
+    return find(client, wanted) or resolve_preferred(client, wanted)
+  end
   return lookup.resolve(client, wanted)
 end
 
@@ -118,6 +158,26 @@ function M.version(client, opts)
   )
 end
 
+---Access rules know no versions, and may name a plural that the server does not serve.
+---@param client klua.Client
+---@param given table
+---@param deadline? number
+---@return table attributes
+---@return boolean namespaced
+local function reviewed_definition(client, given, deadline)
+  local parts = definition.parts(given)
+  local R
+  if definition.in_catalog[given] and parts.name ~= "*" then
+    local wanted = { group = parts.group, name = parts.name, deadline = deadline }
+    R = (parts.name:find "^%u" and lookup.resolve or find)(client, wanted)
+  elseif parts.name ~= "*" then
+    R = M.resolve(client, given, deadline)
+  end
+  local plural = R and R.plural or parts.name
+  return { group = parts.group, resource = plural, subresource = parts.subresource },
+    not R or R.namespaced
+end
+
 ---What an access review says of the resource, and whether it has namespaces.
 ---@param client klua.Client
 ---@param name any
@@ -127,6 +187,8 @@ end
 local function reviewed_resource(client, name, deadline)
   if name == "*" then
     return { group = "*", resource = "*" }, true
+  elseif type(name) == "table" and not is_object(name) then
+    return reviewed_definition(client, name, deadline)
   end
   -- "pods/log"; a version or a Kind after the slash makes it a full name instead.
   local owner, subresource
