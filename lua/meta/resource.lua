@@ -1,7 +1,7 @@
 ---@meta
 
 ---What every object has under `metadata`.
----@class klua.Metadata
+---@class klua.Metadata: table
 ---@field name string Unique in its namespace.
 ---@field namespace? string Absent for a cluster-scoped type.
 ---@field uid string Tells an object from a later one of the same name.
@@ -12,7 +12,7 @@
 ---@field [string] any
 
 ---A plain table with the wire's field names, and no methods.
----@class klua.Object
+---@class klua.Object: table
 ---@field apiVersion string Such as `apps/v1`.
 ---@field kind string Such as `Deployment`.
 ---@field metadata klua.Metadata Name, labels and the like.

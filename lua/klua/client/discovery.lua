@@ -52,11 +52,11 @@ local function type_name(name)
   return { group = parts.group, version = parts.version, name = parts.name }
 end
 
----Nil when the server has no such type.
+---Nil when the server has no such type, or several.
 ---@param client klua.Client
 ---@param wanted klua.TypeName
 ---@return klua.Resource?
-local function find(client, wanted)
+function M.find(client, wanted)
   local found, result = pcall(lookup.resolve, client, wanted)
   if not found and errors.reason(result) ~= "UnknownResource" then
     error(result, 0)
@@ -96,7 +96,7 @@ function M.resolve(client, name, deadline)
   local wanted = type_name(name)
   wanted.deadline = deadline
   if wanted.version and definition.in_catalog[name] then
-    return find(client, wanted) or resolve_preferred(client, wanted)
+    return M.find(client, wanted) or resolve_preferred(client, wanted)
   end
   return lookup.resolve(client, wanted)
 end
@@ -169,7 +169,7 @@ local function reviewed_definition(client, given, deadline)
   local R
   if definition.in_catalog[given] and parts.name ~= "*" then
     local wanted = { group = parts.group, name = parts.name, deadline = deadline }
-    R = (parts.name:find "^%u" and lookup.resolve or find)(client, wanted)
+    R = (parts.name:find "^%u" and lookup.resolve or M.find)(client, wanted)
   elseif parts.name ~= "*" then
     R = M.resolve(client, given, deadline)
   end
