@@ -36,9 +36,7 @@ local ARCHIVES = {
 ---@param work string
 local function run(argv, work)
   local log = work .. "/log"
-  -- micromamba would list the work folder among the user's environments.
-  local env = { "MAMBA_REGISTER_ENVS=false" }
-  local process <close> = sys.spawn(argv, { cwd = work, env = env, stdout = log, stderr = log })
+  local process <close> = sys.spawn(argv, { cwd = work, stdout = log, stderr = log })
   local status = process:wait()
   if status ~= 0 then
     errors.raise("Failed", "%s ended with status %d%s", argv[1], status, programs.log_tail(log))
