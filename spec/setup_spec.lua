@@ -2,7 +2,7 @@ local helpers = require "spec.helpers"
 
 local programs = helpers.private "klua.local.programs"
 
-local RECORDER = '#!/bin/sh\necho "${0##*/} $*"\n'
+local RECORDER = '#!/bin/sh\necho "${0##*/} $*" >> "$CALLS"\n'
 
 ---Runs the set-up script on a machine that has only these programs, a compiler and Lua, and where
 ---pkg-config finds every library but libedit.
@@ -11,8 +11,10 @@ local function set_up(stand_ins)
   stand_ins["pkg-config"] = stand_ins["pkg-config"] or '#!/bin/sh\n[ "$2" != libedit ]\n'
   local bin = helpers.temp_dir(stand_ins)
   helpers.output { "ln", "-s", programs.on_path "dirname", programs.on_path "env", bin }
-  local env = { PATH = bin, CC = false, LUA = false, PKG_CONFIG = false }
-  return helpers.run({ "scripts/setup", "build" }, { env = env })
+  local calls = helpers.temp_file ""
+  local env = { CALLS = calls, PATH = bin, CC = false, LUA = false, PKG_CONFIG = false }
+  local result = helpers.run({ "scripts/setup", "build" }, { env = env })
+  return { status = result.status, stderr = result.stderr, calls = helpers.read_file(calls) }
 end
 
 local function user(id)
@@ -25,24 +27,24 @@ describe("the set-up script", function()
     assert.equal("setup: installing with apt-get: libedit-dev\n", result.stderr)
     assert.matches(
       "^apt%-get .*update\napt%-get .*install .*recommends libedit%-dev\n$",
-      result.stdout
+      result.calls
     )
   end)
 
   it("does nothing when nothing is missing", function()
     local result = set_up { ["pkg-config"] = "#!/bin/sh\n", ["apt-get"] = RECORDER }
-    assert.same({ status = 0, stdout = "", stderr = "" }, result)
+    assert.same({ status = 0, calls = "", stderr = "" }, result)
   end)
 
   it("uses sudo for anyone but root", function()
     local result = set_up { id = user(1000), ["apt-get"] = RECORDER, sudo = RECORDER }
-    assert.matches("^sudo apt%-get .*update\nsudo .*libedit%-dev\n$", result.stdout)
+    assert.matches("^sudo apt%-get .*update\nsudo .*libedit%-dev\n$", result.calls)
   end)
 
   it("names what is missing where it cannot install", function()
     for _, machine in ipairs { { id = user(0) }, { id = user(1000), ["apt-get"] = RECORDER } } do
       local result = set_up(machine)
-      assert.same({ 1, "" }, { result.status, result.stdout })
+      assert.same({ 1, "" }, { result.status, result.calls })
       assert.matches(" libedit%-dev\n$", result.stderr)
     end
   end)
