@@ -12,11 +12,11 @@ usage: klua types [--crds PATH]... -o DIR
 
 Writes annotations with which lua-language-server completes and checks Kubernetes objects.
 
-  --crds PATH       a file or folder of CRDs; without any, every kind that the cluster serves
-  -o, --output DIR  the folder to write; what an earlier run wrote there is replaced
+  --crds PATH  a file or folder of CRDs; without any, every kind that the cluster serves
+  -o DIR       the folder to write; what an earlier run wrote there is replaced
 ]]
 
-local FLAGS = { ["--crds"] = "crds", ["-o"] = "output", ["--output"] = "output" }
+local FLAGS = { ["--crds"] = "crds", ["-o"] = "output" }
 
 ---@param args string[]
 ---@return { crds: string[], output: string[], help?: boolean } given
