@@ -29,11 +29,12 @@ end
 
 ---@param defer fun(cleanup: fun())
 local function start(defer)
-  local cluster = klua.local_cluster()
+  -- Not in TMPDIR, which the running spec may have pointed at a folder of its own.
+  local plane = private("klua.local.plane").start(sys.temp_dir("cluster-", files.run_folder))
   defer(function()
-    cluster:stop()
+    plane:stop()
   end)
-  return describe_cluster(cluster.kubeconfig), cluster._plane
+  return describe_cluster(plane.kubeconfig), plane
 end
 
 function M.cluster()
