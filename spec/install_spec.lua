@@ -47,14 +47,18 @@ end
 describe("with the checkout moved away,", function()
   local work, prefix, checkout, moved
 
-  ---Runs a program that gets the script's path, in a namespace of its own.
-  local function assert_works(argv, env)
+  ---Runs a program with a current context whose namespace is new.
+  local function output_on_cluster(argv, env)
     local config = klua.json.decode(helpers.read_file(helpers.cluster().kubeconfig))
     config.contexts[1].context.namespace = helpers.client().namespace
     env = env or {}
     env.KUBECONFIG = helpers.temp_file(klua.json.encode(config))
+    return helpers.output(argv, { env = env, cwd = work })
+  end
+
+  local function assert_works(argv, env)
     argv[#argv + 1] = helpers.temp_file(SCRIPT, "gadget.lua")
-    assert.equal("one\t2\n", helpers.output(argv, { env = env, cwd = work }))
+    assert.equal("one\t2\n", output_on_cluster(argv, env))
   end
 
   setup(function()
@@ -99,7 +103,7 @@ describe("with the checkout moved away,", function()
       it(("gives a %s library that needs only pkg-config"):format(linking), function()
         local source = moved .. "/samples/embed/minimal.c"
         shell(work, 'export PKG_CONFIG_PATH="$1/lib/pkgconfig"; cc "$2" ' .. flags, prefix, source)
-        assert_works { work .. "/a.out" }
+        assert.equal("first\thello from C\n", output_on_cluster { work .. "/a.out" })
       end)
     end
 
