@@ -65,7 +65,7 @@ describe("with the checkout moved away,", function()
     work = helpers.temp_dir()
     prefix, checkout, moved = work .. "/prefix", work .. "/klua", work .. "/moved"
     sys.mkdir(checkout)
-    shell(helpers.root, 'tar -c --exclude=./.git --exclude=./build . | tar -xC "$1"', checkout)
+    shell(helpers.root, 'tar -c --exclude=./.git --exclude=./build . | tar -xoC "$1"', checkout)
     shell(
       checkout,
       [[git init -q; git add -A; git -c user.name=spec -c user.email=spec@example.com commit -qm all
