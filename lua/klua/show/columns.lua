@@ -1,0 +1,212 @@
+-- Turns a value into headings and rows of cells.
+local errors = require "klua.errors"
+local json = require "klua.native.json"
+local native_resource = require "klua.native.resource"
+local plain = require "klua.show.plain"
+
+local columns = {}
+
+---@class klua.ShownColumn
+---@field heading string
+---@field cell fun(row: any, masked: any): any Gets the row, and its plain copy.
+---@field wide? boolean Shown only when it is asked for.
+
+local LEADING = { namespace = 1, kind = 2, name = 3 }
+
+---Follows a path. A key may hold dots, as those of labels do.
+---@param value any
+---@param path string
+---@return any
+local function follow(value, path)
+  if type(value) ~= "table" then
+    return nil
+  elseif value[path] ~= nil then
+    return value[path]
+  end
+  local index, rest = path:match "^(%b[])%.?(.*)$"
+  if index then
+    local member = value[index:match '^%["(.*)"%]$' or tonumber(index:sub(2, -2)) or index]
+    if rest == "" then
+      return member
+    end
+    return follow(member, rest)
+  end
+  for head, mark in path:gmatch "()([.[])" do
+    local at = head --[[@as integer]]
+    local inner = value[path:sub(1, at - 1)]
+    if type(inner) == "table" then
+      return follow(inner, path:sub(mark == "." and at + 1 or at))
+    end
+  end
+end
+
+---@param heading string
+---@param path string
+---@param position? integer Stands for the path in a row that is an array.
+---@return klua.ShownColumn
+function columns.at(heading, path, position)
+  return {
+    heading = heading,
+    cell = function(_, masked)
+      if position and plain.is_array(masked) and not path:find "^%[" then
+        return masked[position]
+      end
+      return follow(masked, path)
+    end,
+  }
+end
+
+---@param known klua.ShownColumn[]
+---@param name string
+---@return klua.ShownColumn?
+local function find(known, name)
+  for _, column in ipairs(known) do
+    if column.heading:lower() == name:lower() then
+      return { heading = name, cell = column.cell }
+    end
+  end
+end
+
+---The columns that the option `columns` asks for.
+---@param wanted any[]
+---@param rows any[]
+---@param named fun(): klua.ShownColumn[] Those that a plain name may stand for.
+---@return klua.ShownColumn[]
+function columns.chosen(wanted, rows, named)
+  if not plain.is_array(wanted) or #wanted == 0 then
+    errors.invalid "option 'columns' must be an array of at least one column"
+  end
+  local chosen, known = {}, nil
+  for i, column in ipairs(wanted) do
+    local heading, source = column, column
+    if type(column) == "table" then
+      heading, source = column[1], column[2]
+    end
+    if type(heading) ~= "string" or type(source) ~= "string" and type(source) ~= "function" then
+      errors.invalid("column %d must be a path, or { heading, path or function }", i)
+    elseif type(source) == "function" then
+      chosen[i] = {
+        heading = heading,
+        cell = function(row)
+          return plain.copy((source(row)))
+        end,
+      }
+    else
+      chosen[i] = columns.at(heading, source, i)
+      if plain.is_object(rows[1]) and not source:find "[.[]" then
+        -- "status" is a field and, for a pod, a column too; the column is the one that fits a cell.
+        local field = rows[1][source]
+        known = known or (field == nil or type(field) == "table") and named()
+        chosen[i].cell = (known and find(known, source) or chosen[i]).cell
+      end
+    end
+  end
+  return chosen
+end
+
+---@return klua.ShownColumn[]
+local function of_resources()
+  local list = {}
+  for i, field in ipairs { "plural", "short_names", "api_version", "namespaced", "kind" } do
+    list[i] = {
+      heading = field,
+      cell = function(R)
+        return native_resource.is(R) and R[field] or false
+      end,
+    }
+  end
+  return list
+end
+
+---A column for each key of any row.
+---@param rows any[]
+---@return klua.ShownColumn[]
+function columns.of_rows(rows)
+  if native_resource.is(rows[1]) then
+    return of_resources()
+  end
+  local keys, seen, has_scalars = {}, {}, false
+  for _, row in ipairs(rows) do
+    has_scalars = has_scalars or not plain.is_container(row)
+    for key in pairs(plain.is_container(row) and plain.copy(row) or {}) do
+      keys[#keys + 1] = not seen[key] and key or nil
+      seen[key] = true
+    end
+  end
+  table.sort(keys, function(a, b)
+    if type(a) ~= type(b) then
+      return type(a) == "number"
+    end
+    local rank_a, rank_b = LEADING[a] or math.huge, LEADING[b] or math.huge
+    return rank_a < rank_b or rank_a == rank_b and a < b
+  end)
+  local list = {}
+  for i, key in ipairs(keys) do
+    list[i] = {
+      heading = tostring(key),
+      cell = function(_, masked)
+        if type(masked) == "table" then
+          return masked[key]
+        end
+      end,
+    }
+  end
+  if has_scalars then
+    list[#list + 1] = {
+      heading = "value",
+      cell = function(_, masked)
+        if type(masked) ~= "table" then
+          return masked
+        end
+      end,
+    }
+  end
+  return list
+end
+
+---A cell as text: an array of words is joined by commas, and any other table is JSON.
+---@param cell any
+---@return string
+function columns.cell_text(cell)
+  if cell == nil or cell == json.null then
+    return ""
+  elseif type(cell) == "string" then
+    return cell
+  elseif plain.is_array(cell) then
+    for _, item in ipairs(cell) do
+      if type(item) ~= "string" or item:find(",", 1, true) then
+        return json.encode(cell)
+      end
+    end
+    return table.concat(cell, ",")
+  end
+  return json.encode(cell)
+end
+
+---Headings, and a row of cells under them for each item.
+---@class klua.Sheet
+---@field headings string[]
+---@field rows any[][]
+
+---@param list klua.ShownColumn[]
+---@param rows any[]
+---@return klua.Sheet
+function columns.fill(list, rows)
+  local sheet, shown = { headings = {}, rows = {} }, {}
+  for _, column in ipairs(list) do
+    if not column.wide then
+      shown[#shown + 1] = column
+      sheet.headings[#shown] = column.heading
+    end
+  end
+  for i, row in ipairs(rows) do
+    local cells, masked = {}, plain.copy(row)
+    for j, column in ipairs(shown) do
+      cells[j] = column.cell(row, masked)
+    end
+    sheet.rows[i] = cells
+  end
+  return sheet
+end
+
+return columns

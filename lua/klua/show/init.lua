@@ -1,0 +1,191 @@
+-- klua.show, and how the REPL prints a value.
+local columns = require "klua.show.columns"
+local core = require "klua.native.core"
+local highlight = require "klua.show.highlight"
+local inspect = require "klua.native.inspect"
+local json = require "klua.native.json"
+local native_resource = require "klua.native.resource"
+local options = require "klua.options"
+local plain = require "klua.show.plain"
+local sheets = require "klua.show.sheet"
+local sys = require "klua.native.sys"
+local text = require "klua.show.text"
+
+local M = {}
+
+local OPTIONS = { format = { "table", "yaml", "json", "csv" }, columns = "table" }
+local ACTION_STYLES = { created = "green", changed = "yellow", unchanged = "dim", deleted = "red" }
+
+---@class klua.RenderOpts: klua.ShowOpts
+---@field most_rows? integer Of a table.
+---@field client? klua.Client Is asked for the columns of a list that the script put together.
+
+---@param list any
+---@param test fun(item: any): any
+---@return boolean
+local function all(list, test)
+  if not plain.is_array(list) or #list == 0 then
+    return false
+  end
+  for _, item in ipairs(list) do
+    if not test(item) then
+      return false
+    end
+  end
+  return true
+end
+
+---@param item any
+---@return boolean
+local function is_action(item)
+  return plain.is_container(item) and type(item.action) == "string" and plain.is_object(item.object)
+end
+
+---@param row any
+---@return boolean
+local function is_flat(row)
+  if not plain.is_container(row) then
+    return native_resource.is(row)
+  end
+  for _, cell in pairs(row) do
+    if plain.is_container(cell) then
+      return false
+    end
+  end
+  return next(row) ~= nil
+end
+
+---@param results table[] Of a bundle.
+---@param screen klua.Screen
+---@return string
+local function render_actions(results, screen)
+  local lines = {}
+  for _, result in ipairs(results) do
+    local metadata = result.object.metadata
+    local namespace = metadata.namespace and ("%s/"):format(metadata.namespace) or ""
+    local action = text.pad(text.one_line(result.action), #"unchanged")
+    local name = result.name
+      or ("%s %s%s"):format(result.object.kind, namespace, metadata.name or "")
+    local note = result.unchecked and (" (not checked: %s)"):format(result.unchecked) or ""
+    lines[#lines + 1] = ("%s %s%s"):format(
+      text.paint(screen, ACTION_STYLES[result.action], action),
+      text.one_line(tostring(name)),
+      text.paint(screen, "dim", text.one_line(note))
+    )
+    if type(result.diff) == "string" and result.diff ~= "" then
+      lines[#lines + 1] = highlight.diff(result.diff, screen)
+    end
+  end
+  return table.concat(lines, "\n")
+end
+
+---@param value any
+---@return any[]
+local function rows_of(value)
+  local is_empty = plain.is_container(value) and next(value) == nil
+  return (is_empty or plain.is_array(value)) and value or { value }
+end
+
+---@param list any[]
+---@param opts klua.RenderOpts
+---@return klua.Sheet
+local function sheet_of(list, opts)
+  local rows = table.move(list, 1, math.min(#list, opts.most_rows or #list), 1, {})
+  local function default_columns()
+    if all(rows, plain.is_object) or #rows == 0 and inspect.meta_field(list, "__resource") then
+      return require("klua.show.objects").columns(list, rows, opts.client)
+    end
+    return columns.of_rows(rows)
+  end
+  local chosen = opts.columns and columns.chosen(opts.columns, rows, default_columns)
+  return columns.fill(chosen or default_columns(), rows)
+end
+
+---The value with nothing but the chosen columns.
+---@param value any
+---@param opts klua.RenderOpts
+---@return any
+local function project(value, opts)
+  local list = rows_of(value)
+  local sheet, records = sheet_of(list, opts), setmetatable({}, json.array_shape)
+  for i, cells in ipairs(sheet.rows) do
+    records[i] = {}
+    for j, heading in ipairs(sheet.headings) do
+      records[i][heading] = cells[j] == nil and json.null or cells[j]
+    end
+  end
+  return rawequal(list, value) and records or records[1]
+end
+
+---@param list any[]
+---@param opts klua.RenderOpts
+---@param screen klua.Screen
+---@return string?
+local function render_table(list, opts, screen)
+  if #list == 0 then
+    local R = inspect.meta_field(list, "__resource")
+    core.notice(("no %s"):format(R and R.plural or "rows"))
+    return nil
+  end
+  local sheet = sheet_of(list, opts)
+  local shown = sheets.table(sheet, screen)
+  if #sheet.rows < #list then
+    local more = text.count(#list - #sheet.rows, "more row")
+    shown = shown
+      .. "\n"
+      .. text.paint(screen, "dim", "… " .. more .. "; klua.show(_) prints all")
+  end
+  return shown
+end
+
+---The text of a value, with no final newline; nil when there is nothing to print.
+---@param value any
+---@param opts klua.RenderOpts
+---@param screen klua.Screen
+---@return string?
+function M.render(value, opts, screen)
+  local format = opts.format or opts.columns and "table"
+  if not format and not plain.is_container(value) then
+    return text.printable(tostring(value))
+  elseif (format or "table") == "table" and not opts.columns and all(value, is_action) then
+    return render_actions(value, screen)
+  elseif not format then
+    local is_empty_list = next(value) == nil and inspect.meta_field(value, "__resource")
+    local is_table = is_empty_list or all(value, plain.is_object) or all(value, is_flat)
+    format = is_table and "table" or "yaml"
+  end
+
+  if format == "table" then
+    return render_table(rows_of(value), opts, screen)
+  elseif format == "csv" then
+    local sheet = sheet_of(rows_of(value), opts)
+    return #sheet.headings > 0 and sheets.csv(sheet) or nil
+  end
+  local copy = plain.copy(opts.columns and project(value, opts) or value)
+  if format == "json" then
+    return json.encode(copy, 2)
+  end
+  return highlight.yaml(require("klua.yaml").encode(copy):gsub("\n$", ""), screen)
+end
+
+---@param stream klua.Stream
+---@return klua.Screen
+function M.screen(stream)
+  if not sys.isatty(stream) then
+    return {}
+  end
+  local width, height = sys.terminal_size(stream)
+  local colour = not sys.getenv "NO_COLOR" and sys.getenv "TERM" ~= "dumb"
+  return { width = width, height = height ~= 0 and height or nil, colour = colour }
+end
+
+---@param value any
+---@param opts? klua.ShowOpts
+function M.show(value, opts)
+  local shown = M.render(value, options.check(opts, OPTIONS), M.screen "stdout")
+  if shown then
+    print(shown)
+  end
+end
+
+return M

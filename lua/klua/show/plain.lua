@@ -1,0 +1,123 @@
+-- Makes any Lua value fit to be written as JSON or YAML, with the values of Secrets masked.
+local errors = require "klua.errors"
+local inspect = require "klua.native.inspect"
+local json = require "klua.native.json"
+local text = require "klua.show.text"
+
+local plain = {}
+
+local DEEPEST = 200
+local MOST_VALUES = 4000000
+local LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+---Whether the value is shown by its members, and not by `tostring`.
+---@param value any
+---@return boolean
+function plain.is_container(value)
+  return type(value) == "table" and not inspect.meta_field(value, "__tostring")
+end
+
+---@param value any
+---@return boolean
+function plain.is_array(value)
+  if not plain.is_container(value) then
+    return false
+  end
+  local count, length = 0, rawlen(value)
+  for key in next, value do
+    if math.type(key) ~= "integer" or key < 1 or key > length then
+      return false
+    end
+    count = count + 1
+  end
+  return count == length and (count > 0 or inspect.meta_field(value, "__jsontype") == "array")
+end
+
+---@param value any
+---@return boolean
+function plain.is_object(value)
+  return plain.is_container(value)
+    and type(value.kind) == "string"
+    and type(value.metadata) == "table"
+end
+
+---@param secret table A copy.
+local function mask(secret)
+  for _, field in ipairs { "data", "stringData" } do
+    local values = secret[field]
+    if type(values) == "table" then
+      for key, value in pairs(values) do
+        values[key] = value == json.null and value or "***"
+      end
+    elseif values ~= nil and values ~= json.null then
+      secret[field] = "***"
+    end
+  end
+  -- kubectl keeps a second copy of the values here.
+  local annotations = type(secret.metadata) == "table" and secret.metadata.annotations
+  if type(annotations) == "table" and annotations[LAST_APPLIED] then
+    annotations[LAST_APPLIED] = "***"
+  end
+end
+
+---@param copy table
+local function mask_secrets(copy)
+  if copy.kind == "Secret" and (copy.apiVersion or "v1") == "v1" then
+    mask(copy)
+  elseif copy.kind == "SecretList" and type(copy.items) == "table" then
+    for _, item in ipairs(copy.items) do
+      mask(type(item) == "table" and item or {})
+    end
+  end
+end
+
+---@param value any
+---@return any
+local function scalar(value)
+  if value == nil or value == json.null then
+    return json.null
+  elseif type(value) == "boolean" or type(value) == "number" and math.abs(value) < math.huge then
+    return value
+  end
+  local s = tostring(value)
+  return utf8.len(s) and s or text.printable(s)
+end
+
+---@param value any
+---@param walk { open: table<table, true>, left: integer }
+---@param depth integer
+---@return any
+local function copy_of(value, walk, depth)
+  walk.left = walk.left - 1
+  if walk.left < 0 then
+    errors.invalid "too much to show: over 4,000,000 values"
+  elseif not plain.is_container(value) then
+    return scalar(value)
+  elseif walk.open[value] or depth > DEEPEST then
+    return walk.open[value] and "<cycle>" or "<too deep>"
+  end
+  walk.open[value] = true
+  local is_array = plain.is_array(value)
+  local copy = setmetatable({}, is_array and json.array_shape or json.object_shape)
+  for key in pairs(inspect.meta_field(value, "__nulls") or {}) do
+    copy[key] = json.null
+  end
+  for key, member in pairs(value) do
+    if not is_array then
+      key = type(key) == "string" and scalar(key) or ("[%s]"):format(scalar(key))
+    end
+    copy[key] = copy_of(member, walk, depth + 1)
+  end
+  walk.open[value] = nil
+  mask_secrets(copy)
+  return copy
+end
+
+---A copy in which functions, cycles and whatever else JSON lacks have become text.
+---@param value any
+---@return any
+function plain.copy(value)
+  return copy_of(value, { open = {}, left = MOST_VALUES }, 1)
+end
+
+return plain
