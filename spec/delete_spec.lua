@@ -1,0 +1,101 @@
+local helpers = require "spec.helpers"
+local klua = require "klua"
+
+local raises = helpers.raises
+
+describe("deleting", function()
+  local kube, ConfigMap
+  before_each(function()
+    kube = helpers.client()
+    ConfigMap = kube:resource "v1/ConfigMap"
+    for name, team in pairs { a = "db", b = "web", c = "db" } do
+      ConfigMap:create { metadata = { name = name, labels = { team = team } } }
+    end
+  end)
+
+  it("says whether the object existed", function()
+    assert.same({ true, false }, { ConfigMap:delete "a", ConfigMap:delete "a" })
+    raises("Conflict", function()
+      ConfigMap:delete("b", { uid = "another" })
+    end)
+    assert.equal(2, #ConfigMap:list())
+  end)
+
+  it("never takes a bad name for the collection or another object", function()
+    local namespace = kube.namespace
+    local refs = { "", ".", "..", "/", "/a", "x/../a", namespace .. "/", namespace .. "/a/", "%61", "a\0b" }
+    for _, ref in ipairs { {}, { metadata = { name = "" } }, 7, table.unpack(refs) } do
+      raises("Invalid", function()
+        ConfigMap:delete(ref)
+      end)
+    end
+    raises("Invalid", function()
+      ConfigMap:delete(nil)
+    end)
+    for _, name in ipairs { "?", "a?x=1", "a#", " " } do
+      assert.is_false(ConfigMap:delete(name))
+    end
+    assert.equal(3, #ConfigMap:list())
+  end)
+
+  it("reaches the odd names that RBAC allows", function()
+    local Role, name = kube:resource "role", "a:b c?d#é"
+    Role:create { metadata = { name = name } }
+    assert.equal(name, Role:get(name).metadata.name)
+    assert.is_true(Role:delete(name))
+  end)
+
+  it("refuses an object of another kind as the ref", function()
+    raises("Invalid", function()
+      ConfigMap:delete { apiVersion = "v1", kind = "Secret", metadata = { name = "a" } }
+    end, "not a v1/ConfigMap")
+  end)
+
+  it("passes on the propagation policy", function()
+    local owner = ConfigMap:get "a"
+    local reference = { apiVersion = "v1", kind = "ConfigMap", name = "a", uid = owner.metadata.uid }
+    ConfigMap:patch("b", { metadata = { ownerReferences = { reference } } })
+    ConfigMap:delete("a", { propagation = "Orphan", wait = true })
+    assert.is_nil(ConfigMap:get("b").metadata.ownerReferences)
+  end)
+
+  it("waits for finalizers, and names them when time runs out", function()
+    ConfigMap:patch("a", { metadata = { finalizers = { "example.com/hold" } } })
+    raises("Timeout", function()
+      ConfigMap:delete("a", { wait = true, timeout = 2 })
+    end, "example.com/hold")
+    local releaser = klua.spawn(function()
+      klua.sleep(0.2)
+      ConfigMap:patch("a", { metadata = { finalizers = klua.null } })
+    end)
+    ConfigMap:delete("a", { wait = true })
+    assert.is_nil(ConfigMap:find "a")
+    releaser:join()
+  end)
+
+  describe("all", function()
+    it("needs a selector, or to be told", function()
+      for _, opts in ipairs { {}, { labels = {} }, { labels = "" }, { everything = false }, { limit = 1, everything = true } } do
+        raises("Invalid", function()
+          ConfigMap:delete_all(opts)
+        end)
+      end
+      raises("Invalid", function()
+        kube:resource("clusterrole"):delete_all { namespace = "x", labels = { no = "such" } }
+      end, "whole cluster")
+      assert.equal(2, ConfigMap:delete_all { labels = { team = "db" } })
+      assert.equal(0, ConfigMap:delete_all { labels = { team = "db" } })
+      assert.equal(1, ConfigMap:delete_all { everything = true })
+    end)
+
+    it("goes one by one where the server cannot", function()
+      local function is_b(obj)
+        return obj.metadata.name == "b"
+      end
+      assert.equal(1, ConfigMap:delete_all { where = is_b })
+      assert.equal(2, ConfigMap:delete_all { all_namespaces = true, fields = { ["metadata.namespace"] = kube.namespace } })
+      assert.same({}, ConfigMap:list())
+      assert.equal(1, kube:resource("ns"):delete_all { fields = { ["metadata.name"] = kube.namespace } })
+    end)
+  end)
+end)

@@ -1,0 +1,80 @@
+-- The local cluster has no kubelet, so the logs come from a scripted server.
+local helpers = require "spec.helpers"
+local scripted = require "spec.helpers.scripted_api"
+
+local raises = helpers.raises
+
+local function serve(handler)
+  local ConfigMap, requests, server = scripted.config_maps(handler)
+  return ConfigMap.client, requests, server
+end
+
+local function read_all(kube, ref, opts, lines)
+  lines = lines or {}
+  for line in kube:logs(ref, opts) do
+    lines[#lines + 1] = line
+  end
+  return lines
+end
+
+describe("kube:logs", function()
+  it("gives whole lines, however the bytes arrive", function()
+    local long = ("x"):rep(300000)
+    local kube = serve(function(_, reply)
+      reply:start()
+      reply:chunk("né\0\xff\r\n\nthird\n", 2)
+      reply:chunk(long .. "\nlast")
+    end)
+    assert.same({ "né\0\xff", "", "third", long, "last" }, read_all(kube, "web"))
+  end)
+
+  it("passes on its options", function()
+    local kube, requests = serve(function()
+      return 200, ""
+    end)
+    assert.same({}, read_all(kube, "shop/web", { container = "a&b", since = "1m30s", tail = 0, previous = true }))
+    read_all(kube, "web", { since = "2026-01-02T03:04:05Z" })
+    assert.equal("/api/v1/namespaces/shop/pods/web/log", requests()[1].path)
+    assert.same({ container = "a&b", sinceSeconds = "90", tailLines = "0", previous = "true" }, requests()[1].query)
+    assert.same({ sinceTime = "2026-01-02T03:04:05Z" }, requests()[2].query)
+  end)
+
+  it("follows until break", function()
+    local kube, requests, server = serve(function(_, reply)
+      reply:start()
+      reply:chunk "one\n"
+      reply:wait_for "more"
+      reply:chunk "two\n"
+      reply:stall()
+    end)
+    for line in kube:logs("web", { follow = true }) do
+      server:release "more"
+      if line == "two" then
+        break
+      end
+    end
+    assert.equal("true", requests()[1].query.follow)
+    assert.equal(0, (helpers.private("klua.native.core").pending()))
+  end)
+
+  it("raises when the stream breaks or stalls, rather than ending", function()
+    local kube = serve(function(request, reply)
+      reply:start()
+      reply:chunk "one\nhalf"
+      return request.turn == 1 and reply:close() or reply:stall()
+    end)
+    for _, reason in ipairs { "Unreachable", "Timeout" } do
+      local lines = {}
+      raises(reason, function()
+        read_all(kube, "web", { timeout = 2 }, lines)
+      end)
+      assert.same({ "one" }, lines)
+    end
+  end)
+
+  it("raises the real server's error for an absent pod", function()
+    raises("NotFound", function()
+      read_all(helpers.client(), "absent")
+    end, 'pods "absent" not found')
+  end)
+end)
