@@ -2,6 +2,7 @@
 local address = require "klua.resource.address"
 local core = require "klua.native.core"
 local errors = require "klua.errors"
+local lookup = require "klua.native.lookup"
 local options = require "klua.options"
 local send = require "klua.resource.send"
 local write = require "klua.resource.write"
@@ -50,7 +51,8 @@ local function check_merge_patch(request, patch)
     local format = "two namespaces disagree: '%s', and '%s' in the patch"
     address.refuse(request, format, request.namespace, metadata.namespace)
   end
-  if is_hollow(patch, 0) then
+  -- By the schema, an empty table may be an array, which does clear the field.
+  if is_hollow(patch, 0) and not lookup.encode(patch, request, R):find(":[]", 1, true) then
     warn(request, "the patch holds no value; nil leaves a field alone, klua.null removes it")
   elseif
     patch.status

@@ -1,0 +1,87 @@
+local helpers = require "spec.helpers"
+local klua = require "klua"
+local scripted = require "spec.helpers.scripted_api"
+
+local function names(objects)
+  local found = {}
+  for i, obj in ipairs(objects) do
+    found[i] = obj.metadata.name
+  end
+  return table.concat(found, " ")
+end
+
+describe("R:cache", function()
+  local ConfigMap, owner
+  before_each(function()
+    ConfigMap = helpers.client():resource "v1/ConfigMap"
+    owner = ConfigMap:create { metadata = { name = "a", labels = { team = "db", tier = "" } } }
+    local reference = { apiVersion = "v1", kind = "ConfigMap", name = "a", uid = owner.metadata.uid }
+    ConfigMap:create { metadata = { name = "b", labels = { team = "web" }, ownerReferences = { reference } } }
+    ConfigMap:create { metadata = { name = "c" } }
+  end)
+
+  after_each(function()
+    klua.sleep(0) -- lets the closed cache's task end
+  end)
+
+  it("is full when it is returned, and hands out copies", function()
+    local cache <close> = ConfigMap:cache()
+    cache:get("a").metadata.labels.team = "changed"
+    assert.same(owner, cache:get(owner))
+    assert.same(ConfigMap:list(), cache:list())
+    assert.is_nil(cache:get "elsewhere/a")
+  end)
+
+  it("selects by labels as the server does", function()
+    local cache <close> = ConfigMap:cache()
+    for _, labels in ipairs {
+      { team = "db" },
+      { team = { "db", "web" } },
+      "team",
+      "!team",
+      "team!=db",
+      "tier=",
+      "team notin (db, x), !tier",
+      " team == web ",
+    } do
+      assert.equal(names(ConfigMap:list { labels = labels }), names(cache:list { labels = labels }))
+    end
+    helpers.raises("Invalid", function()
+      cache:list { labels = "team in db" }
+    end)
+  end)
+
+  it("follows changes, owners included", function()
+    local cache <close> = ConfigMap:cache()
+    assert.equal("b", names(cache:list { owner = owner }))
+    ConfigMap:patch("b", { metadata = { ownerReferences = klua.null } })
+    ConfigMap:delete "c"
+    helpers.eventually(function()
+      return not cache:get "c"
+    end)
+    assert.same({ "", "a b" }, { names(cache:list { owner = owner.metadata.uid }), names(cache:list()) })
+  end)
+
+  it("refuses to answer once it is closed or its watch has failed", function()
+    local closed = ConfigMap:cache()
+    closed:close()
+    helpers.raises("Failed", function()
+      closed:list()
+    end, "closed")
+    local Faulty = scripted.config_maps(function(request)
+      return request.query.watch and 405 or 200, scripted.list({}, 1)
+    end)
+    local failed <close> = Faulty:cache()
+    helpers.eventually(function()
+      return helpers.raises("MethodNotAllowed", function()
+        failed:get "a"
+      end)
+    end)
+  end)
+
+  it("does not keep a script from ending", function()
+    local script = 'print(#kube:resource("cm"):cache():list())'
+    local result = helpers.klua { "--kubeconfig", helpers.cluster().kubeconfig, "-n", ConfigMap.client.namespace, "-e", script }
+    assert.same({ 0, "3\n", "" }, { result.status, result.stdout, result.stderr })
+  end)
+end)
