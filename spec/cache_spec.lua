@@ -15,8 +15,11 @@ describe("R:cache", function()
   before_each(function()
     ConfigMap = helpers.client():resource "v1/ConfigMap"
     owner = ConfigMap:create { metadata = { name = "a", labels = { team = "db", tier = "" } } }
-    local reference = { apiVersion = "v1", kind = "ConfigMap", name = "a", uid = owner.metadata.uid }
-    ConfigMap:create { metadata = { name = "b", labels = { team = "web" }, ownerReferences = { reference } } }
+    local reference =
+      { apiVersion = "v1", kind = "ConfigMap", name = "a", uid = owner.metadata.uid }
+    ConfigMap:create {
+      metadata = { name = "b", labels = { team = "web" }, ownerReferences = { reference } },
+    }
     ConfigMap:create { metadata = { name = "c" } }
   end)
 
@@ -59,7 +62,10 @@ describe("R:cache", function()
     helpers.eventually(function()
       return not cache:get "c"
     end)
-    assert.same({ "", "a b" }, { names(cache:list { owner = owner.metadata.uid }), names(cache:list()) })
+    assert.same(
+      { "", "a b" },
+      { names(cache:list { owner = owner.metadata.uid }), names(cache:list()) }
+    )
   end)
 
   it("refuses to answer once it is closed or its watch has failed", function()
@@ -68,8 +74,9 @@ describe("R:cache", function()
     helpers.raises("Failed", function()
       closed:list()
     end, "closed")
+    local empty = scripted.list({}, 1)
     local Faulty = scripted.config_maps(function(request)
-      return request.query.watch and 405 or 200, scripted.list({}, 1)
+      return request.query.watch and 405 or 200, empty
     end)
     local failed <close> = Faulty:cache()
     helpers.eventually(function()
@@ -81,7 +88,14 @@ describe("R:cache", function()
 
   it("does not keep a script from ending", function()
     local script = 'print(#kube:resource("cm"):cache():list())'
-    local result = helpers.klua { "--kubeconfig", helpers.cluster().kubeconfig, "-n", ConfigMap.client.namespace, "-e", script }
+    local result = helpers.klua {
+      "--kubeconfig",
+      helpers.cluster().kubeconfig,
+      "-n",
+      ConfigMap.client.namespace,
+      "-e",
+      script,
+    }
     assert.same({ 0, "3\n", "" }, { result.status, result.stdout, result.stderr })
   end)
 end)

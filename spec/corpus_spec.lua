@@ -51,7 +51,16 @@ describe("real CRDs", function()
   local function life_of(R, obj, field)
     local name = obj.metadata.name
     local function kubectl_get(...)
-      local argv = { "kubectl", "--kubeconfig", cluster.kubeconfig, "-n", "velero", "get", R.plural .. ".velero.io", ... }
+      local argv = {
+        "kubectl",
+        "--kubeconfig",
+        cluster.kubeconfig,
+        "-n",
+        "velero",
+        "get",
+        R.plural .. ".velero.io",
+        ...,
+      }
       return helpers.output(argv)
     end
     local function check(expected, stored)
@@ -59,12 +68,25 @@ describe("real CRDs", function()
       assert.same(stored, klua.json.decode(kubectl_get(name, "-o", "json")))
     end
     R:create(obj)
-    check("merged", R:patch(name, { metadata = { labels = { team = "db" } }, status = { [field] = "merged" } }))
-    check("json", R:patch(name, { { op = "replace", path = "/status/" .. field, value = "json" } }, { type = "json" }))
+    check(
+      "merged",
+      R:patch(name, { metadata = { labels = { team = "db" } }, status = { [field] = "merged" } })
+    )
+    check(
+      "json",
+      R:patch(
+        name,
+        { { op = "replace", path = "/status/" .. field, value = "json" } },
+        { type = "json" }
+      )
+    )
     check("applied", R:apply { metadata = { name = name }, status = { [field] = "applied" } })
-    check("updated", R:update(name, function(current)
-      current.status[field] = "updated"
-    end))
+    check(
+      "updated",
+      R:update(name, function(current)
+        current.status[field] = "updated"
+      end)
+    )
     helpers.raises("UnsupportedMediaType", function()
       R:patch(name, { status = { [field] = "strategic" } }, { type = "strategic" })
     end)
@@ -74,13 +96,19 @@ describe("real CRDs", function()
     assert.equal("", kubectl_get("-o", "name"))
   end
 
-  helpers.it_with_corpus("let Velero's objects be created, patched, listed and deleted", function(corpus)
-    install(corpus)
-    ensure_namespace "velero"
-    local velero = kube:with { namespace = "velero" }
-    local request = documents(corpus .. "/velero/examples/velero_v1_serverstatusrequest.yaml")[1]
-    life_of(velero:resource(request), request, "serverVersion")
-    local backup = { metadata = { name = "nightly" }, spec = { ttl = "24h", includedNamespaces = {}, hooks = {} } }
-    life_of(velero:resource "velero.io/v1/Backup", backup, "failureReason")
-  end)
+  helpers.it_with_corpus(
+    "let Velero's objects be created, patched, listed and deleted",
+    function(corpus)
+      install(corpus)
+      ensure_namespace "velero"
+      local velero = kube:with { namespace = "velero" }
+      local request = documents(corpus .. "/velero/examples/velero_v1_serverstatusrequest.yaml")[1]
+      life_of(velero:resource(request), request, "serverVersion")
+      local backup = {
+        metadata = { name = "nightly" },
+        spec = { ttl = "24h", includedNamespaces = {}, hooks = {} },
+      }
+      life_of(velero:resource "velero.io/v1/Backup", backup, "failureReason")
+    end
+  )
 end)

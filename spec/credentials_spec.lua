@@ -34,7 +34,8 @@ RUN=$(wc -l < "${0%%/*}/runs")
 printf '{"apiVersion":"%s","kind":"ExecCredential","status":%%s}' "$STATUS"
 ]]):format(body, EXEC_VERSION),
   }
-  local exec = { apiVersion = EXEC_VERSION, command = folder .. "/plugin", interactiveMode = "Never" }
+  local exec =
+    { apiVersion = EXEC_VERSION, command = folder .. "/plugin", interactiveMode = "Never" }
   local function runs()
     local infos = {}
     for line in helpers.read_file(folder .. "/runs"):gmatch "[^\n]+" do
@@ -67,7 +68,10 @@ describe("static credentials", function()
       ["client-certificate"] = bob.cert_file,
       ["client-key-data"] = klua.base64.encode(bob.key),
     })
-    assert.same({ "ann", "bob", "ann" }, { whoami(first).client, whoami(second).client, whoami(first).client })
+    assert.same(
+      { "ann", "bob", "ann" },
+      { whoami(first).client, whoami(second).client, whoami(first).client }
+    )
   end)
 
   it("keeps an embedded key out of files, logs and errors", function()
@@ -80,8 +84,12 @@ describe("static credentials", function()
       },
     }
     local scratch = helpers.temp_dir()
-    local script = 'kube:request("GET", "/a") io.write(io.popen("ls -A $TMPDIR"):read "a") error(kube)'
-    local result = helpers.klua({ "-v", "--kubeconfig", kubeconfig, "-e", script }, { env = { TMPDIR = scratch } })
+    local script =
+      'kube:request("GET", "/a") io.write(io.popen("ls -A $TMPDIR"):read "a") error(kube)'
+    local result = helpers.klua(
+      { "-v", "--kubeconfig", kubeconfig, "-e", script },
+      { env = { TMPDIR = scratch } }
+    )
     assert.equal("", result.stdout)
     assert.matches("GET /a 200", result.stderr)
     assert.not_matches("very%-secret", result.stderr)
@@ -90,7 +98,9 @@ describe("static credentials", function()
 
   it("masks a token that an error page quotes", function()
     local server = helpers.server(function(request)
-      return 400, "bad header: " .. request.headers.authorization, { ["Content-Type"] = "text/plain" }
+      return 400,
+        "bad header: " .. request.headers.authorization,
+        { ["Content-Type"] = "text/plain" }
     end, { tls = true })
     local err = raises("BadRequest", function()
       whoami(connect(server, { token = "very-secret-token" }))
@@ -164,13 +174,15 @@ describe("an exec plugin", function()
   end)
 
   it("has an expired token used once", function()
-    local user = plugin [[STATUS='{"token":"t'$RUN'","expirationTimestamp":"2001-01-01T00:00:00Z"}']]
+    local user =
+      plugin [[STATUS='{"token":"t'$RUN'","expirationTimestamp":"2001-01-01T00:00:00Z"}']]
     local kube = connect(echo_server(), user)
     assert.same({ "t1", "t2" }, { whoami(kube).token, whoami(kube).token })
   end)
 
   it("runs again after a 401, and the request is repeated", function()
-    local user, runs = plugin [[[ $RUN = 1 ] && STATUS='{"token":"stale"}' || STATUS='{"token":"new"}']]
+    local user, runs =
+      plugin [[[ $RUN = 1 ] && STATUS='{"token":"stale"}' || STATUS='{"token":"new"}']]
     assert.equal("new", connect(echo_server(), user):request("POST", "/whoami").token)
     assert.equal(2, #runs())
   end)
@@ -192,7 +204,10 @@ describe("an exec plugin", function()
     local pair = helpers.certificate "carol"
     local status = klua.json.encode { clientCertificateData = pair.cert, clientKeyData = pair.key }
     local user = plugin(("STATUS='%s'"):format(status))
-    assert.equal("carol", whoami(connect(echo_server { client_certificate = "require" }, user)).client)
+    assert.equal(
+      "carol",
+      whoami(connect(echo_server { client_certificate = "require" }, user)).client
+    )
   end)
 
   for problem, case in pairs {
@@ -200,7 +215,10 @@ describe("an exec plugin", function()
     ["is not JSON"] = { "echo s3cret; exit" },
     ["neither a token"] = { "STATUS={}" },
     ["over the limit"] = { "exec yes s3cret" },
-    ["install it from the wiki"] = { "", { command = "no-such-plugin", installHint = "install it from the wiki" } },
+    ["install it from the wiki"] = {
+      "",
+      { command = "no-such-plugin", installHint = "install it from the wiki" },
+    },
   } do
     it("is reported without its output: " .. problem, function()
       local kube = connect(echo_server(), (plugin(case[1], case[2])))

@@ -23,7 +23,8 @@ describe("deleting", function()
 
   it("never takes a bad name for the collection or another object", function()
     local namespace = kube.namespace
-    local refs = { "", ".", "..", "/", "/a", "x/../a", namespace .. "/", namespace .. "/a/", "%61", "a\0b" }
+    local refs =
+      { "", ".", "..", "/", "/a", "x/../a", namespace .. "/", namespace .. "/a/", "%61", "a\0b" }
     for _, ref in ipairs { {}, { metadata = { name = "" } }, 7, table.unpack(refs) } do
       raises("Invalid", function()
         ConfigMap:delete(ref)
@@ -53,7 +54,8 @@ describe("deleting", function()
 
   it("passes on the propagation policy", function()
     local owner = ConfigMap:get "a"
-    local reference = { apiVersion = "v1", kind = "ConfigMap", name = "a", uid = owner.metadata.uid }
+    local reference =
+      { apiVersion = "v1", kind = "ConfigMap", name = "a", uid = owner.metadata.uid }
     ConfigMap:patch("b", { metadata = { ownerReferences = { reference } } })
     ConfigMap:delete("a", { propagation = "Orphan", wait = true })
     assert.is_nil(ConfigMap:get("b").metadata.ownerReferences)
@@ -75,7 +77,13 @@ describe("deleting", function()
 
   describe("all", function()
     it("needs a selector, or to be told", function()
-      for _, opts in ipairs { {}, { labels = {} }, { labels = "" }, { everything = false }, { limit = 1, everything = true } } do
+      for _, opts in ipairs {
+        {},
+        { labels = {} },
+        { labels = "" },
+        { everything = false },
+        { limit = 1, everything = true },
+      } do
         raises("Invalid", function()
           ConfigMap:delete_all(opts)
         end)
@@ -93,9 +101,18 @@ describe("deleting", function()
         return obj.metadata.name == "b"
       end
       assert.equal(1, ConfigMap:delete_all { where = is_b })
-      assert.equal(2, ConfigMap:delete_all { all_namespaces = true, fields = { ["metadata.namespace"] = kube.namespace } })
+      assert.equal(
+        2,
+        ConfigMap:delete_all {
+          all_namespaces = true,
+          fields = { ["metadata.namespace"] = kube.namespace },
+        }
+      )
       assert.same({}, ConfigMap:list())
-      assert.equal(1, kube:resource("ns"):delete_all { fields = { ["metadata.name"] = kube.namespace } })
+      assert.equal(
+        1,
+        kube:resource("ns"):delete_all { fields = { ["metadata.name"] = kube.namespace } }
+      )
     end)
   end)
 end)

@@ -62,8 +62,11 @@ describe("kube:resource", function()
   end)
 
   it("costs one request for a full name and one round for a short one, shared by tasks", function()
-    local script = 'klua.map({ 1, 2, 3 }, function() kube:resource %q end) kube:resource %q'
-    assert.same({ "/apis/apps/v1" }, requests_of(script:format("apps/v1/Deployment", "apps/v1/DaemonSet")))
+    local script = "klua.map({ 1, 2, 3 }, function() kube:resource %q end) kube:resource %q"
+    assert.same(
+      { "/apis/apps/v1" },
+      requests_of(script:format("apps/v1/Deployment", "apps/v1/DaemonSet"))
+    )
     assert.same({ "/api", "/apis" }, requests_of(script:format("deploy", "po")))
   end)
 
@@ -82,7 +85,10 @@ describe("kube:resource", function()
   it("names the versions that are served, or the nearest type", function()
     unknown("batch/v1beta1/CronJob", "batch/v1/CronJob")
     unknown("extensions/v1beta1/Ingress", "networking.k8s.io/v1/Ingress")
-    unknown("autoscaling/v2beta2/HorizontalPodAutoscaler", "autoscaling/v2/HorizontalPodAutoscaler, autoscaling/v1/")
+    unknown(
+      "autoscaling/v2beta2/HorizontalPodAutoscaler",
+      "autoscaling/v2/HorizontalPodAutoscaler, autoscaling/v1/"
+    )
     unknown("confgmap", "did you mean v1/ConfigMap?")
     unknown("all", "category")
     for _, name in ipairs { "", "/", "../v1/Pod", "apps//Deployment", ("a"):rep(1000) } do
@@ -109,7 +115,8 @@ describe("kube:resource", function()
       Definition:delete(crd, { wait = true })
       widgets.install(other, { group = crd.spec.group, scope = scope }):list()
       helpers.eventually(function()
-        return other:request("GET", "/apis/" .. crd.spec.group .. "/v1").resources[1].namespaced == (scope ~= "Cluster")
+        return other:request("GET", "/apis/" .. crd.spec.group .. "/v1").resources[1].namespaced
+          == (scope ~= "Cluster")
       end)
       local made = R:create { metadata = { name = "a" } }
       assert.equal(scope == "Namespaced", R.namespaced)
@@ -125,7 +132,8 @@ describe("kube:resource", function()
 
   it("refuses a name that two CRDs share, and lets built-ins win", function()
     local kind = "Twin" .. helpers.unique():sub(-8)
-    local first, second = widgets.install(kube, { kind = kind }), widgets.install(kube, { kind = kind })
+    local first, second =
+      widgets.install(kube, { kind = kind }), widgets.install(kube, { kind = kind })
     local _, crd = widgets.install(kube, { kind = "Secret" })
     helpers.defer(function()
       kube:delete(crd)
@@ -166,45 +174,60 @@ describe("kube:resource", function()
   it("reads a server that has no aggregated discovery", function()
     local documents = {
       ["/api"] = { versions = { "v1" } },
-      ["/apis"] = { groups = { { name = "a.test", versions = { { version = "v2" }, { version = "v1" } } } } },
+      ["/apis"] = {
+        groups = { { name = "a.test", versions = { { version = "v2" }, { version = "v1" } } } },
+      },
       ["/api/v1"] = { resources = { { name = "pods", kind = "Pod" } } },
-      ["/apis/a.test/v2"] = { resources = { { name = "things", kind = "Thing", shortNames = { "th" } } } },
-      ["/apis/a.test/v1"] = { resources = { { name = "things", kind = "Thing" }, { name = "olds", kind = "Old" } } },
+      ["/apis/a.test/v2"] = {
+        resources = { { name = "things", kind = "Thing", shortNames = { "th" } } },
+      },
+      ["/apis/a.test/v1"] = {
+        resources = { { name = "things", kind = "Thing" }, { name = "olds", kind = "Old" } },
+      },
     }
     local server = helpers.server(function(request)
       return 200, documents[request.path]
     end)
     local old = klua.connect { server = server.url }
-    assert.same({ "a.test/v2/Thing", "a.test/v1/Old" }, { tostring(old:resource "th"), tostring(old:resource "olds") })
+    assert.same(
+      { "a.test/v2/Thing", "a.test/v1/Old" },
+      { tostring(old:resource "th"), tostring(old:resource "olds") }
+    )
     assert.equal(5, #server:requests())
   end)
 
-  helpers.it_with_corpus("resolves each built-in kind that is served, and explains the rest", function(corpus)
-    local served = {}
-    local function versions_of(api_version)
-      local ok, list = pcall(helpers.kubectl, { "get", "--raw", (api_version == "v1" and "/api/" or "/apis/") .. api_version })
-      local kinds = {}
-      for _, entry in ipairs(ok and klua.json.decode(list).resources or {}) do
-        kinds[entry.kind] = true
+  helpers.it_with_corpus(
+    "resolves each built-in kind that is served, and explains the rest",
+    function(corpus)
+      local served = {}
+      local function versions_of(api_version)
+        local ok, list = pcall(
+          helpers.kubectl,
+          { "get", "--raw", (api_version == "v1" and "/api/" or "/apis/") .. api_version }
+        )
+        local kinds = {}
+        for _, entry in ipairs(ok and klua.json.decode(list).resources or {}) do
+          kinds[entry.kind] = true
+        end
+        return kinds
       end
-      return kinds
-    end
-    local current, resolved = {}, 0
-    for _, R in ipairs(kube:resources()) do
-      current[R.kind] = tostring(R)
-    end
-    for name in io.lines(corpus .. "/../data/builtin-kinds.txt") do
-      local api_version, kind = name:gsub("List$", ""):match "^(.*)/(.*)$"
-      served[api_version] = served[api_version] or versions_of(api_version)
-      if served[api_version][kind] then
-        assert.equal(api_version .. "/" .. kind, tostring(kube:resource(name)))
-        resolved = resolved + 1
-      else
-        unknown(name, current[kind])
+      local current, resolved = {}, 0
+      for _, R in ipairs(kube:resources()) do
+        current[R.kind] = tostring(R)
       end
+      for name in io.lines(corpus .. "/../data/builtin-kinds.txt") do
+        local api_version, kind = name:gsub("List$", ""):match "^(.*)/(.*)$"
+        served[api_version] = served[api_version] or versions_of(api_version)
+        if served[api_version][kind] then
+          assert.equal(api_version .. "/" .. kind, tostring(kube:resource(name)))
+          resolved = resolved + 1
+        else
+          unknown(name, current[kind])
+        end
+      end
+      assert.is_true(resolved > 100)
     end
-    assert.is_true(resolved > 100)
-  end)
+  )
 end)
 
 describe("the client", function()
@@ -229,7 +252,15 @@ describe("the client", function()
 
   it("reviews access, also when read-only", function()
     local kube = helpers.client()
-    helpers.kubectl { "-n", kube.namespace, "create", "role", "r", "--verb=get", "--resource=pods/log,configmaps" }
+    helpers.kubectl {
+      "-n",
+      kube.namespace,
+      "create",
+      "role",
+      "r",
+      "--verb=get",
+      "--resource=pods/log,configmaps",
+    }
     helpers.kubectl { "-n", kube.namespace, "create", "rolebinding", "r", "--role=r", "--user=ann" }
     local ann = kube:with { as = "ann", read_only = true }
     helpers.eventually(function()

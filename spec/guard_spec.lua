@@ -62,7 +62,10 @@ describe("guards", function()
   end)
 
   it("honour ?dryRun on a delete with a body, which the server would not", function()
-    local path = ("/apis/%s/namespaces/%s/widgets/a?dry%%52un=All"):format(Widget.api_version, kube.namespace)
+    local path = ("/apis/%s/namespaces/%s/widgets/a?dry%%52un=All"):format(
+      Widget.api_version,
+      kube.namespace
+    )
     kube:with({ read_only = true }):request("DELETE", path, { body = { gracePeriodSeconds = 0 } })
     assert.same(before, Widget:list())
   end)
@@ -77,7 +80,8 @@ describe("guards", function()
   end)
 
   it("cannot be lifted", function()
-    local lifted = kube:with({ read_only = true, dry_run = true }):with { read_only = false, dry_run = false }
+    local lifted =
+      kube:with({ read_only = true, dry_run = true }):with { read_only = false, dry_run = false }
     assert.same({ true, true, false }, { lifted.read_only, lifted.dry_run, kube.read_only })
     raises("Invalid", function()
       lifted.read_only = false
@@ -127,9 +131,16 @@ describe("kube:request", function()
 
   it("encodes the query, the path and the body", function()
     local query = { a = "x&y=z #", b = { 1, 2.0 }, c = true }
-    local echo = kube:request("PATCH", "/a b?q=1+2", { query = query, body = { k = 1 }, headers = { ["X-A"] = "1" } })
+    local echo = kube:request(
+      "PATCH",
+      "/a b?q=1+2",
+      { query = query, body = { k = 1 }, headers = { ["X-A"] = "1" } }
+    )
     assert.equal("/a%20b?q=1%202&a=x%26y%3Dz%20%23&b=1&b=2&c=true", echo.target)
-    assert.same({ '{"k":1}', "application/merge-patch+json", "1" }, { echo.body, echo.headers["content-type"], echo.headers["x-a"] })
+    assert.same(
+      { '{"k":1}', "application/merge-patch+json", "1" },
+      { echo.body, echo.headers["content-type"], echo.headers["x-a"] }
+    )
   end)
 
   it("refuses what could mislead the guards or the server", function()

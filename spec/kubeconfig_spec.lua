@@ -35,13 +35,17 @@ describe("kubeconfig", function()
     }
     helpers.setenv { KUBECONFIG = ("@/a::@/missing:@/empty:@/b:@/c"):gsub("@", folder) }
     local kube = klua.connect()
-    assert.same({ "x", "https://127.0.0.1:1", "default" }, { kube.context, kube.server, kube.namespace })
+    assert.same(
+      { "x", "https://127.0.0.1:1", "default" },
+      { kube.context, kube.server, kube.namespace }
+    )
     assert.same({ "x", "y" }, klua.contexts())
     assert.equal("https://127.0.0.1:3", klua.connect({ context = "y" }).server)
   end)
 
   it("reads ~/.kube/config when KUBECONFIG is empty", function()
-    local text = config("home", { server = "https://127.0.0.1:1", current = "home", namespace = "n1" })
+    local text =
+      config("home", { server = "https://127.0.0.1:1", current = "home", namespace = "n1" })
     helpers.setenv { KUBECONFIG = "", HOME = helpers.temp_dir { [".kube/config"] = text } }
     assert.equal("n1", klua.connect().namespace)
     assert.equal("n2", klua.connect({ namespace = "n2" }).namespace)
@@ -84,10 +88,18 @@ describe("kubeconfig", function()
   local server = "https://127.0.0.1:1"
   for problem, fields in pairs {
     ["both set"] = {
-      cluster = { server = server, ["certificate-authority"] = "a", ["certificate-authority-data"] = "YQ==" },
+      cluster = {
+        server = server,
+        ["certificate-authority"] = "a",
+        ["certificate-authority-data"] = "YQ==",
+      },
     },
     ["insecure-skip-tls-verify"] = {
-      cluster = { server = server, ["insecure-skip-tls-verify"] = true, ["certificate-authority-data"] = "YQ==" },
+      cluster = {
+        server = server,
+        ["insecure-skip-tls-verify"] = true,
+        ["certificate-authority-data"] = "YQ==",
+      },
     },
     ["is not base64"] = { server = server, user = { ["client-key-data"] = "s3cret!" } },
     ["needs client-key"] = { server = server, user = { ["client-certificate-data"] = "YQ==" } },
@@ -129,8 +141,10 @@ describe("kubeconfig", function()
       current = "x",
       cluster = { server = api.url, ["certificate-authority"] = "pki/ca.crt" },
     })
-    local folder = helpers.temp_dir { ["k/config"] = text, ["k/pki/ca.crt"] = helpers.ca().cert, config = text }
-    local script = 'print(require("klua").connect({ kubeconfig = "k/config" }):version().gitVersion)'
+    local folder =
+      helpers.temp_dir { ["k/config"] = text, ["k/pki/ca.crt"] = helpers.ca().cert, config = text }
+    local script =
+      'print(require("klua").connect({ kubeconfig = "k/config" }):version().gitVersion)'
     assert.equal("v9\n", helpers.lua({ "-e", script }, { cwd = folder }).stdout)
     raises("Config", function()
       klua.connect { kubeconfig = folder .. "/config" }
@@ -178,14 +192,20 @@ describe("in a pod", function()
       local expected = request.number == 1 and "Bearer first" or "Bearer second"
       return request.headers.authorization == expected and 200 or 401, { gitVersion = "v9" }
     end, { tls = true })
-    local folder = helpers.temp_dir { token = "first\n", namespace = "pod-ns", ["ca.crt"] = helpers.ca().cert }
+    local folder =
+      helpers.temp_dir { token = "first\n", namespace = "pod-ns", ["ca.crt"] = helpers.ca().cert }
     local script = [[
       kube:version()
       assert(io.open(os.getenv "ACCOUNT" .. "/token", "w")):write("second"):close()
       print(kube.context, kube.namespace, kube:version().gitVersion)
     ]]
-    local env = { ACCOUNT = folder, KUBERNETES_SERVICE_HOST = "127.0.0.1", KUBERNETES_SERVICE_PORT = tostring(api.port) }
-    local argv = { "unshare", "-rm", "sh", "-c", MOUNT, folder, helpers.build .. "/klua", "-e", script }
+    local env = {
+      ACCOUNT = folder,
+      KUBERNETES_SERVICE_HOST = "127.0.0.1",
+      KUBERNETES_SERVICE_PORT = tostring(api.port),
+    }
+    local argv =
+      { "unshare", "-rm", "sh", "-c", MOUNT, folder, helpers.build .. "/klua", "-e", script }
     assert.equal("in-cluster\tpod-ns\tv9\n", helpers.output(argv, { env = env }))
   end)
 end)

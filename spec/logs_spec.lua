@@ -32,10 +32,16 @@ describe("kube:logs", function()
     local kube, requests = serve(function()
       return 200, ""
     end)
-    assert.same({}, read_all(kube, "shop/web", { container = "a&b", since = "1m30s", tail = 0, previous = true }))
+    assert.same(
+      {},
+      read_all(kube, "shop/web", { container = "a&b", since = "1m30s", tail = 0, previous = true })
+    )
     read_all(kube, "web", { since = "2026-01-02T03:04:05Z" })
     assert.equal("/api/v1/namespaces/shop/pods/web/log", requests()[1].path)
-    assert.same({ container = "a&b", sinceSeconds = "90", tailLines = "0", previous = "true" }, requests()[1].query)
+    assert.same(
+      { container = "a&b", sinceSeconds = "90", tailLines = "0", previous = "true" },
+      requests()[1].query
+    )
     assert.same({ sinceTime = "2026-01-02T03:04:05Z" }, requests()[2].query)
   end)
 

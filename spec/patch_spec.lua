@@ -9,12 +9,22 @@ describe("changing an object", function()
   before_each(function()
     Widget = widgets.shared()
     kube = Widget.client
-    original = Widget:create { metadata = { name = "a", labels = { x = "1", y = "2" } }, spec = { count = 0, text = "t" } }
+    original = Widget:create {
+      metadata = { name = "a", labels = { x = "1", y = "2" } },
+      spec = { count = 0, text = "t" },
+    }
   end)
 
   local function stderr_of(code)
     local script = ("local Widget = kube:resource %q %s"):format(tostring(Widget), code)
-    return helpers.klua({ "--kubeconfig", helpers.cluster().kubeconfig, "-n", kube.namespace, "-e", script }).stderr
+    return helpers.klua({
+      "--kubeconfig",
+      helpers.cluster().kubeconfig,
+      "-n",
+      kube.namespace,
+      "-e",
+      script,
+    }).stderr
   end
 
   describe("by R:patch", function()
@@ -23,28 +33,48 @@ describe("changing an object", function()
     end)
 
     it("runs JSON operations", function()
-      local operations = { { op = "add", path = "/spec/tags", value = { "x" } }, { op = "remove", path = "/spec/text" } }
-      assert.same({ count = 0, tags = { "x" } }, Widget:patch(original, operations, { type = "json" }).spec)
+      local operations = {
+        { op = "add", path = "/spec/tags", value = { "x" } },
+        { op = "remove", path = "/spec/text" },
+      }
+      assert.same(
+        { count = 0, tags = { "x" } },
+        Widget:patch(original, operations, { type = "json" }).spec
+      )
       raises("Invalid", function()
         Widget:patch("a", operations)
       end, 'type = "json"')
     end)
 
-    it("merges lists strategically on built-ins, and says what works on custom resources", function()
-      local Pod = kube:resource "pod"
-      Pod:create { metadata = { name = "p" }, spec = { containers = { { name = "a", image = "1" }, { name = "b", image = "1" } } } }
-      local patch = { spec = { containers = { { name = "b", image = "2" } } } }
-      local containers = Pod:patch("p", patch, { type = "strategic" }).spec.containers
-      assert.same({ "1", "2" }, { containers[1].image, containers[2].image })
-      raises("UnsupportedMediaType", function()
-        Widget:patch("a", { spec = { count = 1 } }, { type = "strategic" })
-      end, '"merge" or "json"')
-    end)
+    it(
+      "merges lists strategically on built-ins, and says what works on custom resources",
+      function()
+        local Pod = kube:resource "pod"
+        Pod:create {
+          metadata = { name = "p" },
+          spec = { containers = { { name = "a", image = "1" }, { name = "b", image = "1" } } },
+        }
+        local patch = { spec = { containers = { { name = "b", image = "2" } } } }
+        local containers = Pod:patch("p", patch, { type = "strategic" }).spec.containers
+        assert.same({ "1", "2" }, { containers[1].image, containers[2].image })
+        raises("UnsupportedMediaType", function()
+          Widget:patch("a", { spec = { count = 1 } }, { type = "strategic" })
+        end, '"merge" or "json"')
+      end
+    )
 
     it("warns of a patch that would do nothing", function()
       assert.matches("klua.null", stderr_of 'Widget:patch("a", { spec = { text = nil } })', 1, true)
-      assert.matches('subresource = "status"', stderr_of 'Widget:patch("a", { status = { a = 1 } })', 1, true)
-      assert.equal("", stderr_of 'Widget:patch("a", { spec = { tags = {} }, metadata = { finalizers = {} } })')
+      assert.matches(
+        'subresource = "status"',
+        stderr_of 'Widget:patch("a", { status = { a = 1 } })',
+        1,
+        true
+      )
+      assert.equal(
+        "",
+        stderr_of 'Widget:patch("a", { spec = { tags = {} }, metadata = { finalizers = {} } })'
+      )
     end)
 
     it("keeps a Secret's values out of the error for a refused patch", function()

@@ -29,7 +29,10 @@ describe("reading", function()
     assert.same(obj, elsewhere:get(kube.namespace .. "/a"))
     assert.same(obj, elsewhere:get(obj))
     assert.same(obj, elsewhere:get("a", { namespace = kube.namespace }))
-    assert.same({ true, false }, { ConfigMap:is(obj), ConfigMap:is { apiVersion = "v1", kind = "Pod" } })
+    assert.same(
+      { true, false },
+      { ConfigMap:is(obj), ConfigMap:is { apiVersion = "v1", kind = "Pod" } }
+    )
   end)
 
   it("raises a structured error, at the script's line even in a tail call", function()
@@ -38,7 +41,10 @@ describe("reading", function()
       return ConfigMap:get "absent"
     end)
     assert.same({ 404, kube.context, {} }, { err.code, err.context, err.causes })
-    local text = ('read_spec.lua:%d: get ConfigMap %s/absent: configmaps "absent" not found'):format(line, kube.namespace)
+    local text = ('read_spec.lua:%d: get ConfigMap %s/absent: configmaps "absent" not found'):format(
+      line,
+      kube.namespace
+    )
     assert.matches(text, "failed: " .. err, 1, true)
   end)
 
@@ -53,8 +59,14 @@ describe("reading", function()
   it("leaves out managedFields unless asked", function()
     assert.is_nil(ConfigMap:get("a").metadata.managedFields)
     assert.is_nil(ConfigMap:list()[1].metadata.managedFields)
-    assert.equal("klua", ConfigMap:get("a", { managed_fields = true }).metadata.managedFields[1].manager)
-    assert.equal("klua", ConfigMap:list({ managed_fields = true })[1].metadata.managedFields[1].manager)
+    assert.equal(
+      "klua",
+      ConfigMap:get("a", { managed_fields = true }).metadata.managedFields[1].manager
+    )
+    assert.equal(
+      "klua",
+      ConfigMap:list({ managed_fields = true })[1].metadata.managedFields[1].manager
+    )
   end)
 
   it("lists across pages, giving each item its type", function()
@@ -62,7 +74,10 @@ describe("reading", function()
     assert.equal("a b c d e", names(all))
     assert.same(ConfigMap:get "e", all[5])
     assert.equal("[]", klua.json.encode(ConfigMap:list { namespace = "nowhere" }))
-    assert.equal("[]", klua.json.encode(ConfigMap:list { namespace = "nowhere", metadata_only = true }))
+    assert.equal(
+      "[]",
+      klua.json.encode(ConfigMap:list { namespace = "nowhere", metadata_only = true })
+    )
   end)
 
   it("selects", function()
@@ -108,8 +123,14 @@ describe("reading", function()
   end)
 
   it("reads metadata only", function()
-    for _, obj in ipairs { ConfigMap:get("a", { metadata_only = true }), ConfigMap:list({ metadata_only = true })[1] } do
-      assert.same({ "v1", "ConfigMap", "db" }, { obj.apiVersion, obj.kind, obj.metadata.labels.team })
+    for _, obj in ipairs {
+      ConfigMap:get("a", { metadata_only = true }),
+      ConfigMap:list({ metadata_only = true })[1],
+    } do
+      assert.same(
+        { "v1", "ConfigMap", "db" },
+        { obj.apiVersion, obj.kind, obj.metadata.labels.team }
+      )
       assert.is_nil(obj.data)
     end
   end)
@@ -160,17 +181,20 @@ describe("paging", function()
     assert.equal("a", names(seen))
   end)
 
-  it("stays one page ahead of the loop, goes on past empty pages, and allows a slow loop", function()
-    local ConfigMap, requests = scripted.config_maps(function(request)
-      return 200, list({ request.turn ~= 3 and object("n" .. request.turn, 1) or nil }, 1, "more")
-    end)
-    local next_object, _, _, pages = ConfigMap:each { timeout = 1 }
-    local _ <close> = pages
-    next_object()
-    klua.sleep(1.1)
-    helpers.eventually(function()
-      return #requests() == 2
-    end)
-    assert.equal("n2 n4", names { next_object(), next_object() })
-  end)
+  it(
+    "stays one page ahead of the loop, goes on past empty pages, and allows a slow loop",
+    function()
+      local ConfigMap, requests = scripted.config_maps(function(request)
+        return 200, list({ request.turn ~= 3 and object("n" .. request.turn, 1) or nil }, 1, "more")
+      end)
+      local next_object, _, _, pages = ConfigMap:each { timeout = 1 }
+      local _ <close> = pages
+      next_object()
+      klua.sleep(1.1)
+      helpers.eventually(function()
+        return #requests() == 2
+      end)
+      assert.equal("n2 n4", names { next_object(), next_object() })
+    end
+  )
 end)

@@ -80,17 +80,20 @@ describe("retries", function()
     assert.equal(4, #requests())
   end)
 
-  it("calls a gateway's timeout on a write an unknown outcome, and repeats no other error", function()
-    local ConfigMap, requests = scripted.config_maps(function(request)
-      return ({ 504, 500, 503 })[request.turn], "no"
-    end)
-    for _, reason in ipairs { "OutcomeUnknown", "InternalError", "ServiceUnavailable" } do
-      raises(reason, function()
-        ConfigMap:create(NEW)
+  it(
+    "calls a gateway's timeout on a write an unknown outcome, and repeats no other error",
+    function()
+      local ConfigMap, requests = scripted.config_maps(function(request)
+        return ({ 504, 500, 503 })[request.turn], "no"
       end)
+      for _, reason in ipairs { "OutcomeUnknown", "InternalError", "ServiceUnavailable" } do
+        raises(reason, function()
+          ConfigMap:create(NEW)
+        end)
+      end
+      assert.equal(3, #requests())
     end
-    assert.equal(3, #requests())
-  end)
+  )
 
   it("knows that a write which never connected was not made", function()
     local kube = klua.connect { server = "http://127.0.0.1:" .. helpers.free_port() }
@@ -164,8 +167,13 @@ describe("replies", function()
     local server = helpers.server(function()
       return 200, { a = 1 }, { Warning = { '299 - "old \\"field\\""', '299 - "another"' } }
     end)
-    local script = ('local k = require("klua").connect { server = %q } k:version() k:version()'):format(server.url)
+    local script = ('local k = require("klua").connect { server = %q } k:version() k:version()'):format(
+      server.url
+    )
     local result = helpers.lua { "-e", script }
-    assert.same({ "", 'klua: warning: old "field"\nklua: warning: another\n' }, { result.stdout, result.stderr })
+    assert.same(
+      { "", 'klua: warning: old "field"\nklua: warning: another\n' },
+      { result.stdout, result.stderr }
+    )
   end)
 end)

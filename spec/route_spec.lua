@@ -22,7 +22,10 @@ describe("TLS", function()
       end, "certificate")
     end
     assert.same({}, server:requests())
-    assert.equal("v9", version(server, { ["certificate-authority"] = false, ["insecure-skip-tls-verify"] = true }))
+    assert.equal(
+      "v9",
+      version(server, { ["certificate-authority"] = false, ["insecure-skip-tls-verify"] = true })
+    )
   end)
 
   it("verifies tls-server-name in place of the host", function()
@@ -34,7 +37,10 @@ describe("TLS", function()
     end
     assert.equal("v9", version(server, { ["tls-server-name"] = "api.cluster.test" }))
     local request = server:requests()[1]
-    assert.same({ "api.cluster.test", "127.0.0.1:" .. server.port }, { request.server_name, request.headers.host })
+    assert.same(
+      { "api.cluster.test", "127.0.0.1:" .. server.port },
+      { request.server_name, request.headers.host }
+    )
   end)
 end)
 
@@ -43,7 +49,10 @@ describe("the server's URL", function()
     local server = api_server()
     version(server, { server = server.url .. "/k8s/c1/" })
     version(server, { server = server.url .. "/k8s/c1", ["tls-server-name"] = "cluster.test" })
-    assert.same({ "/k8s/c1/version", "/k8s/c1/version" }, { server:requests()[1].path, server:requests()[2].path })
+    assert.same(
+      { "/k8s/c1/version", "/k8s/c1/version" },
+      { server:requests()[1].path, server:requests()[2].path }
+    )
   end)
 
   it("means plain HTTP without a scheme", function()
@@ -90,13 +99,20 @@ describe("proxies", function()
     helpers.setenv { NO_PROXY = "*", HTTPS_PROXY = "http://127.0.0.1:1" }
     assert.equal("v9", version(server, { ["proxy-url"] = proxy.url:gsub("//", "//me:pw@") }))
     local connect = proxy:requests()[1]
-    assert.same({ "CONNECT", "Basic bWU6cHc=" }, { connect.method, connect.headers["proxy-authorization"] })
+    assert.same(
+      { "CONNECT", "Basic bWU6cHc=" },
+      { connect.method, connect.headers["proxy-authorization"] }
+    )
     assert.is_nil(connect.headers.authorization)
   end)
 
   it("goes through HTTPS_PROXY, upper case first", function()
     local server, proxy = api_server(), proxy_server()
-    helpers.setenv { HTTPS_PROXY = proxy.url, https_proxy = "http://127.0.0.1:1", NO_PROXY = "other.test" }
+    helpers.setenv {
+      HTTPS_PROXY = proxy.url,
+      https_proxy = "http://127.0.0.1:1",
+      NO_PROXY = "other.test",
+    }
     assert.equal("v9", version(server, { server = "https://api.cluster.test:" .. server.port }))
     assert.equal("api.cluster.test:" .. server.port, proxy:requests()[1].target)
   end)
@@ -139,9 +155,12 @@ describe("proxies", function()
     { "127.8.8.8", "", false },
     { "[::1]", "", false },
   } do
-    it(("sends %s %s with NO_PROXY=%s"):format(case[1], case[3] and "by proxy" or "direct", case[2]), function()
-      assert.equal(case[3], is_proxied(case[1], case[2]))
-    end)
+    it(
+      ("sends %s %s with NO_PROXY=%s"):format(case[1], case[3] and "by proxy" or "direct", case[2]),
+      function()
+        assert.equal(case[3], is_proxied(case[1], case[2]))
+      end
+    )
   end
 end)
 

@@ -12,7 +12,14 @@ describe("the sample", function()
 
   local function start(name, ...)
     local path = ("%s/samples/%s.lua"):format(helpers.root, name)
-    return helpers.start_klua { "--kubeconfig", helpers.cluster().kubeconfig, "-n", kube.namespace, path, ... }
+    return helpers.start_klua {
+      "--kubeconfig",
+      helpers.cluster().kubeconfig,
+      "-n",
+      kube.namespace,
+      path,
+      ...,
+    }
   end
 
   local function output(job)
@@ -24,14 +31,22 @@ describe("the sample", function()
   it("tour goes through a custom resource's life", function()
     local text = output(start "tour")
     assert.matches("created nightly with ttl 24h\n", text)
-    assert.matches("  nightly  48h  Completed\n  weekly   24h  New\nrefused: Invalid", text, 1, true)
+    assert.matches(
+      "  nightly  48h  Completed\n  weekly   24h  New\nrefused: Invalid",
+      text,
+      1,
+      true
+    )
     assert.matches("deleted 3 backups\nremoved the type\n$", text)
   end)
 
   it("report sums requests", function()
     for _, name in ipairs { "a", "b" } do
-      local container = { name = "c", image = "i", resources = { requests = { cpu = "250m", memory = "1Gi" } } }
-      kube:resource("pod"):create { metadata = { name = name }, spec = { containers = { container } } }
+      local container =
+        { name = "c", image = "i", resources = { requests = { cpu = "250m", memory = "1Gi" } } }
+      kube
+        :resource("pod")
+        :create { metadata = { name = name }, spec = { containers = { container } } }
     end
     assert.matches(kube.namespace:gsub("%-", "%%-") .. " +2 +0.50 +2048Mi", output(start "report"))
   end)
@@ -52,22 +67,33 @@ describe("the sample", function()
       table.insert(config.contexts, entry)
     end
     local args = { helpers.root .. "/samples/copy.lua", "from", "to", "cm", "team=db" }
-    local job = helpers.start_klua(args, { env = { KUBECONFIG = helpers.temp_file(klua.json.encode(config)) } })
+    local job = helpers.start_klua(
+      args,
+      { env = { KUBECONFIG = helpers.temp_file(klua.json.encode(config)) } }
+    )
     assert.equal("copied a\n", output(job))
     assert.same({ k = "v" }, other:resource("cm"):get("a").data)
   end)
 
   it("wait returns when the new generation is available", function()
     local Deployment, labels = kube:resource "deploy", { app = "web" }
-    local template = { metadata = { labels = labels }, spec = { containers = { { name = "c", image = "i" } } } }
-    Deployment:create { metadata = { name = "web" }, spec = { selector = { matchLabels = labels }, template = template } }
+    local template =
+      { metadata = { labels = labels }, spec = { containers = { { name = "c", image = "i" } } } }
+    Deployment:create {
+      metadata = { name = "web" },
+      spec = { selector = { matchLabels = labels }, template = template },
+    }
     local job = start("wait", "web")
-    Deployment:wait("web", {
-      test = function(obj)
-        return obj.metadata.generation == 2
-      end,
-    })
-    local status = { observedGeneration = 2, replicas = 1, updatedReplicas = 1, readyReplicas = 1, availableReplicas = 1 }
+    helpers.eventually(function()
+      return Deployment:get("web").metadata.generation == 2
+    end)
+    local status = {
+      observedGeneration = 2,
+      replicas = 1,
+      updatedReplicas = 1,
+      readyReplicas = 1,
+      availableReplicas = 1,
+    }
     Deployment:patch("web", { status = status }, { subresource = "status" })
     assert.equal("Healthy\t1 replicas are available\n", output(job))
   end)

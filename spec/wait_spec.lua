@@ -17,7 +17,11 @@ describe("R:wait", function()
   end
 
   local function ready(status, generation)
-    return { conditions = { { type = "Ready", status = status, reason = "Because", observedGeneration = generation } } }
+    return {
+      conditions = {
+        { type = "Ready", status = status, reason = "Because", observedGeneration = generation },
+      },
+    }
   end
 
   local function times_out(opts, text)
@@ -84,7 +88,11 @@ describe("R:wait", function()
     for i, name in ipairs { "FailureTarget", "Failed" } do
       conditions[i] = { type = name, status = "True", reason = "BackoffLimitExceeded" }
     end
-    Job:patch("j", { status = { startTime = "2026-01-01T00:00:00Z", conditions = conditions } }, { subresource = "status" })
+    Job:patch(
+      "j",
+      { status = { startTime = "2026-01-01T00:00:00Z", conditions = conditions } },
+      { subresource = "status" }
+    )
     for _, opts in ipairs { {}, { condition = "Complete" } } do
       raises("Failed", function()
         Job:wait("j", opts)
@@ -110,7 +118,8 @@ describe("R:wait", function()
       R:create { metadata = { name = "a" } }
       print(R:wait("a", { phase = "Never" }).metadata.name)
     ]]
-    local result = helpers.klua { "--dry-run", "--kubeconfig", helpers.cluster().kubeconfig, "-e", script }
+    local result =
+      helpers.klua { "--dry-run", "--kubeconfig", helpers.cluster().kubeconfig, "-e", script }
     assert.same({ 0, "a\n" }, { result.status, result.stdout })
     assert.matches("dry run: not waiting for ConfigMap default/a", result.stderr)
   end)

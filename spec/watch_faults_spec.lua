@@ -29,7 +29,9 @@ describe("a watch on a faulty server", function()
       if request.turn % 4 ~= 0 then
         reply:chunk '{"type":"ADDED","object":{"metad'
       end
-      return request.turn % 4 == 1 and reply:close() or request.turn % 4 == 2 and reply:reset() or nil
+      return request.turn % 4 == 1 and reply:close()
+        or request.turn % 4 == 2 and reply:reset()
+        or nil
     end)
     local expected = {}
     for version = 1, 30 do
@@ -45,7 +47,10 @@ describe("a watch on a faulty server", function()
       end
       reply:start()
       local first = request.query.resourceVersion == "1"
-      reply:chunk(first and { type = "BOOKMARK", object = object("", 7) } or { type = "ADDED", object = object("a", 8) })
+      reply:chunk(
+        first and { type = "BOOKMARK", object = object("", 7) }
+          or { type = "ADDED", object = object("a", 8) }
+      )
       reply:stall()
     end)
     assert.same({ "ADDED a@8" }, take(ConfigMap, 1, { idle_timeout = 1 }))
@@ -58,14 +63,22 @@ describe("a watch on a faulty server", function()
       local ConfigMap = scripted.config_maps(function(request, reply)
         local same, version = object("same", 1), request.query.resourceVersion
         if request.turn == 1 then
-          return 200, list({ object("changed", 2), object("gone", 3), object("remade", 4), same }, 4)
+          return 200,
+            list({ object("changed", 2), object("gone", 3), object("remade", 4), same }, 4)
         elseif not request.query.watch then
-          return 200, list({ object("changed", 5), object("new", 6), object("remade", 7, "remade2"), same }, 9)
+          return 200,
+            list(
+              { object("changed", 5), object("new", 6), object("remade", 7, "remade2"), same },
+              9
+            )
         elseif version == "4" and form == "a status" then
           return 410, status(410, "Expired")
         end
         reply:start()
-        reply:chunk(version == "4" and { type = "ERROR", object = status(410, "Expired") } or { type = "ADDED", object = object("end", 10) })
+        reply:chunk(
+          version == "4" and { type = "ERROR", object = status(410, "Expired") }
+            or { type = "ADDED", object = object("end", 10) }
+        )
       end)
       assert.same({
         "MODIFIED changed@5",
@@ -118,7 +131,8 @@ describe("a watch on a faulty server", function()
         return 200, list({}, 0)
       end
       reply:start()
-      local format = '{"type":"ADDED","object":{"data":"%s","metadata":{"name":"a","resourceVersion":"%d"}}}\n'
+      local format =
+        '{"type":"ADDED","object":{"data":"%s","metadata":{"name":"a","resourceVersion":"%d"}}}\n'
       for version = 1, total do
         reply:chunk(format:format(("x"):rep(50000), version))
       end
@@ -137,7 +151,12 @@ describe("a watch on a faulty server", function()
   it("renews an expired token when it reconnects", function()
     local server = helpers.server(function(request, reply)
       if not request.query.watch then
-        return 200, { resources = { { name = "configmaps", kind = "ConfigMap" } }, items = {}, metadata = { resourceVersion = "1" } }
+        return 200,
+          {
+            resources = { { name = "configmaps", kind = "ConfigMap" } },
+            items = {},
+            metadata = { resourceVersion = "1" },
+          }
       end
       reply:start()
       reply:chunk { type = "ADDED", object = object("a", 1, request.headers.authorization) }
@@ -145,8 +164,17 @@ describe("a watch on a faulty server", function()
     local plugin = helpers.temp_file [[#!/bin/sh
 printf '{"apiVersion":"client.authentication.k8s.io/v1beta1","status":{"token":"t%s","expirationTimestamp":"2001-01-01T00:00:00Z"}}' $$
 ]]
-    local user = { exec = { apiVersion = "client.authentication.k8s.io/v1beta1", command = plugin, interactiveMode = "Never" } }
-    local events = take(klua.connect({ kubeconfig = server:kubeconfig { user = user } }):resource "v1/ConfigMap", 2)
+    local user = {
+      exec = {
+        apiVersion = "client.authentication.k8s.io/v1beta1",
+        command = plugin,
+        interactiveMode = "Never",
+      },
+    }
+    local events = take(
+      klua.connect({ kubeconfig = server:kubeconfig { user = user } }):resource "v1/ConfigMap",
+      2
+    )
     assert.matches("Bearer t%d", events[2])
     assert.not_equal(events[1], events[2])
   end)

@@ -87,7 +87,15 @@ describe("R:watch", function()
 
   it("ends on Ctrl-C while idle", function()
     local script = 'print "idle" io.flush() for _ in kube:resource("cm"):watch() do end'
-    local job = helpers.start_klua { "-v", "--kubeconfig", helpers.cluster().kubeconfig, "-n", kube.namespace, "-e", script }
+    local job = helpers.start_klua {
+      "-v",
+      "--kubeconfig",
+      helpers.cluster().kubeconfig,
+      "-n",
+      kube.namespace,
+      "-e",
+      script,
+    }
     helpers.eventually(function()
       return job:stderr():find "watch=1"
     end)
@@ -150,7 +158,10 @@ describe("R:watch", function()
     local made = 0
     local writer = klua.spawn(function()
       for i = 1, 2000 do
-        local obj = { metadata = { name = "n" .. i * 7 % 101, labels = selector.labels }, data = { i = tostring(i) } }
+        local obj = {
+          metadata = { name = "n" .. i * 7 % 101, labels = selector.labels },
+          data = { i = tostring(i) },
+        }
         helpers.eventually(function()
           return pcall(i % 4 == 0 and R.delete or R.apply, R, obj)
         end, 180)

@@ -30,7 +30,10 @@ describe("writing", function()
       raises("AlreadyExists", function()
         Widget:create(given)
       end)
-      assert.matches("^w%-.....$", Widget:create({ metadata = { generateName = "w-" } }).metadata.name)
+      assert.matches(
+        "^w%-.....$",
+        Widget:create({ metadata = { generateName = "w-" } }).metadata.name
+      )
     end)
 
     it("takes an object that was read", function()
@@ -59,7 +62,11 @@ describe("writing", function()
       for text, write in pairs {
         ["not a v1/ConfigMap"] = { "create", Widget:new(widget {}) },
         ["is a v2/ConfigMap"] = { "apply", { apiVersion = "v2", metadata = { name = "a" } } },
-        ["two namespaces disagree"] = { "create", { metadata = { name = "a", namespace = "x" } }, { namespace = "y" } },
+        ["two namespaces disagree"] = {
+          "create",
+          { metadata = { name = "a", namespace = "x" } },
+          { namespace = "y" },
+        },
         metadata_only = { "replace", klua.copy(partial) },
         ["metadata.name is missing"] = { "replace", { data = { k = "v" } } },
         ["metadata.name must be a string"] = { "apply", { metadata = { name = 7 } } },
@@ -82,8 +89,15 @@ describe("writing", function()
         free = { big = (1 << 53) + 1, round = 1e15, App = 1, app = 2 },
       }
       for _, verb in ipairs { "create", "apply" } do
-        Widget[verb](Widget, { metadata = { name = verb, labels = { App = "1", app = "2" } }, spec = spec })
-        local seen = helpers.kubectl { "get", "--raw", ("/apis/%s/namespaces/%s/widgets/%s"):format(Widget.api_version, kube.namespace, verb) }
+        Widget[verb](
+          Widget,
+          { metadata = { name = verb, labels = { App = "1", app = "2" } }, spec = spec }
+        )
+        local seen = helpers.kubectl {
+          "get",
+          "--raw",
+          ("/apis/%s/namespaces/%s/widgets/%s"):format(Widget.api_version, kube.namespace, verb),
+        }
         assert.matches('"count":9223372036854775807', seen)
         assert.matches('"big":9007199254740993,"round":1000000000000000', seen)
         assert.equal(encode(spec), encode(Widget:get(verb).spec))
@@ -92,7 +106,8 @@ describe("writing", function()
     end)
 
     it("keep their shape through read, edit, copy and write", function()
-      local text = '{"free":{"a":[],"b":{},"c":null,"d":[null]},"maybe":null,"settings":{},"tags":[]}'
+      local text =
+        '{"free":{"a":[],"b":{},"c":null,"d":[null]},"maybe":null,"settings":{},"tags":[]}'
       local obj = klua.copy(Widget:create(widget(klua.json.decode(text))))
       assert.is_falsy(obj.spec.maybe)
       obj.metadata.labels = { edited = "yes" }
@@ -103,7 +118,8 @@ describe("writing", function()
     end)
 
     it("lose a null that was read only where apply cannot take it", function()
-      local obj = klua.yaml.decode "metadata: {name: a, labels: null}\nspec: {text: null, maybe: null}"
+      local obj =
+        klua.yaml.decode "metadata: {name: a, labels: null}\nspec: {text: null, maybe: null}"
       assert.equal('{"maybe":null}', encode(Widget:apply(obj).spec))
     end)
 
@@ -167,9 +183,14 @@ describe("writing", function()
 
   describe("a List", function()
     it("is created, applied and deleted item by item", function()
-      local mixed = { apiVersion = "v1", kind = "List", items = { config_map "a", Widget:new(widget { count = 1 }) } }
+      local mixed = {
+        apiVersion = "v1",
+        kind = "List",
+        items = { config_map "a", Widget:new(widget { count = 1 }) },
+      }
       assert.equal("Widget", kube:create(mixed)[2].kind)
-      local typed = { apiVersion = Widget.api_version, kind = "WidgetList", items = { widget { count = 2 } } }
+      local typed =
+        { apiVersion = Widget.api_version, kind = "WidgetList", items = { widget { count = 2 } } }
       assert.equal(2, kube:apply(typed)[1].spec.count)
       assert.same({ true }, kube:delete(ConfigMap:list()))
       assert.same({ false, true }, kube:delete(mixed))

@@ -48,7 +48,7 @@ end
 ---@param group_kind string
 ---@param check? klua.HealthCheck
 function health.register(group_kind, check)
-  if type(group_kind) ~= "string" or not group_kind:find "^[%l%d.-]*/?%u%w*$" then
+  if type(group_kind) ~= "string" or not group_kind:find "^[%l%d.-]*/?%a[%w-]*$" then
     errors.invalid(
       'a kind is named as "group/Kind", such as "velero.io/Backup"; got %s',
       group_kind
