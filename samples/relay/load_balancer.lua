@@ -38,9 +38,10 @@ return function(hub, targets)
       end
       return { addresses = klua.null, conditions = ready(false, reason, message) }
     end
+    local listeners = klua.dig(source, "spec", "listeners")
     ctx:apply(hub.Gateway:new {
       metadata = { name = lb.metadata.name .. "-relay" },
-      spec = { gatewayClassName = GATEWAY_CLASS, listeners = klua.dig(source, "spec", "listeners") },
+      spec = { gatewayClassName = GATEWAY_CLASS, listeners = listeners },
     })
     local addresses = klua.dig(source, "status", "addresses") or {}
     if #addresses == 0 then
