@@ -93,6 +93,23 @@ describe("leader election", function()
     assert.is_true(tonumber(result.stdout:match "(%S+)\n%S+\n$" or 0) < taken_at)
   end)
 
+  it("works in the sandbox, which does not learn the host's name", function()
+    local code = [[
+      local controller
+      controller = klua.controller {
+        resource = kube:resource "configmaps",
+        leader_election = true,
+        reconcile = function(_, ctx) ctx:event("Seen", "once") controller:stop() end,
+      }
+      controller:run()]]
+    local kubeconfig = helpers.cluster().kubeconfig
+    local result =
+      helpers.klua { "--sandbox", "--kubeconfig", kubeconfig, "-n", kube.namespace, "-e", code }
+    assert.equal(0, result.status, result.stderr)
+    assert.matches("leading as klua_%x+,", result.stderr)
+    assert.equal(1, #kube:resource("v1/Event"):list())
+  end)
+
   it("writes the record that client-go does", function()
     local controller, runs, running = start "me"
     controllers.await_runs(runs, "a", 1)

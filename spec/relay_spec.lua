@@ -127,10 +127,13 @@ describe("samples/relay/main.lua", function()
 
   it("defines its kinds with their required fields", function()
     start()
+    local function crd_of(R)
+      return klua.crd(hub:resource("crds"):get(R.plural .. "." .. R.group))
+    end
     local function missing(R, obj)
       local fields = {}
       obj.metadata = { name = "x" }
-      for _, problem in ipairs(select(2, R:validate(R:new(obj)))) do
+      for _, problem in ipairs(select(2, crd_of(R):validate(R:new(obj)))) do
         fields[#fields + 1] = problem.field
       end
       table.sort(fields)
@@ -141,10 +144,10 @@ describe("samples/relay/main.lua", function()
       missing(LoadBalancer, { spec = { gatewayRef = { group = "g", kind = "k", version = "v" } } })
     )
     assert.equal("spec.fqdn", missing(Upstream, { spec = { port = 1 } }))
-    assert.is_true(LoadBalancer:explain("status.addresses.value").required)
-    assert.is_true(Upstream:explain("status.relays.object.apiVersion").required)
-    assert.is_false(Upstream:explain("status.relays.cluster.namespace").required)
-    assert.is_true(Upstream:explain("status.conditions.lastTransitionTime").required)
+    assert.is_true(crd_of(LoadBalancer):explain("status.addresses.value").required)
+    assert.is_true(crd_of(Upstream):explain("status.relays.object.apiVersion").required)
+    assert.is_false(crd_of(Upstream):explain("status.relays.cluster.namespace").required)
+    assert.is_true(crd_of(Upstream):explain("status.conditions.lastTransitionTime").required)
   end)
 
   it("follows a Gateway of another cluster through its life", function()

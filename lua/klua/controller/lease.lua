@@ -163,19 +163,25 @@ function Lease:release(timeout)
   self.held_until = 0
 end
 
+---A sandbox hides the host's name.
+---@return string
+local function new_identity()
+  local known, _, hostname = pcall(sys.machine)
+  return ("%s_%016x"):format(known and hostname or "klua", (string.unpack("i8", sys.random(8))))
+end
+
 ---Waits for discovery.
 ---@param client klua.Client
 ---@param settings klua.LeaderElectionOpts
 ---@return klua.Lease
 function lease.new(client, settings)
-  local namespace, _, hostname = settings.namespace or client.namespace, sys.machine()
+  local namespace = settings.namespace or client.namespace
   return setmetatable({
     held_until = 0,
     _settings = settings,
     _resource = client:with({ namespace = namespace }):resource "coordination.k8s.io/v1/Lease",
     _ref = namespace .. "/" .. settings.name,
-    _identity = settings.identity
-      or ("%s_%016x"):format(hostname, (string.unpack("i8", sys.random(8)))),
+    _identity = settings.identity or new_identity(),
     _expires_at = 0,
   }, Lease)
 end
