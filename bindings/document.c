@@ -28,10 +28,19 @@ static document *check_open(lua_State *L) {
   return binding_check(L, 1, &document_type);
 }
 
-/* Follows the keys that are the arguments after the first. */
+static json *item_at(const json *array, lua_Integer position) {
+  JSON_EACH (item, array)
+    if (position-- == 0)
+      return item;
+  return NULL;
+}
+
+/* Follows the steps that are the arguments after the first. */
 static json *descend(lua_State *L, json *node) {
   for (int index = 2; index <= lua_gettop(L); index++)
-    node = json_get(node, luaL_checkstring(L, index));
+    node = json_type_of(node) == JSON_ARRAY && lua_isnumber(L, index)
+               ? item_at(node, lua_tointeger(L, index))
+               : json_get(node, luaL_checkstring(L, index));
   return node;
 }
 

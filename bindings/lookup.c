@@ -24,8 +24,7 @@ lookup_work *lookup_push(lua_State *L, kube_client *client, double deadline) {
   return work;
 }
 
-/* Whether the work is done. If not, this has waited or does not return. Slot 2 may name a verb. */
-static bool is_done(lua_State *L, lookup_work *work, kube_progress progress, lua_KFunction resume) {
+bool lookup_is_done(lua_State *L, lookup_work *work, kube_progress progress, lua_KFunction resume) {
   if (progress == KUBE_FAILED)
     request_raise(L, 2, work->lookup.client, &work->lookup.fault);
   if (progress == KUBE_PENDING)
@@ -45,7 +44,7 @@ static int resolve_finish(lua_State *L, int status, lua_KContext unused) {
   };
   luaL_argcheck(L, name.text || (name.group && name.name), 2, "no name");
   kube_type type;
-  while (!is_done(L, work, kube_resolve(&work->lookup, &name, &type), resolve_finish)) {
+  while (!lookup_is_done(L, work, kube_resolve(&work->lookup, &name, &type), resolve_finish)) {
   }
   ((resource *)lua_touserdata(L, 3))->type = type;
   lua_pushvalue(L, 3);
@@ -74,7 +73,7 @@ static int discover_finish(lua_State *L, int status, lua_KContext unused) {
   lookup_work *work = lua_touserdata(L, 3);
   do
     discovery_free(&work->found);
-  while (!is_done(L, work, discover_all(&work->lookup, &work->found), discover_finish));
+  while (!lookup_is_done(L, work, discover_all(&work->lookup, &work->found), discover_finish));
 
   lua_newtable(L);
   for (size_t i = 0, count = 0; i < discovery_count(&work->found); i++) {
@@ -113,7 +112,8 @@ static int encode_finish(lua_State *L, int status, lua_KContext unused) {
   (void)status, (void)unused;
   const resource *r = lua_touserdata(L, 3);
   lookup_work *work = lua_touserdata(L, 5);
-  while (!is_done(L, work, kube_schema_of(&work->lookup, &r->type, &work->schema), encode_finish)) {
+  while (!lookup_is_done(L, work, kube_schema_of(&work->lookup, &r->type, &work->schema),
+                         encode_finish)) {
   }
   shape_rules rules = rules_of(L);
   rules.schema = work->schema.root;

@@ -13,8 +13,8 @@ local manifests = {}
 ---@field problem? string Why it is not an object of some type.
 ---@field object? klua.Object From `parse` and `read`.
 
----The document is valid only during the call.
----@alias klua.ManifestVisitor fun(entry: klua.ManifestEntry, document: klua.Document)
+---The document is closed after the call, unless that returns true.
+---@alias klua.ManifestVisitor fun(entry: klua.ManifestEntry, document: klua.Document): boolean?
 
 ---@param document klua.Document
 ---@param ... string
@@ -28,6 +28,7 @@ end
 ---@param file string
 ---@param visit klua.ManifestVisitor
 ---@param inherited { api_version?: string, kind?: string }
+---@return boolean? keep
 local function flatten(document, file, visit, inherited)
   local entry = {
     file = file,
@@ -42,10 +43,11 @@ local function flatten(document, file, visit, inherited)
   local is_list = item_kind == "" or (item_kind and not is_named)
   if is_list and (document:type "items" == "array" or document:type "items" == "null") then
     local of_items = item_kind ~= "" and { api_version = entry.api_version, kind = item_kind } or {}
+    local keep = false
     for _, item in ipairs(document:parts "items") do
-      flatten(item, file, visit, of_items)
+      keep = flatten(item, file, visit, of_items) or keep
     end
-    return
+    return keep
   end
   if is_list then
     entry.problem = ("the %s needs the field 'items', an array of objects"):format(entry.kind)
@@ -54,7 +56,7 @@ local function flatten(document, file, visit, inherited)
   elseif not (entry.api_version and entry.kind) then
     entry.problem = "the object has no " .. (entry.api_version and "kind" or "apiVersion")
   end
-  visit(entry, document)
+  return visit(entry, document)
 end
 
 ---Visits each document in turn, holding one in memory. Raises Invalid where the text does not parse.
@@ -62,9 +64,10 @@ end
 ---@param name string
 ---@param visit klua.ManifestVisitor
 function manifests.each_in_text(text, name, visit)
-  for next_document in yaml.documents(text, name) do
-    local document <close> = next_document
-    flatten(document, name, visit, {})
+  for document in yaml.documents(text, name) do
+    if not flatten(document, name, visit, {}) then
+      document:close()
+    end
   end
 end
 

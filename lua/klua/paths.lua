@@ -107,6 +107,7 @@ local function expand(path)
     for segment in path:gmatch "[^/]+" do
       segments[#segments + 1] = segment
     end
+    segments[#segments + 1] = path:find "/$" and "" or nil -- only a folder matches this step
     add_matches(path:match "^/?", segments, 1, found)
     table.sort(found)
   else

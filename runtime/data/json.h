@@ -46,6 +46,8 @@ json_type json_type_of(const json *node);
 /* As a schema names it: a float is a "number". */
 const char *json_type_name(json_type type);
 size_t json_count(const json *parent);
+/* What a budget is charged for the tree. */
+size_t json_cost(const json *node);
 /* A member, by its exact key. */
 json *json_get(const json *object, const char *key);
 bool json_is_true(const json *node);
@@ -85,6 +87,8 @@ void json_free(json *node);
 json *json_append(json *array, json *item);
 json *json_add(json *object, const char *key, json *item);
 json *json_add_bytes(json *object, const char *utf8_key, size_t key_size, json *item);
+/* Frees `old`, and gives `item` its place, key and line. */
+json *json_replace(json *parent, json *old, json *item);
 /* Unlinks a child and hands it to the caller. */
 json *json_detach(json *parent, json *child);
 /* Frees every member with this key. */

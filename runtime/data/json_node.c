@@ -44,6 +44,14 @@ size_t json_count(const json *parent) {
   return count;
 }
 
+size_t json_cost(const json *node) {
+  size_t cost = JSON_NODE_COST + (node->string ? strlen(node->string) : 0) +
+                (node->valuestring ? strlen(node->valuestring) : 0);
+  JSON_EACH (child, node)
+    cost += json_cost(child);
+  return cost;
+}
+
 json *json_get(const json *object, const char *key) {
   JSON_EACH (member, object)
     if (text_is(member->string, key))
@@ -202,6 +210,17 @@ json *json_add_bytes(json *object, const char *utf8_key, size_t key_size, json *
 
 json *json_add(json *object, const char *key, json *item) {
   return json_add_bytes(object, key, strlen(key), item);
+}
+
+json *json_replace(json *parent, json *old, json *item) {
+  if (!item)
+    return NULL;
+  cJSON_free(item->string);
+  item->string = old->string;
+  old->string = NULL;
+  json_set_line(item, json_line(old));
+  cJSON_ReplaceItemViaPointer(parent, old, item);
+  return item;
 }
 
 json *json_detach(json *parent, json *child) {

@@ -58,15 +58,17 @@ end
 ---@return klua.Field
 local function spec_field(given)
   local spec = fields.of(given, "spec")
-  local has_defaults = false
-  for _, member in pairs(spec.properties or {}) do
+  local has_defaults, default = false, values.object()
+  for name, member in pairs(spec.properties or {}) do
     if fields.is_required(member) and member.default == nil then
       return fields.helpers.required(spec)
+    elseif fields.is_required(member) then
+      default[name] = member.default
     end
     has_defaults = has_defaults or member.default ~= nil
   end
   local is_open = has_defaults and spec.default == nil and not fields.is_required(spec)
-  return is_open and fields.helpers.default(spec, values.object()) or spec
+  return is_open and fields.helpers.default(spec, default) or spec
 end
 
 ---@param version table

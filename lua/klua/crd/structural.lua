@@ -1,4 +1,5 @@
 -- The server's rules for a CRD's schema: above all that it is structural, and its defaults valid.
+local native = require "klua.native.schema"
 local values = require "klua.values"
 
 local structural = {}
@@ -50,6 +51,11 @@ local function check_keywords(schema)
     if UNSUPPORTED[key] and schema.value[key] then
       schema:at(key):report("Forbidden", "%s is not supported", key)
     end
+  end
+  local pattern = schema.value.pattern
+  local problem = type(pattern) == "string" and native.pattern_problem(pattern)
+  if problem then
+    schema:at("pattern"):report("Invalid", "must be a valid regular expression, but %s", problem)
   end
   for _, name in
     ipairs(type(schema.value.required) == "table" and schema:at("required"):items() or {})
@@ -205,6 +211,16 @@ local function check_resource(schema)
 end
 
 ---@param schema klua.Place
+local function check_default(schema)
+  local default = schema:at "default"
+  local compiled <close> = native.new(schema.value, {})
+  for _, problem in ipairs((compiled:validate(default.value, "verbatim"))) do
+    problem.field = default.path .. problem.field:gsub("^[^[]", ".%0")
+    table.insert(schema.problems, problem)
+  end
+end
+
+---@param schema klua.Place
 local function check_node(schema)
   if not schema:needs "object" then
     return
@@ -231,6 +247,9 @@ local function check_node(schema)
   end
   for _, branch in ipairs(branches_of(schema)) do
     check_branch(branch, spells_int_or_string(value))
+  end
+  if value.default ~= nil and #schema.problems == problems_before then
+    check_default(schema)
   end
 end
 

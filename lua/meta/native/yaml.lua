@@ -1,8 +1,8 @@
 ---@meta klua.native.yaml
 -- Private: YAML, and documents that know their lines (bindings/yaml.c, bindings/document.c).
 
----A parsed document. Each method takes the keys that lead from its root to a node. Close it when
----done: the collector does not know its size.
+---A parsed document. Each method takes the keys, or positions from 0, that lead to a node. Close it
+---when done: the collector does not know its size.
 ---@class klua.Document
 local Document = {}
 
