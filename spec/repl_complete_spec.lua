@@ -50,6 +50,7 @@ describe("completion", function()
         ["mine:"] = "other",
         ["mine['no"] = " name'",
         ["klua.json.en"] = "code",
+        ["klua.catalog.HTTP_ROU"] = "TE",
         ["R:pat"] = "ch",
         ["R.plu"] = "ral",
         ["R.client.namesp"] = "ace",
@@ -91,6 +92,18 @@ describe("completion", function()
         ['R:patch("a", {}, { type = "str'] = 'ategic"',
         ['R:list { namespace = "kube-sy'] = 'stem"',
         ['help "R:pat'] = 'ch"',
+      }
+    end)
+
+    it("knows field paths from the schema", function()
+      assert_inserts {
+        ["obj.immu"] = "table",
+        ["obj.metadata.finali"] = "zers",
+        ['Deployment:get("x").spec.template.spec.containers[1].imagePullP'] = "olicy",
+        ['Deployment:explain "spec.strategy.roll'] = "ingUpdate",
+        ['Deployment:patch("x", { spec = { paused = true, repl'] = "icas = ",
+        ["Deployment:create { spec = { template = { spec = { containers = { { workingD"] = "ir = ",
+        ["Deployment:create { nonsense = { zz"] = "",
       }
     end)
 

@@ -62,6 +62,7 @@ describe("the REPL", function()
       assert.matches("kubeconfig", repl:recent())
       assert.equal("(no cluster)> ", repl:prompt())
       assert.equal("日本", repl:enter '"日本語\127"')
+      assert.equal("1", repl:enter "klua.json.enc\t(1)")
       repl:send "exit\r"
       assert.equal(0, repl:wait())
     end)

@@ -84,6 +84,14 @@ describe("klua.show", function()
       assert.matches("nan", shown.nan)
     end)
 
+    it("lists the catalog, and keeps the insides of klua's own values private", function()
+      assert.matches("\nCERTIFICATE:\n  group: cert%-manager.io\n", render(klua.catalog))
+      assert.matches(
+        "^klua.Thing: ",
+        render(setmetatable({ _token = "x" }, { __name = "klua.Thing" }))
+      )
+    end)
+
     it("lets no control character through, in any format", function()
       local nasty = "a\27]0;x\7\r\u{9b}\x9b\127"
       for _, format in ipairs { "table", "csv", "yaml", "json" } do
@@ -253,6 +261,14 @@ describe("klua.show", function()
     it("has columns of its own for objects that came from no list", function()
       local list = { ConfigMap:get "a", object("Pod", "p", { status = { phase = "Running" } }) }
       assert.matches("^KIND +NAME +PHASE +AGE\n", render(list):gsub("NAMESPACE +", ""))
+    end)
+
+    it("asks kube about an array that the script filled, but never connects for it", function()
+      local flags = { "--kubeconfig", helpers.cluster().kubeconfig, "-n", kube.namespace, "-e" }
+      flags[6] = 'klua.show { kube:resource("cm"):get "b" }'
+      assert.matches("^NAME +DATA +AGE\nb +2 ", helpers.klua(flags).stdout)
+      flags[6] = ("klua.show { klua.json.decode(%q) }"):format(klua.json.encode(ConfigMap:get "b"))
+      assert.matches("^NAME +AGE\nb ", helpers.klua(flags).stdout)
     end)
 
     it("says so when a list is empty", function()

@@ -9,7 +9,7 @@
 ---@field columns? klua.Column[] In place of the default columns. For a list of objects, a name such as `"Age"` may also be one of kubectl's columns.
 
 ---Prints a value as the REPL does, but with every row. Secret values are masked and control
----characters escaped, in every format. For a table or CSV of what `R:list` returned it waits for
+---characters escaped, in every format. For a table or CSV of objects it waits for
 ---the server's columns, and shows fewer when it cannot get them.
 ---@param value any
 ---@param opts? klua.ShowOpts

@@ -72,12 +72,12 @@ function Page:members(members)
   self:definitions(terms)
 end
 
----Functions and variables, each with the first sentence of its description.
+---The entries that have a description, each with its first sentence.
 ---@param entries klua.DocEntry[]
 function Page:summaries(entries)
   local terms = {}
   for _, entry in ipairs(entries) do
-    if entry.kind == "function" or entry.kind == "variable" then
+    if entry.text ~= "" then
       terms[#terms + 1] = { entry.name, entry.text:match "^(.-%.)%s" or entry.text }
     end
   end
@@ -160,15 +160,13 @@ function Page:named(name)
     local hint = errors.suggestion(name, names)
     errors.invalid("no help for '%s'%s", name, hint ~= "" and hint or "; help() lists the topics")
   end
-  local topic = found.topic
-  if topic and #topic.entries > 0 and topic.name ~= "klua" then
-    self:heading(topic.name)
+  local topic = name ~= "klua" and found.topic
+  if topic then
+    self:heading(topic.name, ', of which help "NAME" describes each in full')
     self:summaries(topic.entries)
-    self[#self + 1] = ""
-    self:paragraph('help "NAME" describes one of these in full.', 0)
   end
   for _, entry in ipairs(found) do
-    if not topic or entry.kind ~= "function" or #found == 1 and entry.owner == "klua" then
+    if not topic or entry.owner == "klua" then
       self:entry(entry)
     end
   end

@@ -27,21 +27,28 @@ table.sort(reference.topics, function(a, b)
   return rank_a < rank_b or rank_a == rank_b and a.name < b.name
 end)
 
+-- A stub may declare another's class again, to add to it. The declaration with a description counts.
+for _, topic in ipairs(reference.topics) do
+  for _, entry in ipairs(topic.entries) do
+    local earlier = reference.types[entry.name]
+    if entry.kind == "function" then
+      table.insert(reference.functions, entry)
+    elseif
+      entry.kind ~= "variable" and (not earlier or earlier.text == "" and entry.text ~= "")
+    then
+      reference.types[entry.name] = entry
+    end
+  end
+end
 for _, topic in ipairs(reference.topics) do
   local kept = {}
   for _, entry in ipairs(topic.entries) do
-    -- A stub declares another's class again in order to add to it.
-    local is_repeat = entry.kind == "class" and entry.text == "" and entry.has_members
-    local earlier = entry.kind == "class" and reference.types[entry.name]
-    if entry.kind == "function" then
-      table.insert(reference.functions, entry)
-    elseif earlier then
-      table.move(entry.fields, 1, #entry.fields, #earlier.fields + 1, earlier.fields)
-      earlier.text = earlier.text == "" and entry.text or earlier.text
-    elseif entry.kind ~= "variable" then
-      reference.types[entry.name] = entry
+    local home = entry.kind == "class" and reference.types[entry.name] or entry
+    if home == entry then
+      kept[#kept + 1] = entry
+    else
+      table.move(entry.fields, 1, #entry.fields, #home.fields + 1, home.fields)
     end
-    kept[#kept + 1] = not earlier and not (is_repeat and #entry.fields == 0) and entry or nil
   end
   topic.entries = kept
 end

@@ -11,17 +11,16 @@
 ---@field kind "function"|"class"|"alias"|"variable"
 ---@field name string As users write it: `R:patch`, `klua.json.encode`.
 ---@field text string
----@field type? string Of an alias or a variable.
+---@field type? string Of an alias or a variable, or of a class that can be called.
 ---@field owner? string The class that a function belongs to.
 ---@field key? string A function's name in that class.
 ---@field is_method? boolean
----@field has_members? boolean Whether a class has a table that functions are defined on.
 ---@field parents string[]
 ---@field fields klua.DocMember[]
 ---@field params klua.DocMember[]
 ---@field returns klua.DocMember[]
 
-local RECEIVERS = { Client = "kube", Resource = "R" }
+local RECEIVERS = { Client = "kube", Context = "ctx", Resource = "R" }
 
 ---A type ends at the first space that is outside brackets and follows no `:` or `,`.
 ---@param s string
@@ -74,6 +73,10 @@ function tags.type(entry, rest)
   entry.type = split_type(rest)
 end
 
+function tags.overload(entry, rest)
+  entry.type = entry.kind == "class" and split_type(rest) or nil
+end
+
 function tags.field(entry, rest)
   entry.fields[#entry.fields + 1] = not rest:find "^private " and named_member(rest) or nil
 end
@@ -110,7 +113,7 @@ local function declare(entry, line, classes)
   end
   variable = line:gsub("^local ", ""):match "^([%w_.]+) ="
   if variable and entry.kind == "class" then
-    classes[variable], entry.has_members = entry.name, true
+    classes[variable] = entry.name
   elseif variable and entry.type then
     entry.kind, entry.name = "variable", variable
   end

@@ -104,6 +104,9 @@ end
 ---@return string insertion
 ---@return string? shown
 function Session:complete(before, after)
+  -- Completion runs no metamethod, so the module's lazy parts have to be there.
+  for _ in pairs(self.klua) do
+  end
   local screen = show.screen "stderr"
   screen.width = screen.width or USUAL_WIDTH
   return require "klua.repl.complete"(self, before, after, screen)

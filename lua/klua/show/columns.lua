@@ -127,10 +127,13 @@ function columns.of_rows(rows)
   end
   local keys, seen, has_scalars = {}, {}, false
   for _, row in ipairs(rows) do
-    has_scalars = has_scalars or not plain.is_container(row)
-    for key in pairs(plain.is_container(row) and plain.copy(row) or {}) do
-      keys[#keys + 1] = not seen[key] and key or nil
-      seen[key] = true
+    local is_container, is_array = plain.is_container(row), plain.is_array(row)
+    has_scalars = has_scalars or not is_container
+    for key in pairs(is_container and row or {}) do
+      key = is_array and key or plain.key(key)
+      if not seen[key] then
+        keys[#keys + 1], seen[key] = key, true
+      end
     end
   end
   table.sort(keys, function(a, b)
@@ -172,6 +175,8 @@ function columns.cell_text(cell)
     return ""
   elseif type(cell) == "string" then
     return cell
+  elseif math.type(cell) == "integer" then
+    return tostring(cell)
   elseif plain.is_array(cell) then
     for _, item in ipairs(cell) do
       if type(item) ~= "string" or item:find(",", 1, true) then

@@ -38,7 +38,9 @@ end
 ---@param item any
 ---@return boolean
 local function is_action(item)
-  return plain.is_container(item) and type(item.action) == "string" and plain.is_object(item.object)
+  return plain.is_container(item)
+    and type(rawget(item, "action")) == "string"
+    and plain.is_object(item.object)
 end
 
 ---@param row any
@@ -82,7 +84,9 @@ end
 ---@param value any
 ---@return any[]
 local function rows_of(value)
-  local is_empty = plain.is_container(value) and next(value) == nil
+  local is_empty = plain.is_container(value)
+    and next(value) == nil
+    and not inspect.meta_field(value, "__pairs")
   return (is_empty or plain.is_array(value)) and value or { value }
 end
 
@@ -179,10 +183,20 @@ function M.screen(stream)
   return { width = width, height = height ~= 0 and height or nil, colour = colour }
 end
 
+---The global `kube`, once it is in use: printing must not be what makes a script connect.
+---@return klua.Client?
+local function client_in_use()
+  local kube = rawget(_G, "kube")
+  local is_client = type(kube) == "userdata" and inspect.meta_field(kube, "__name") == "klua.Client"
+  return is_client and not tostring(kube):find "not yet connected" and kube or nil
+end
+
 ---@param value any
 ---@param opts? klua.ShowOpts
 function M.show(value, opts)
-  local shown = M.render(value, options.check(opts, OPTIONS), M.screen "stdout")
+  local checked = options.check(opts, OPTIONS)
+  checked.client = client_in_use()
+  local shown = M.render(value, checked, M.screen "stdout")
   if shown then
     print(shown)
   end

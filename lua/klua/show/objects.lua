@@ -129,9 +129,12 @@ end
 ---@param R klua.Resource
 ---@param query table
 ---@param rows klua.Object[]
----@return klua.ShownColumn[]
+---@return klua.ShownColumn[]? columns Nil when the server has none of the objects as they are.
 local function from_server(R, query, rows)
   local definitions, served = fetch(R, query, rows)
+  if #rows > 0 and not next(served) then
+    return nil
+  end
   local list = {}
   for i, definition in ipairs(definitions) do
     list[i] = definition.format == "name" and columns.at(definition.name, "metadata.name")
@@ -188,7 +191,7 @@ function objects.columns(list, rows, client)
       metadata_only = query.metadata_only,
       all_namespaces = spread,
       namespace = not spread and (rows[1] and namespace_of(rows[1]) or query.namespace) or nil,
-    }, rows)
+    }, rows) or own_columns(rows)
   end)
   if not ok then
     if (errors.reason(found) or "Cancelled") == "Cancelled" then

@@ -6,15 +6,18 @@ local text = require "klua.show.text"
 
 local plain = {}
 
+local NONE = {}
 local DEEPEST = 200
 local MOST_VALUES = 4000000
 local LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
----Whether the value is shown by its members, and not by `tostring`.
+---Whether the value is shown by its members. One with a type name may hold private ones.
 ---@param value any
 ---@return boolean
 function plain.is_container(value)
-  return type(value) == "table" and not inspect.meta_field(value, "__tostring")
+  return type(value) == "table"
+    and not inspect.meta_field(value, "__tostring")
+    and not inspect.meta_field(value, "__name")
 end
 
 ---@param value any
@@ -37,8 +40,8 @@ end
 ---@return boolean
 function plain.is_object(value)
   return plain.is_container(value)
-    and type(value.kind) == "string"
-    and type(value.metadata) == "table"
+    and type(rawget(value, "kind")) == "string"
+    and type(rawget(value, "metadata")) == "table"
 end
 
 ---@param secret table A copy.
@@ -74,7 +77,7 @@ end
 ---@param value any
 ---@return any
 local function scalar(value)
-  if value == nil or value == json.null then
+  if value == nil or rawequal(value, json.null) then
     return json.null
   elseif type(value) == "boolean" or type(value) == "number" and math.abs(value) < math.huge then
     return value
@@ -83,12 +86,21 @@ local function scalar(value)
   return utf8.len(s) and s or text.printable(s)
 end
 
+---How a table that is not an array spells one of its keys.
+---@param key any
+---@return string
+function plain.key(key)
+  if type(key) ~= "string" then
+    return ("[%s]"):format(scalar(key))
+  end
+  return utf8.len(key) and key or text.printable(key)
+end
+
 ---@param value any
 ---@param walk { open: table<table, true>, left: integer }
 ---@param depth integer
 ---@return any
 local function copy_of(value, walk, depth)
-  walk.left = walk.left - 1
   if walk.left < 0 then
     errors.invalid "too much to show: over 4,000,000 values"
   elseif not plain.is_container(value) then
@@ -99,14 +111,14 @@ local function copy_of(value, walk, depth)
   walk.open[value] = true
   local is_array = plain.is_array(value)
   local copy = setmetatable({}, is_array and json.array_shape or json.object_shape)
-  for key in pairs(inspect.meta_field(value, "__nulls") or {}) do
+  for key in pairs(inspect.meta_field(value, "__nulls") or NONE) do
     copy[key] = json.null
   end
   for key, member in pairs(value) do
-    if not is_array then
-      key = type(key) == "string" and scalar(key) or ("[%s]"):format(scalar(key))
-    end
-    copy[key] = copy_of(member, walk, depth + 1)
+    local is_plain = math.type(member) == "integer" or type(member) == "string" and utf8.len(member)
+    walk.left = walk.left - 1
+    copy[is_array and key or plain.key(key)] = is_plain and member
+      or copy_of(member, walk, depth + 1)
   end
   walk.open[value] = nil
   mask_secrets(copy)

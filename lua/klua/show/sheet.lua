@@ -26,15 +26,18 @@ local function fit(widths, headings, room)
   local least = {}
   for i, width in ipairs(widths) do
     widths[i] = math.min(width, room)
-    least[i] = math.min(widths[i], headings[i] == "NAME" and room * 2 // 3 or NARROWEST)
+    least[i] = math.min(widths[i], headings[i] == "NAME" and room // 2 or NARROWEST)
   end
   while #least > 1 and total(least) > room do
     widths[#least], least[#least] = nil, nil
   end
   for _ = 1, total(widths) - room do
-    local widest
+    local widest, most = 1, -1
     for i, width in ipairs(widths) do
-      widest = width > least[i] and (not widest or width >= widths[widest]) and i or widest
+      local claim = headings[i] == "NAME" and 0 or width
+      if width > least[i] and claim >= most then
+        widest, most = i, claim
+      end
     end
     widths[widest] = widths[widest] - 1
   end
