@@ -173,8 +173,10 @@ static const char *skip_frontier(matcher *m, const char *at, const char **p) {
 static const char *skip_repeated_capture(matcher *m, const char *at, const char **p) {
   int number = (*p)[1] - '0';
   *p += 2;
-  if (!number || number > m->capture_count || m->captures[number - 1].kind == CAPTURE_OPEN)
+  if (!number || number > m->capture_count || m->captures[number - 1].kind == CAPTURE_OPEN) {
     luaL_error(m->L, "invalid capture index %%%d", number);
+    return NULL;
+  }
   const capture *c = &m->captures[number - 1];
   size_t size = (size_t)(c->end - c->start);
   pattern_spend(m, size + 1);

@@ -33,7 +33,8 @@ end
 ---@return any
 local function blame(err, index, item)
   if type(err) == "string" then
-    err = core.failure("Failed", err)
+    local message = err --[[@as string]]
+    err = core.failure("Failed", message)
     err.where = nil
   end
   if core.is_failure(err) and err.reason ~= "Cancelled" then

@@ -28,6 +28,11 @@ function environment.new_string()
   return environment.pick(string, STRING, native.new_string())
 end
 
+---@return table
+function environment.new_os()
+  return environment.pick(os, OS, {})
+end
+
 local function results_or_raise(ok, ...)
   if not ok then
     error((...), 0)
@@ -140,7 +145,7 @@ function environment.new()
   local globals = environment.pick(_ENV, BASE, {
     coroutine = new_coroutine(),
     math = native.new_math(),
-    os = environment.pick(os, OS, {}),
+    os = environment.new_os(),
     string = environment.new_string(),
     table = native.new_table(),
     utf8 = native.new_utf8(),

@@ -28,6 +28,10 @@ local function disarm_system()
   for name in pairs(sys) do
     sys[name] = kept[name] or refuse
   end
+  local library = _ENV
+  library.io = setmetatable({}, { __index = refuse })
+  library.os = environment.new_os()
+  library.dofile, library.loadfile, library.package = nil, nil, nil
 end
 
 ---No hook runs in a finalizer, and the library copies metatables that a script may have given one.

@@ -27,7 +27,7 @@ end
 ---its metamethods would run with no limit.
 ---@param source string
 ---@param chunk_name string As for `load`, such as "@health.lua".
----@param globals table Added to the environment. One named like a library, such as `table`, adds to that.
+---@param globals table Added to the environment. One named like a library adds to that library.
 ---@param seconds number
 ---@return any
 function sandbox.run(source, chunk_name, globals, seconds)

@@ -1,0 +1,101 @@
+/* Fails each allocation of klua, Lua and cJSON in turn, while the script in argv[1] runs. It is
+ * linked with --wrap for the functions below. The sanitizers are the judge. */
+#include "check.h"
+
+#include <cJSON.h>
+#include <lauxlib.h>
+
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+void *__real_malloc(size_t size), *__wrap_malloc(size_t size);
+void *__real_calloc(size_t count, size_t size), *__wrap_calloc(size_t count, size_t size);
+void *__real_realloc(void *block, size_t size), *__wrap_realloc(void *block, size_t size);
+char *__real_strdup(const char *text), *__wrap_strdup(const char *text);
+lua_State *__wrap_luaL_newstate(void);
+
+static long allocations, first_failure, last_failure;
+
+static bool fails(void) {
+  allocations++;
+  return allocations >= first_failure && allocations <= last_failure;
+}
+
+void *__wrap_malloc(size_t size) {
+  return fails() ? NULL : __real_malloc(size);
+}
+
+void *__wrap_calloc(size_t count, size_t size) {
+  return fails() ? NULL : __real_calloc(count, size);
+}
+
+void *__wrap_realloc(void *block, size_t size) {
+  return fails() ? NULL : __real_realloc(block, size);
+}
+
+char *__wrap_strdup(const char *text) {
+  return fails() ? NULL : __real_strdup(text);
+}
+
+static void *allocate(void *user, void *block, size_t old_size, size_t size) {
+  (void)user, (void)old_size;
+  if (size)
+    return __wrap_realloc(block, size);
+  free(block);
+  return NULL;
+}
+
+lua_State *__wrap_luaL_newstate(void) {
+  return lua_newstate(allocate, NULL);
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+
+static void echo(void *user, const char *arguments, klua_reply *reply) {
+  (void)user;
+  klua_reply_json(reply, arguments);
+}
+
+static klua_status run(klua_host *host, const char *script) {
+  klua_status status = klua_set_option(host, KLUA_NAMESPACE, "default");
+  status = status ? status : klua_register(host, "echo", echo, NULL);
+  status = status ? status : klua_run_string(host, script, "script");
+  return status ? status : klua_call(host, "main", "[{\"a\":[1.5]}]");
+}
+
+/* Lua tries again after a failure, so it takes two in a row; or all from there on. */
+static void fail_from(long first, long count) {
+  allocations = 0;
+  first_failure = first;
+  last_failure = first + count - 1;
+}
+
+static void check_outcome(klua_host *host, klua_status status, const char *wanted) {
+  if (status == KLUA_OK)
+    CHECK_TEXT(klua_result(host), wanted);
+  else
+    CHECK(*klua_error(host) && klua_error_field(host, "reason"));
+}
+
+/* With "new", every turn has a new host. With "same", one warm host has to survive them all. */
+int main(int argc, char **argv) {
+  CHECK(argc == 4);
+  const char *script = argv[1], *wanted = argv[2];
+  bool is_new = strcmp(argv[3], "new") == 0;
+  cJSON_InitHooks(&(cJSON_Hooks){__wrap_malloc, free});
+  klua_host *same = klua_new();
+  CHECK_OK(same, run(same, script));
+  long turn = 0;
+  for (bool failed = true; failed; turn++) {
+    fail_from(turn / 2 + 1, turn % 2 ? 2 : 1L << 40);
+    klua_host *host = is_new ? klua_new() : same;
+    if (host)
+      check_outcome(host, run(host, script), wanted);
+    failed = allocations >= first_failure;
+    if (is_new)
+      klua_free(host);
+  }
+  fail_from(0, 0);
+  CHECK_OK(same, run(same, script));
+  check_outcome(same, KLUA_OK, wanted);
+  klua_free(same);
+  printf("%ld\n", turn / 2);
+  return EXIT_SUCCESS;
+}

@@ -1,0 +1,201 @@
+local helpers = require "spec.helpers"
+
+local PACKAGES = "lua5.4 libcurl libcjson yaml-0.1 libcrypto libpcre2-8"
+local CHECKED = "-fsanitize=address,undefined"
+
+describe("libklua", function()
+  local folder
+
+  ---Compiles a program against the static library, and returns its path.
+  local function compile(source, flags, build)
+    local program = folder .. "/" .. helpers.unique "program"
+    local command = 'cc -g -D_GNU_SOURCE -Iruntime/include %s "$0" "$1" -o "$2" '
+      .. "$(pkg-config --cflags --libs %s) -lm -pthread"
+    local library = (build or helpers.build) .. "/libklua.a"
+    helpers.output {
+      "sh",
+      "-c",
+      command:format(flags or CHECKED, PACKAGES),
+      source,
+      library,
+      program,
+    }
+    return program
+  end
+
+  local function on_cluster(kube)
+    local env = { KUBECONFIG = helpers.cluster().kubeconfig, SPEC_NAMESPACE = kube.namespace }
+    return { env = env, timeout = 300 }
+  end
+
+  ---A case prints nothing, which also shows that the library does not.
+  local function passes(program, case, opts)
+    assert.same({ status = 0, stdout = "", stderr = "" }, helpers.run({ program, case }, opts))
+  end
+
+  setup(function()
+    folder = helpers.temp_dir()
+  end)
+
+  describe("on its own", function()
+    local program
+    setup(function()
+      program = compile "spec/embed/api.c"
+    end)
+
+    for _, case in ipairs {
+      { "calls", "calls a Lua function with JSON in and JSON out" },
+      { "functions", "lets a script call the program's functions" },
+      { "output", "captures output and warnings" },
+      { "errors", "describes errors, and never exits" },
+      { "lua_api", "shares its state, and opens in the program's" },
+      { "stepping", "runs from a poll loop without blocking" },
+      { "kept_tasks", "keeps tasks between runs, and lets them clean up when freed" },
+      { "limits", "stays usable after a limit" },
+      { "signals", "is interrupted from a signal handler" },
+    } do
+      it(case[2], function()
+        passes(program, case[1])
+      end)
+    end
+
+    it("works under a locale with a decimal comma", function()
+      local locales = helpers.temp_dir {
+        source = 'LC_NUMERIC\ndecimal_point ","\nthousands_sep ""\ngrouping -1\nEND LC_NUMERIC\n',
+      }
+      -- It warns of the other categories, with a status that is not 0.
+      helpers.run { "localedef", "-c", "-i", locales .. "/source", locales .. "/comma" }
+      local env = { LOCPATH = locales, LC_NUMERIC = "comma", LC_ALL = false, LANG = "C" }
+      passes(program, "decimal_comma", { env = env })
+    end)
+  end)
+
+  describe("with a cluster", function()
+    local program
+    setup(function()
+      program = compile "spec/embed/cluster.c"
+    end)
+
+    for _, case in ipairs {
+      { "server_errors", "gives the server's error field by field" },
+      { "namespaces", "confines a script to namespaces and to reading, by every route" },
+      { "guard", "asks the program's guard about each request" },
+      { "cycles", "leaks no memory, descriptor or signal handler over 1,000 hosts" },
+    } do
+      it(case[2], function()
+        passes(program, case[1], on_cluster(helpers.client()))
+      end)
+    end
+
+    if not helpers.sanitized then
+      it("shares nothing between hosts on different threads", function()
+        local build, flags = helpers.build .. "/threads", "-fsanitize=thread"
+        helpers.output(
+          { "make", "-sj2", "BUILD=" .. build, "CFLAGS=-g " .. flags, build .. "/libklua.a" },
+          { env = { MAKEFLAGS = false }, timeout = 600 }
+        )
+        passes(
+          compile("spec/embed/cluster.c", flags, build),
+          "threads",
+          on_cluster(helpers.client())
+        )
+      end)
+    end
+  end)
+
+  describe("when each allocation fails in turn", function()
+    local program
+    setup(function()
+      local wrapped = ("malloc calloc realloc strdup luaL_newstate"):gsub("%S+", "-Wl,--wrap=%0")
+      program = compile("spec/embed/allocation.c", CHECKED .. " " .. wrapped)
+    end)
+
+    it("gives an error or the right result, from a new host", function()
+      local script = "function main(t) return klua.spawn(echo, t):join() end"
+      local count = helpers.output({ program, script, '[{"a":[1.5]}]', "new" }, { timeout = 300 })
+      assert.is_true(tonumber(count) > 500)
+    end)
+
+    it("does so during a request, and the host stays usable", function()
+      local server = helpers.server(function()
+        return 200, { items = { { n = 1 } } }
+      end)
+      local script = [[function main(t)
+        local reply = kube:request("POST", "/echo", { body = t })
+        return klua.map(reply.items, function(item) return klua.yaml.decode(klua.yaml.encode(item)) end)
+      end]]
+      local opts = { env = { KUBECONFIG = server:kubeconfig() }, timeout = 300 }
+      local count = helpers.output({ program, script, '[{"n":1}]', "same" }, opts)
+      assert.is_true(tonumber(count) > 100)
+    end)
+  end)
+
+  describe("as built", function()
+    for _, case in ipairs { { "libklua.so", "-D" }, { "libklua.a", "-g" }, { "klua.so", "-D" } } do
+      it("exports only its own names from " .. case[1], function()
+        local wanted, exported = { luaopen_klua = true }, {}
+        if case[1] ~= "klua.so" then
+          for name in
+            helpers.read_file("runtime/include/klua.h"):gmatch "KLUA_API [^(\n]-(klua_[%w_]+)%("
+          do
+            wanted[name] = true
+          end
+        end
+        local symbols =
+          helpers.output { "nm", case[2], "--defined-only", helpers.build .. "/" .. case[1] }
+        for name in symbols:gmatch "%x+ %a (%S+)" do
+          exported[name] = not name:find "^__odr_asan" or nil
+        end
+        assert.same(wanted, exported)
+      end)
+    end
+
+    it("has a soname", function()
+      local headers = helpers.output { "objdump", "-p", helpers.build .. "/libklua.so" }
+      assert.matches("SONAME%s+libklua%.so%.0\n", headers)
+    end)
+
+    it("links from C++", function()
+      local source = helpers.temp_file(
+        "#include <klua.h>\nint main() { klua_host *host = klua_new();\n"
+          .. 'int status = klua_run_string(host, "print(1)", nullptr); klua_free(host); return status; }',
+        "main.cc"
+      )
+      local program = folder .. "/cxx"
+      local command = 'c++ -std=c++11 -Wall -Wpedantic -Werror -Iruntime/include %s "$0" -o "$1" '
+        .. '-L"$2" -Wl,-rpath,"$2" -lklua'
+      helpers.output { "sh", "-c", command:format(CHECKED), source, program, helpers.build }
+      assert.equal("1\n", helpers.output { program })
+    end)
+  end)
+
+  describe("sample", function()
+    it("minimal.c creates, patches and lists a custom resource in under 40 lines", function()
+      local source = "samples/embed/minimal.c"
+      assert.is_true(select(2, helpers.read_file(source):gsub("\n", "")) < 40)
+      local kube = helpers.client()
+      helpers.defer(function()
+        kube:resource("crd"):delete("greetings.embed.example.com", { wait = true })
+      end)
+      assert.equal("first\thello from C\n", helpers.output({ compile(source) }, on_cluster(kube)))
+    end)
+
+    it("functions.c runs a rule in a sandbox", function()
+      local kube = helpers.client()
+      kube:resource("v1/ConfigMap"):create { metadata = { name = "bare" } }
+      local program = compile "samples/embed/functions.c"
+      local stdout = helpers.output({ program, kube.namespace }, on_cluster(kube))
+      assert.matches('finding: ["bare","has no label team"]', stdout, 1, true)
+      assert.matches('result: {"checked":%d}', stdout)
+    end)
+
+    it("event_loop.c runs until Enter", function()
+      local opts = on_cluster(helpers.client())
+      opts.stdin = true
+      local job = helpers.start({ compile "samples/embed/event_loop.c" }, opts)
+      job:wait_for "%d+ namespaces"
+      job:write "\n"
+      assert.matches("stopped\n$", job:wait().stdout)
+    end)
+  end)
+end)
