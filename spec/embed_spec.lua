@@ -60,12 +60,10 @@ describe("libklua", function()
     end
 
     it("works under a locale with a decimal comma", function()
-      local locales = helpers.temp_dir {
-        source = 'LC_NUMERIC\ndecimal_point ","\nthousands_sep ""\ngrouping -1\nEND LC_NUMERIC\n',
-      }
-      -- It warns of the other categories, with a status that is not 0.
-      helpers.run { "localedef", "-c", "-i", locales .. "/source", locales .. "/comma" }
-      local env = { LOCPATH = locales, LC_NUMERIC = "comma", LC_ALL = false, LANG = "C" }
+      local locales = helpers.temp_dir()
+      helpers.output { "localedef", "-i", "de_DE", "-f", "ISO-8859-1", locales .. "/german" }
+      local env = { LOCPATH = locales, LC_ALL = "german" }
+      env.ASAN_OPTIONS = "detect_leaks=0" -- The C library leaks its copy of LOCPATH.
       passes(program, "decimal_comma", { env = env })
     end)
   end)

@@ -1,6 +1,7 @@
 -- klua.map
 local core = require "klua.native.core"
 local errors = require "klua.errors"
+local json = require "klua.native.json"
 local options = require "klua.options"
 local task = require "klua.native.task"
 
@@ -62,17 +63,19 @@ end
 ---Runs `work` in `count` tasks, none of which outlives the call.
 ---@param count integer
 ---@param work fun()
-local function run_workers(count, work)
+---@param stop fun() Keeps `work` from starting further items.
+local function run_workers(count, work, stop)
   local workers = {}
-  for i = 1, count do
-    workers[i] = task.spawn(work)
-  end
   local ok, err = pcall(function()
+    for i = 1, count do
+      workers[i] = task.spawn(work)
+    end
     for _, worker in ipairs(workers) do
       worker:join()
     end
   end)
   if not ok then
+    stop()
     for _, worker in ipairs(workers) do
       worker:cancel()
     end
@@ -101,12 +104,19 @@ function M.map(list, fn, opts)
   local collect = checked.on_error == "collect"
   local report, line = reporter(checked.progress)
   local _ <close> = line
-  local results, failures = {}, {}
+  local results, failures = setmetatable({}, json.array_shape), {}
   local total, started, done = #list, 0, 0
   local first_failure ---@type integer?
+  local stopped = false
+
+  local function stop()
+    stopped = true
+  end
 
   local function work()
-    while started < total and not first_failure do
+    -- A worker ends when the items have run out, or when something has failed.
+    local _ <close> = setmetatable({}, { __close = stop })
+    while started < total and not (first_failure or stopped) do
       started = started + 1
       local index = started
       local ok, result = pcall(fn, list[index], index)
@@ -127,7 +137,7 @@ function M.map(list, fn, opts)
 
   -- Where no other task could run, the items are taken one by one.
   if task.can_join() then
-    run_workers(math.min(total, checked.concurrency or DEFAULT_CONCURRENCY), work)
+    run_workers(math.min(total, checked.concurrency or DEFAULT_CONCURRENCY), work, stop)
   else
     work()
   end

@@ -1,5 +1,6 @@
 #include "cli/flags.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -173,6 +174,25 @@ static bool take_flag(flags *f, const flag *which, char ***words) {
   return true;
 }
 
+/* Whether a word has a flag's letters, as -dryRun and --dry_run have those of --dry-run. */
+static bool resembles(const char *word, const char *name) {
+  if (*word != '-')
+    return false;
+  for (;; word++, name++) {
+    word += strspn(word, "-_");
+    name += strspn(name, "-");
+    if (!*name || tolower((unsigned char)*word) != *name)
+      return !*name && (!*word || *word == '=');
+  }
+}
+
+/* Passed on to the script, a misspelt guard would let it write. */
+static const char *misspelt_guard(const char *word) {
+  if (resembles(word, "--dry-run"))
+    return "--dry-run";
+  return resembles(word, "--read-only") ? "--read-only" : NULL;
+}
+
 static bool is_subcommand(const char *word) {
   return strcmp(word, "local") == 0 || strcmp(word, "validate") == 0 || strcmp(word, "types") == 0;
 }
@@ -212,6 +232,8 @@ bool flags_parse(flags *f, int argc, char **argv) {
       after_dashes = true;
       if (f->subcommand)
         f->arguments[f->argument_count++] = word;
+    } else if (!after_dashes && misspelt_guard(word)) {
+      return refuse("unknown flag %s; did you mean %s?", word, misspelt_guard(word));
     } else if (here != BEFORE_SCRIPT) {
       f->arguments[f->argument_count++] = word;
     } else if (!after_dashes && word[0] == '-' && word[1]) {

@@ -112,7 +112,9 @@ static klua_status end_run(klua_host *host) {
   run->abort_at = NEVER;
   host->context->interrupted = false;
   status = lift_limits(host, status);
-  if (status != KLUA_OK) {
+  if (status == KLUA_OK) {
+    host_clear_error(host);
+  } else {
     lua_settop(L, top);
     buffer_free(&host->result);
   }
@@ -259,6 +261,7 @@ static int exit_script(lua_State *L) {
   if (!run->exited)
     run->exit_code = code;
   run->exited = true;
+  scheduler_cancel_all(host_of(L)->context);
   return task_quit(L);
 }
 

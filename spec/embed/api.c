@@ -182,7 +182,7 @@ static void limits(void) {
   CHECK_RUN(host, "pcall(function() while true do all = { all } end end) went_on = true",
             KLUA_MEMORY_LIMIT);
   CHECK_RUN(host, "all = nil", KLUA_OK);
-  CHECK_RUN(host, "assert(not went_on) klua.map({ 1, 2 }, klua.json.encode)", KLUA_OK);
+  CHECK_RUN(host, "assert(not went_on) klua.map({ 1, 2 }, klua.copy)", KLUA_OK);
   klua_free(host);
 }
 

@@ -101,7 +101,7 @@ static int count_descriptors(void) {
 /* LeakSanitizer looks for lost memory at the end. */
 static void cycles(void) {
   static const char *const scripts[] = {
-      "klua.map({ 1, 2 }, klua.yaml.encode)",
+      "klua.yaml.encode(klua.map({ 1, 2 }, klua.copy))",
       "klua.spawn(klua.sleep, 3600) klua.sleep(0) error 'failed'",
       "while true do all = { all } end",
       CONFIG_MAP "ConfigMap:list()",
