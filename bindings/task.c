@@ -11,6 +11,9 @@ static int join_finish(lua_State *L, int status, lua_KContext unused) {
     task_wait(L, WAIT_TASKS, &t->joiners, NEVER, 0, join_finish);
   task_acknowledge(L, t);
   lua_settop(L, 1);
+  /* Left pending, the joiner's own cancellation would strike the cleanup that follows. */
+  if (t->state == TASK_FAILED)
+    task_check_cancelled(L);
   lua_getiuservalue(L, 1, TASK_OUTCOME);
   if (t->state == TASK_FAILED)
     failure_throw(L);

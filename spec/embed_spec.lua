@@ -116,14 +116,14 @@ describe("libklua", function()
 
     it("does so during a request, and the host stays usable", function()
       local server = helpers.server(function()
-        return 200, { items = { { n = 1 } } }
+        return 200, { items = { { a = 1 } } }
       end)
       local script = [[function main(t)
         local reply = kube:request("POST", "/echo", { body = t })
         return klua.map(reply.items, function(item) return klua.yaml.decode(klua.yaml.encode(item)) end)
       end]]
       local opts = { env = { KUBECONFIG = server:kubeconfig() }, timeout = 300 }
-      local count = helpers.output({ program, script, '[{"n":1}]', "same" }, opts)
+      local count = helpers.output({ program, script, '[{"a":1}]', "same" }, opts)
       assert.is_true(tonumber(count) > 100)
     end)
   end)

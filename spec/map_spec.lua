@@ -40,7 +40,9 @@ describe("klua.map", function()
     local items = { "a", { metadata = { name = "b", namespace = "n" } }, "c" }
     local err = helpers.raises("Failed", function()
       klua.map(items, function(_, index)
-        assert(index ~= 2, "broken")
+        if index == 2 then
+          error "broken"
+        end
         klua.sleep(0.01)
         finished[#finished + 1] = index
       end, { concurrency = 2 })

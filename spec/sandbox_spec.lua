@@ -47,8 +47,8 @@ local MEMORY = {
   ["string.rep"] = "pcall(string.rep, 'x', 1 << 30)",
   ["pcall"] = "local all = {} while true do pcall(function() all[#all + 1] = ('x'):rep(1e6) end) end",
   ["tasks"] = "while true do klua.spawn(print) end",
-  ["decoding JSON"] = "pcall(klua.json.decode, '[' .. ('[],'):rep(4e6) .. '1]')",
-  ["decoding YAML"] = "pcall(klua.yaml.decode, '[' .. ('1,'):rep(4e6) .. '1]')",
+  ["decoding JSON"] = "pcall(klua.json.decode, '[' .. ('[],'):rep(3e6) .. '1]')",
+  ["decoding YAML"] = "pcall(klua.yaml.decode, '[' .. ('1,'):rep(3e6) .. '1]')",
   ["encoding a shared table"] = "local t = {} for _ = 1, 60 do t = { t, t } end pcall(klua.json.encode, t)",
 }
 
@@ -70,7 +70,7 @@ describe("a runaway script", function()
   ---Judged by processor time, which does not depend on the machine's load.
   local function is_stopped(code, limit, ...)
     local before = children_cpu_seconds()
-    local ran = sandboxed(code .. " klua.sleep(3600)", "--max-memory=64M", ...)
+    local ran = sandboxed(code .. " klua.sleep(0) print 'survived'", "--max-memory=64M", ...)
     assert.same({ 1, "" }, { ran.status, ran.stdout })
     assert.matches("^klua: [^\n]*reached the " .. limit .. " limit[^\n]*\n$", ran.stderr)
     assert.is_true(helpers.sanitized or children_cpu_seconds() - before < 2)

@@ -60,7 +60,11 @@ static bool charge(limits *l, const void *block, size_t size, size_t growth) {
   /* Refused once, Lua collects garbage and asks again. Only a second refusal is final. */
   bool is_retry = l->refused.size == size && l->refused.block == block;
   bool was_exceeded = l->budget.exceeded && !is_retry;
-  bool granted = budget_take(&l->budget, growth);
+  /* A state that is all but full would collect again for every few bytes. */
+  size_t margin = is_retry && l->budget.limit != SIZE_MAX ? l->budget.limit / 64 : 0;
+  bool granted = budget_take(&l->budget, growth + margin);
+  if (granted)
+    budget_give(&l->budget, margin);
   l->budget.exceeded = was_exceeded || !granted;
   l->refused.block = block;
   l->refused.size = granted || was_exceeded || is_retry ? 0 : size;
@@ -134,8 +138,10 @@ bool limits_reached(lua_State *L) {
   limits *l = limits_of(L);
   if (!l)
     return false;
-  if (!l->reached && l->budget.exceeded)
+  if (!l->reached && l->budget.exceeded) {
     l->reached = LIMIT_MEMORY;
+    l->budget.limit += l->budget.limit / 8; /* for unwinding */
+  }
   if (!l->reached && l->deadline != NEVER && loop_now() >= l->deadline)
     l->reached = LIMIT_TIME;
   return l->reached;

@@ -159,10 +159,15 @@ static void abort_task(lua_State *L, task *t, const char *reason, const char *me
   t->cancelled_at = fmin(t->cancelled_at, loop_now());
   if (lua_status(t->thread) == LUA_YIELD)
     lua_closethread(t->thread, L);
-  lua_pushcfunction(L, make_failure);
-  lua_pushlightuserdata(L, (void *)reason);
-  lua_pushlightuserdata(L, (void *)message);
-  lua_pcall(L, 2, 1, 0);
+  if (limits_reached(L)) {
+    /* There may be a great many tasks, and no memory. */
+    lua_pushboolean(L, false);
+  } else {
+    lua_pushcfunction(L, make_failure);
+    lua_pushlightuserdata(L, (void *)reason);
+    lua_pushlightuserdata(L, (void *)message);
+    lua_pcall(L, 2, 1, 0);
+  }
   finish(L, t, false);
 }
 

@@ -65,6 +65,8 @@ typedef enum wait_kind {
  * Raises Cancelled, or Failed for a wait that could never end. */
 void task_wait(lua_State *L, wait_kind kind, wait_list *on, double deadline, lua_KContext slot,
                lua_KFunction resume);
+/* Raises Cancelled now, if the present task's next wait would. */
+void task_check_cancelled(lua_State *L);
 /* Whether other tasks would run during a wait made here. */
 bool task_can_join(lua_State *L);
 

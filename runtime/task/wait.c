@@ -32,6 +32,12 @@ static _Noreturn void raise_cancelled(lua_State *L, task *t) {
   failure_raise(L, "Cancelled", t->context->interrupted ? "interrupted" : "cancelled");
 }
 
+void task_check_cancelled(lua_State *L) {
+  task *t = context_of(L)->current;
+  if (t && t->cancel_pending)
+    raise_cancelled(L, t);
+}
+
 static _Noreturn void raise_deadlock(lua_State *L) {
   failure_raise(L, "Failed", "deadlock: every task is waiting for another");
 }
@@ -82,8 +88,7 @@ void task_wait(lua_State *L, wait_kind kind, wait_list *on, double deadline, lua
     return;
   }
   scheduler_take_interrupt(c);
-  if (t->cancel_pending)
-    raise_cancelled(L, t);
+  task_check_cancelled(L);
   if (t->deadlocked) {
     t->deadlocked = false;
     raise_deadlock(L);
