@@ -11,11 +11,11 @@ COMMAND_PACKAGES := libedit
 
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
-INCLUDES := -Iruntime -Iruntime/include -Ibindings \
+INCLUDES = -Iruntime -Iruntime/include -Ibindings \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LUA_PACKAGE) $(PACKAGES)) \
 	$(shell $(PKG_CONFIG) --silence-errors --cflags $(COMMAND_PACKAGES)))
-COMPILE_FLAGS := -std=c11 -D_GNU_SOURCE -DKLUA_VERSION='"$(VERSION)"' $(INCLUDES) $(WARNINGS)
-LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lm
+COMPILE_FLAGS = -std=c11 -D_GNU_SOURCE -DKLUA_VERSION='"$(VERSION)"' $(INCLUDES) $(WARNINGS)
+LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lm
 LUA_LIBS = $(shell $(PKG_CONFIG) --libs $(LUA_PACKAGE))
 COMMAND_LIBS = $(shell $(PKG_CONFIG) --libs $(COMMAND_PACKAGES))
 

@@ -61,8 +61,8 @@ describe("libklua", function()
 
     it("works under a locale with a decimal comma", function()
       local locales = helpers.temp_dir()
-      helpers.output { "localedef", "-i", "de_DE", "-f", "ISO-8859-1", locales .. "/german" }
-      local env = { LOCPATH = locales, LC_ALL = "german" }
+      helpers.output { "localedef", "-i", "de_DE", "-f", "ISO-8859-1", locales .. "/comma" }
+      local env = { LOCPATH = locales, LC_ALL = "comma" }
       env.ASAN_OPTIONS = "detect_leaks=0" -- The C library leaks its copy of LOCPATH.
       passes(program, "decimal_comma", { env = env })
     end)

@@ -18,12 +18,14 @@ local TIME = {
     .. CLOSER
     .. "coroutine.yield() end) coroutine.resume(co) coroutine.close(co)",
   ["a tree of short coroutines"] = "local function f(n) if n > 0 then coroutine.wrap(f)(n - 1) coroutine.wrap(f)(n - 1) end end f(40)",
-  ["a chain of short tasks"] = "local function f() klua.spawn(f) end f()",
+  ["a chain of short tasks"] = "local function f() klua.spawn(f) end f() klua.sleep(3600)",
   ["a load reader"] = "while true do load(" .. LOOP .. ") end",
   ["source that is slow to compile"] = "load('return ' .. ('a or '):rep(1e6) .. 'a')",
   ["__close"] = CLOSER .. "while true do end",
   ["__close in a coroutine"] = "coroutine.wrap(function() " .. CLOSER .. "while true do end end)()",
-  ["__close in a waiting task"] = "klua.spawn(function() " .. CLOSER .. "klua.sleep(3600) end)",
+  ["__close in a waiting task"] = "klua.spawn(function() "
+    .. CLOSER
+    .. "klua.sleep(3600) end):join()",
   ["an error's __tostring"] = "error(setmetatable({}, { __tostring = " .. LOOP .. " }))",
   ["collected errors"] = "klua.map({ 1, 2 }, " .. LOOP .. ", { on_error = 'collect' })",
   ["string.find"] = "string.find(" .. BACKTRACK .. ")",
