@@ -131,7 +131,9 @@ function Overlay:release(opts)
     return
   end
   local request = request_for(state, "release the overlay on", checked)
-  local ok, result = pcall(set_fields, state, request, { metadata = {} })
+  -- It sets only what it alone holds, at one version. Unforced, a stale version would be reported
+  -- as a conflict with whoever came between.
+  local ok, result = pcall(set_fields, state, request, { metadata = {} }, true)
   if ok then
     self.object = result
   else
