@@ -10,6 +10,13 @@ function secrets.is_secret(obj)
   return obj.apiVersion == "v1" and obj.kind == "Secret"
 end
 
+---Whether an annotation of a Secret may hold its data, as those of kubectl and kapp do.
+---@param key string
+---@return boolean
+function secrets.may_quote_data(key)
+  return key:find "last%-applied" ~= nil or key == "kapp.k14s.io/original"
+end
+
 ---What is wrong with a Secret's values. The server's own complaint would quote them.
 ---@param obj table
 ---@return string?

@@ -93,13 +93,12 @@ function M.read(obj, manager, subresource)
   return own, others
 end
 
----On a Secret, an annotation may quote the data, as kubectl's does.
 ---@param obj klua.Object
 ---@param path klua.FieldPath
 ---@return boolean
 local function is_confidential(obj, path)
   return secrets.is_secret(obj)
-    and (path[1] == "f:data" or (path[3] or ""):find "last%-applied" ~= nil)
+    and (path[1] == "f:data" or secrets.may_quote_data((path[3] or ""):sub(3)))
 end
 
 ---What another overlay, which sets the same value, displaced.

@@ -1,0 +1,221 @@
+-- b:apply, and its dry run, which is b:diff.
+local applyset = require "klua.bundle.applyset"
+local await = require "klua.bundle.await"
+local changes = require "klua.bundle.changes"
+local core = require "klua.native.core"
+local errors = require "klua.errors"
+local kinds = require "klua.bundle.kinds"
+local plan = require "klua.bundle.plan"
+local remove = require "klua.bundle.remove"
+local task = require "klua.native.task"
+local values = require "klua.values"
+local write = require "klua.resource.write"
+
+local M = {}
+
+-- The server goes on using a changed CRD's old schema for a moment, and says nothing when it stops.
+local SCHEMA_LAG, SCHEMA_POLL = 2, 0.1
+local SCHEMA_REFUSALS = { BadRequest = true, InternalError = true, Invalid = true }
+
+---@param run klua.BundleRun
+---@param step klua.BundleStep
+---@return boolean ok
+---@return any stored_or_error
+local function try_write(run, step)
+  local force = step.member.opts.force
+  if force == nil then
+    force = run.opts.force
+  end
+  local opts = run:options { field_manager = run.field_manager, force = force }
+  return pcall(write.apply, step.resource, step.object, opts)
+end
+
+---@param step? klua.BundleStep
+---@param action string
+---@return boolean
+local function was(step, action)
+  return values.dig(step, "result", "action") == action
+end
+
+---@param step klua.BundleStep
+---@param err any
+---@return boolean
+local function met_old_schema(step, err)
+  return was(step.crd, "changed") and SCHEMA_REFUSALS[errors.reason(err)] == true
+end
+
+---@param run klua.BundleRun
+---@param step klua.BundleStep
+local function apply_one(run, step)
+  step.resource = step.resource or plan.type_of(run, step.object)
+  plan.live(run, step)
+  local ok, result = try_write(run, step)
+  while not ok and met_old_schema(step, result) and core.now() < step.crd.applied_at + SCHEMA_LAG do
+    task.sleep(SCHEMA_POLL)
+    ok, result = try_write(run, step)
+  end
+  if not ok then
+    error(result, 0)
+  end
+  step.result = { action = changes.action(step, result), object = result, name = step.name }
+  step.live, step.applied_at = nil, core.now()
+end
+
+---Whether admission refused the object for want of an account, role or class of the bundle.
+---@param run klua.BundleRun
+---@param err any
+---@return klua.BundleStep?
+local function missing_forerunner(run, err)
+  local reason = errors.reason(err)
+  if (reason == "Forbidden" or reason == "NotFound") and err.message:find " found" then
+    for _, step in ipairs(run.steps) do
+      local is_new = was(step, "created") and kinds.stage(step.object) == kinds.CONFIGURATION
+      if is_new and err.message:find(step.object.metadata.name, 1, true) then
+        return step
+      end
+    end
+  end
+end
+
+---What the server would store; or the object as it is sent, and why the server cannot tell.
+---@param run klua.BundleRun
+---@param step klua.BundleStep
+---@return klua.Object
+---@return string? unchecked
+local function foresee(run, step)
+  if not step.resource then
+    return step.object, "its CRD is not served yet"
+  elseif was(step.home, "created") then
+    return step.object, "its Namespace does not exist yet"
+  end
+  local ok, result = try_write(run, step)
+  if ok then
+    return result
+  elseif met_old_schema(step, result) then
+    return step.object, "the server still has the old version of its CRD"
+  end
+  local missing = missing_forerunner(run, result) or error(result, 0)
+  return step.object, missing.name .. " does not exist yet"
+end
+
+---@param run klua.BundleRun
+---@param step klua.BundleStep
+local function preview_one(run, step)
+  if not step.resource and was(step.crd, "changed") then
+    -- The version is new, but the object may be there under another.
+    local spec = step.crd.object.spec
+    local R = plan.find_type(run, { group = spec.group, kind = spec.names.kind })
+    step.live = R and R:find(step.object, run:options())
+  end
+  local live = plan.live(run, step)
+  local after, unchecked = foresee(run, step)
+  step.result = {
+    action = unchecked and live and "changed" or changes.action(step, after),
+    object = after,
+    name = step.name,
+    diff = changes.unified(step, after),
+    unchecked = unchecked,
+  }
+end
+
+---@param run klua.BundleRun
+---@param step klua.BundleStep
+---@return boolean
+local function is_awaited(run, step)
+  return run.opts.wait ~= false and not step.member.opts.skip_await and not step.result.health
+end
+
+---Waits for what the wave's objects need: CRDs to be served, and `depends_on` to be healthy.
+---@param run klua.BundleRun
+---@param wave klua.BundleStep[]
+local function await_dependencies(run, wave)
+  local needed, seen = {}, {}
+  for _, step in ipairs(wave) do
+    for _, member in ipairs(step.member.depends_on) do
+      local other = run.by_member[member]
+      needed[#needed + 1] = not seen[other] and is_awaited(run, other) and other or nil
+      seen[other] = true
+    end
+  end
+  await.healthy(run, needed)
+end
+
+---@param steps klua.BundleStep[]
+---@param test fun(step: klua.BundleStep): any
+---@return klua.BundleStep[]
+local function chosen(steps, test)
+  local list = {}
+  for _, step in ipairs(steps) do
+    list[#list + 1] = test(step) and step or nil
+  end
+  return list
+end
+
+---Records the members before the first write. Only the record's own Namespace cannot wait for it.
+---@param run klua.BundleRun
+---@param set klua.ApplySet
+local function record(run, set)
+  local home = kinds.NAMESPACE .. "//" .. run.namespace
+  run:each(
+    chosen(run.steps, function(step)
+      return not set.parent and kinds.identity(step.object) == home
+    end),
+    apply_one
+  )
+  run:check()
+  set:extend(run.steps)
+end
+
+---@param run klua.BundleRun
+function M.apply(run)
+  local waves = plan.make(run)
+  local set = applyset.open(run)
+  if set and #waves > 0 then
+    record(run, set)
+  end
+  for _, wave in ipairs(waves) do
+    await_dependencies(run, wave)
+    plan.find_own_types(run, wave)
+    plan.read_ahead(run, wave)
+    run:each(wave, apply_one)
+    run:check()
+    await.served(
+      run,
+      chosen(wave, function(step)
+        return kinds.defined_by(step.object)
+      end)
+    )
+  end
+  await.healthy(
+    run,
+    chosen(run.steps, function(step)
+      return is_awaited(run, step)
+    end)
+  )
+  if set and run.opts.prune then
+    remove.prune(run, set)
+  end
+end
+
+---Goes on after a failure, so that one run shows them all.
+---@param run klua.BundleRun With a dry-run client.
+function M.preview(run)
+  local waves = plan.make(run)
+  local set = applyset.open(run)
+  for _, wave in ipairs(waves) do
+    plan.find_own_types(
+      run,
+      chosen(wave, function(step)
+        return not was(step.crd, "created")
+      end)
+    )
+    plan.read_ahead(run, wave)
+    run:each(wave, preview_one)
+  end
+  run:check()
+  if set and run.opts.prune then
+    remove.prune(run, set)
+  end
+end
+
+return M

@@ -1,0 +1,191 @@
+-- What one apply, diff or delete shares: the deadline, the progress line and the outcome.
+local core = require "klua.native.core"
+local errors = require "klua.errors"
+local map = require("klua.map").map
+local members = require "klua.bundle.members"
+local options = require "klua.options"
+local progress = require "klua.progress"
+local values = require "klua.values"
+
+local M = {}
+
+local CONCURRENCY = 32
+local MOST_LISTED = 10
+-- After one of these, the other objects would fail in the same way, each in its own time.
+local HOPELESS =
+  { Config = true, ReadOnly = true, Timeout = true, Unauthorized = true, Unreachable = true }
+
+---@class klua.BundleRun
+---@field bundle klua.BundleState
+---@field client klua.Client
+---@field verb string
+---@field opts table Checked options.
+---@field namespace string For objects that name none, and for the ApplySet's parent.
+---@field field_manager string
+---@field deadline? number Of the whole run.
+---@field wait_deadline? number Of all its waits.
+---@field line klua.Progress
+---@field types table<string, klua.Resource|false>
+---@field steps klua.BundleStep[] In the order of the results.
+---@field by_member table<klua.BundleMember, klua.BundleStep>
+---@field failed klua.BundleStep[]
+local Run = {}
+Run.__index = Run
+
+function Run:__close()
+  self.line:close()
+end
+
+---@param bundle klua.BundleState
+---@param client klua.Client
+---@param verb string
+---@param opts table Checked options.
+---@return klua.BundleRun
+function M.start(bundle, client, verb, opts)
+  return setmetatable({
+    bundle = bundle,
+    client = client,
+    verb = verb,
+    opts = opts,
+    namespace = bundle.namespace or client.namespace,
+    field_manager = bundle.name and "klua/" .. bundle.name or client.field_manager,
+    deadline = options.deadline(opts),
+    line = progress.start(),
+    types = {},
+    steps = {},
+    by_member = {},
+    failed = {},
+  }, Run)
+end
+
+---Options for a call that shares the run's deadline.
+---@param opts? table
+---@return table
+function Run:options(opts)
+  opts = opts or {}
+  opts.timeout = options.time_left(self.deadline)
+  return opts
+end
+
+---@param obj table
+---@return string
+function Run:name_of(obj)
+  return obj.kind .. " " .. members.shown_name(obj, self.bundle.prefix)
+end
+
+---@param waves klua.BundleStep[][]
+function Run:add(waves)
+  for _, wave in ipairs(waves) do
+    table.move(wave, 1, #wave, #self.steps + 1, self.steps)
+  end
+end
+
+---@param step klua.BundleStep
+---@param err klua.Error
+function Run:fail(step, err)
+  step.error = err
+  self.failed[#self.failed + 1] = step
+end
+
+---Calls `fn` for the steps, concurrently, and records their failures.
+---@param steps klua.BundleStep[]
+---@param fn fun(run: klua.BundleRun, step: klua.BundleStep)
+function Run:each(steps, fn)
+  local done, hopeless = 0, false
+  for _, step in ipairs(self.steps) do
+    done = done + (step.result and 1 or 0)
+    hopeless = hopeless or HOPELESS[errors.reason(step.error)]
+  end
+  map(steps, function(step)
+    if hopeless or step.result then
+      return
+    end
+    self.line:update(("%s %d/%d: %s"):format(self.verb, done, #self.steps, step.name))
+    local ok, err = pcall(fn, self, step)
+    if not ok and (errors.reason(err) or "Cancelled") == "Cancelled" then
+      error(err, 0)
+    elseif not ok then
+      hopeless = hopeless or HOPELESS[err.reason]
+      self:fail(step, err)
+    end
+    done = done + 1
+  end, { concurrency = CONCURRENCY })
+end
+
+---The first few, joined.
+---@param texts string[]
+---@param separator string
+---@return string
+function M.abridge(texts, separator)
+  local rest = #texts > MOST_LISTED and ("%sand %d more"):format(separator, #texts - MOST_LISTED)
+  return table.concat(texts, separator, 1, math.min(#texts, MOST_LISTED)) .. (rest or "")
+end
+
+---@param step klua.BundleStep
+---@return string
+local function describe_failure(step)
+  local bare = core.failure(step.error.reason, step.error.message)
+  bare.where, bare.causes = nil, step.error.causes
+  -- The text of an error with causes is cut after these words.
+  local text = tostring(bare):gsub("\n", "\n    "):gsub(" is invalid: ", " is invalid; ")
+  return ("%s%s: %s"):format(step.name, step.origin and " (" .. step.origin .. ")" or "", text)
+end
+
+---Raises if anything has failed, saying what was done, what failed and what was not tried.
+function Run:check()
+  if #self.failed == 0 then
+    return
+  end
+  local applied, failed, not_tried = values.array(), values.array(), values.array()
+  local done_names, failure_texts, left_names = {}, {}, {}
+  for _, step in ipairs(self.steps) do
+    if step.result then
+      applied[#applied + 1], done_names[#done_names + 1] = step.result, step.name
+    end
+    if step.error then
+      failed[#failed + 1] = { object = step.object, name = step.name, error = step.error }
+      failure_texts[#failure_texts + 1] = describe_failure(step)
+    elseif not step.result then
+      not_tried[#not_tried + 1] = { object = step.object, name = step.name }
+      left_names[#left_names + 1] = step.name
+    end
+  end
+  local done = self.client.dry_run and "checked" or self.verb == "delete" and "deleted" or "applied"
+  local function listing(title, names)
+    return ("%s (%d): %s"):format(title, #names, names[1] and M.abridge(names, ", ") or "nothing")
+  end
+  local first = failed[1].error
+  local err = core.failure(
+    first.reason,
+    table.concat({
+      ("%d of %d objects failed"):format(#failed, #self.steps),
+      "failed: " .. M.abridge(failure_texts, "\n  failed: "),
+      listing(done, done_names),
+      listing("not tried", left_names),
+      "once the cause is gone, running it again finishes the job",
+    }, "\n  ")
+  )
+  err.verb, err.object = self.verb, self.bundle.name and "bundle " .. self.bundle.name or "bundle"
+  err.code, err.causes, err.context = first.code, first.causes, self.client.context
+  err.applied, err.failed, err.not_tried = applied, failed, not_tried
+  error(err)
+end
+
+---The results, once every step has succeeded. A notice names those that went unchecked.
+---@param unchecked string How the notice starts.
+---@return klua.BundleResult[]
+function Run:finish(unchecked)
+  self:check()
+  self.line:close()
+  local results, names = values.array(), {}
+  for _, step in ipairs(self.steps) do
+    results[#results + 1] = step.result
+    names[#names + 1] = step.result.unchecked and step.name
+  end
+  if names[1] then
+    core.notice(("%s: %s"):format(unchecked, M.abridge(names, ", ")))
+  end
+  return results
+end
+
+return M

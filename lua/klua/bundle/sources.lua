@@ -1,0 +1,257 @@
+-- Reads a bundle's sources into checked objects, and runs its transforms.
+local errors = require "klua.errors"
+local json = require "klua.native.json"
+local manifests = require "klua.manifests"
+local options = require "klua.options"
+local secrets = require "klua.secrets"
+local values = require "klua.values"
+
+local sources = {}
+
+local OBJECT_OPTIONS = { skip_await = "boolean", force = "boolean", depends_on = "string|table" }
+
+---One object of a bundle.
+---@class klua.BundleMember
+---@field object table
+---@field origin string "file:line", or its place in the option `objects`.
+---@field opts klua.TransformOpts
+---@field key string In `resources`.
+---@field crd? klua.BundleMember The CRD of its kind, if the bundle has it.
+---@field depends_on klua.BundleMember[]
+
+---@param origin string
+---@param format string
+---@param ... any
+local function refuse(origin, format, ...)
+  errors.invalid("%s: %s", origin, format:format(...))
+end
+
+---Calls `fn`, and makes its error name `origin`.
+---@param origin string
+---@param fn function
+---@param ... any
+---@return any
+function sources.at(origin, fn, ...)
+  local ok, result = pcall(fn, ...)
+  if ok then
+    return result
+  elseif type(result) == "string" then
+    errors.raise("Failed", "%s: %s", origin, result)
+  elseif errors.reason(result) then
+    result.message = origin .. ": " .. result.message
+  end
+  error(result, 0)
+end
+
+---An option that is one value or a list of them.
+---@param checked table
+---@param name string
+---@param wanted string The Lua types of a value.
+---@return any[]
+local function listed(checked, name, wanted)
+  local given = checked[name] or {}
+  local is_one = type(given) ~= "table" or (name == "objects" and (given.kind or given.metadata))
+  local list = is_one and { given } or given
+  if not values.is_sequence(list) then
+    errors.invalid("option '%s' must be one value, or an array without gaps", name)
+  end
+  for position, value in ipairs(list) do
+    if not wanted:find(type(value), 1, true) then
+      errors.invalid("%s[%d] must be a %s, got %s", name, position, wanted:match "%a+", type(value))
+    end
+  end
+  return list
+end
+
+---@param obj any
+---@return string?
+local function identity_problem(obj)
+  if type(obj) ~= "table" then
+    return "expected an object, got " .. type(obj)
+  end
+  local name = values.dig(obj, "metadata", "name")
+  for _, field in ipairs {
+    { "apiVersion", obj.apiVersion },
+    { "kind", obj.kind },
+    { "metadata.name", name },
+  } do
+    if (field[2] or "") == "" then
+      local is_generated = not name and values.dig(obj, "metadata", "generateName")
+      local hint = is_generated and "; an apply cannot use generateName" or ""
+      return ("the object has no %s%s"):format(field[1], hint)
+    elseif type(field[2]) ~= "string" then
+      return ("%s must be a string, got %s"):format(field[1], type(field[2]))
+    end
+  end
+end
+
+---What the server would refuse only when the object's turn came, after others were written.
+---@param obj table
+---@return string?
+local function content_problem(obj)
+  local metadata = obj.metadata
+  if (getmetatable(obj) or {}).__partial then
+    return "the object was read with metadata_only, so the rest would be lost"
+  end
+  for _, field in ipairs { "name", "namespace" } do
+    local text = metadata[field] or ""
+    if type(text) ~= "string" then
+      return ("metadata.%s must be a string, got %s"):format(field, type(text))
+    elseif text:find "[/%%%c]" or text:find "^%.%.?$" then
+      return ("'%s' cannot be a %s"):format(text, field)
+    end
+  end
+  for _, field in ipairs { "labels", "annotations" } do
+    if type(metadata[field] or {}) ~= "table" or values.dig(metadata, field, 1) ~= nil then
+      return ("metadata.%s must be a map"):format(field)
+    end
+    for key, value in pairs(metadata[field] or {}) do
+      if type(value) ~= "string" then
+        return ("metadata.%s.%s must be a string, got a %s; quote it"):format(
+          field,
+          key,
+          type(value)
+        )
+      end
+    end
+  end
+  return secrets.problem(obj)
+end
+
+---A copy without what the server set. Only an exported object has a uid, and its status is the
+---server's too.
+---@param obj table
+---@return table
+local function as_authored(obj)
+  local clean = values.clean(obj)
+  clean.metadata.ownerReferences = values.copy(obj.metadata.ownerReferences)
+  if not obj.metadata.uid then
+    clean.status = values.copy(obj.status)
+  end
+  return clean
+end
+
+---@param obj any
+---@return boolean
+local function is_list(obj)
+  local kind = values.dig(obj, "kind")
+  return kind == "List"
+    or type(kind) == "string"
+      and kind:find "List$"
+      and obj.items
+      and not values.dig(obj, "metadata", "name")
+end
+
+---Visits an object, or each item of a List.
+---@param obj any
+---@param origin string
+---@param visit fun(obj: table, origin: string)
+local function flatten(obj, origin, visit)
+  if not is_list(obj) then
+    local problem = identity_problem(obj)
+    return problem and refuse(origin, "%s", problem) or visit(obj, origin)
+  elseif not values.is_sequence(values.dig(obj, "items") or {}) then
+    refuse(origin, "the items of a %s must be an array", obj.kind)
+  end
+  for position, item in ipairs(values.dig(obj, "items") or {}) do
+    if obj.kind ~= "List" and type(item) == "table" then
+      item = values.copy(item)
+      item.apiVersion, item.kind =
+        item.apiVersion or obj.apiVersion, item.kind or obj.kind:sub(1, -5)
+    end
+    flatten(item, ("%s, item %d"):format(origin, position), visit)
+  end
+end
+
+---@param path string
+---@return klua.ManifestEntry[]
+local function read_file(path)
+  if not path:lower():find "^https?://" then
+    return manifests.read(path)
+  end
+  -- The user and the query may be credentials.
+  local shown = path:gsub("^(%a+://)[^/?#]*@", "%1"):gsub("[?#].*", "")
+  return manifests.parse(require("klua.native.sys").fetch(path), shown)
+end
+
+---@param checked table The bundle's options.
+---@param visit fun(obj: table, origin: string)
+local function each_object(checked, visit)
+  local function visit_entries(entries)
+    for _, entry in ipairs(entries) do
+      flatten(entry.object, ("%s:%d"):format(entry.file, entry.line), visit)
+    end
+  end
+  for _, path in ipairs(listed(checked, "files", "string")) do
+    visit_entries(read_file(path))
+  end
+  for position, text in ipairs(listed(checked, "yaml", "string")) do
+    local name = type(checked.yaml) == "table" and ("yaml[%d]"):format(position) or "yaml"
+    visit_entries(manifests.parse(text, name))
+  end
+  for position, obj in ipairs(listed(checked, "objects", "table userdata")) do
+    local origin = ("objects[%d]"):format(position)
+    local is_crd = tostring((getmetatable(obj) or {}).__name) == "klua.Crd"
+    flatten(is_crd and obj:manifest() or obj, origin, visit)
+  end
+end
+
+---@param obj table
+---@param annotation string
+---@return true?
+local function is_set(obj, annotation)
+  local value = values.dig(obj, "metadata", "annotations", annotation)
+  return value == "true" or nil
+end
+
+---@param obj table
+---@param origin string
+---@param opts table As the transforms left them.
+---@return klua.BundleMember
+local function finish(obj, origin, opts)
+  local problem = content_problem(obj)
+  if problem then
+    refuse(origin, "%s", problem)
+  end
+  sources.at(origin, json.encode, obj)
+  opts = sources.at(origin, options.check, opts, OBJECT_OPTIONS)
+  opts.skip_await = opts.skip_await or is_set(obj, "pulumi.com/skipAwait")
+  if opts.force == nil then
+    opts.force = is_set(obj, "pulumi.com/patchForce")
+  end
+  -- A transform may have put one table into several objects, or kept hold of this one.
+  obj = values.copy(obj)
+  obj.metadata.namespace = obj.metadata.namespace ~= "" and obj.metadata.namespace or nil
+  return { object = obj, origin = origin, opts = opts } --[[@as klua.BundleMember]]
+end
+
+---The objects in the order given, each with its origin and options.
+---@param checked table The bundle's options.
+---@return klua.BundleMember[]
+function sources.load(checked)
+  local transforms, members = listed(checked, "transforms", "function"), {}
+
+  local function transform(obj, origin, opts, position)
+    if not transforms[position] then
+      members[#members + 1] = finish(obj, origin, opts)
+      return
+    end
+    local during = ("%s: transform %d"):format(origin, position)
+    local returned = sources.at(during, transforms[position], obj, opts)
+    if returned ~= obj and values.dig(returned, "kind") and returned.metadata then
+      refuse(during, "it returned another object; it must edit its argument")
+    elseif returned ~= false then
+      flatten(obj, during, function(item)
+        transform(item, origin, item == obj and opts or values.copy(opts), position + 1)
+      end)
+    end
+  end
+
+  each_object(checked, function(obj, origin)
+    local opts = { skip_await = checked.skip_await, depends_on = {} }
+    transform(sources.at(origin, as_authored, obj), origin, opts, 1)
+  end)
+  return members
+end
+
+return sources

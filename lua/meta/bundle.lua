@@ -1,0 +1,96 @@
+---@meta
+
+---What a transform may set for its object.
+---@class klua.TransformOpts
+---@field skip_await? boolean Do not wait for its health.
+---@field force? boolean Take over fields that another manager owns. It wins over the call's `force`.
+---@field depends_on? string|table What has to be applied and healthy first: `"Kind/name"`, `"Kind/namespace/name"`, a key of `resources`, an object, or an array of these. It starts as an empty array.
+
+---Edits `obj` in place. Returning `false` leaves it out.
+---@alias klua.Transform fun(obj: klua.Object, opts: klua.TransformOpts): any
+
+---@class klua.BundleOpts
+---@field files? string|string[] Paths, folders, globs with `**`, `-` for stdin, and http or https URLs.
+---@field yaml? string|string[] YAML or JSON text.
+---@field objects? table Tables: an object, a List, or an array of them. They are copied.
+---@field transforms? klua.Transform|klua.Transform[] Run on each object, in order.
+---@field name? string Records the members in a ConfigMap of this name, which `prune` needs.
+---@field prefix? string Goes before the names in `resources` and in reports; never into `metadata.name`.
+---@field namespace? string For objects that name none, and for the record. By default the client's.
+---@field skip_await? boolean Wait for the health of no object, unless a transform says otherwise.
+
+---Loads, transforms and checks a set of objects; it needs no cluster yet. A string is short for
+---`{ files = ... }`. Waits only for URLs. Raises `Invalid`, with file and line, for bad input.
+---@param opts klua.BundleOpts|string
+---@return klua.Bundle
+function klua.bundle(opts) end
+
+---Objects that are previewed, applied and deleted together.
+---@class klua.Bundle
+---@field name? string As given.
+---@field resources table<string, klua.Object> By keys such as `apps/v1/Deployment::shop/web`. The live objects once applied.
+local Bundle = {}
+
+---One object, live once the bundle has been applied. Raises `NotFound`, or `Invalid` when the name
+---is in two namespaces.
+---@param gvk string Such as `apps/v1/Deployment`.
+---@param namespace string May be left out.
+---@param name string
+---@return klua.Object
+---@overload fun(self: klua.Bundle, gvk: string, name: string): klua.Object
+function Bundle:get(gvk, namespace, name) end
+
+---A field of the object that `get` finds, such as `"spec"` or `"spec.clusterIP"`; nil if it is absent.
+---@param gvk string
+---@param namespace string May be left out.
+---@param name string
+---@param property string
+---@return any
+---@overload fun(self: klua.Bundle, gvk: string, name: string, property: string): any
+function Bundle:property(gvk, namespace, name, property) end
+
+---The objects as the transforms left them, as YAML documents. Secrets are not masked.
+---@return string
+function Bundle:yaml() end
+
+---@class klua.BundleRunOpts
+---@field prune? boolean Also delete the recorded members that the bundle no longer has.
+---@field allow_empty? boolean Let an empty bundle prune.
+---@field force? boolean Take over fields that another manager owns.
+---@field wait? boolean With `false`, wait neither for health nor for finalizers.
+---@field dry_run? boolean Have the server check each write, and store nothing.
+---@field timeout? number Seconds for the whole call. Without it, all waits share 300 seconds.
+
+---What happened, or would happen, to one object.
+---@class klua.BundleResult
+---@field action "created"|"changed"|"unchanged"|"deleted" Deleting an absent object is `unchanged`.
+---@field object klua.Object As stored, or as last seen. From `diff`, a Secret's values are masked.
+---@field name string As reports have it: `Kind namespace/name`, with the prefix.
+---@field diff? string From a dry run: a unified diff of YAML, empty when nothing changes.
+---@field health? klua.HealthStatus If it was waited for.
+---@field unchecked? string Why the server could not check it in a dry run, or why its health is unknown.
+
+---@class klua.Error
+---@field applied? klua.BundleResult[] From a bundle: what was done before it stopped.
+---@field failed? { name: string, object: table, error: klua.Error }[] From a bundle: each failure. The first gives `reason`, `code` and `causes`.
+---@field not_tried? { name: string, object: table }[] From a bundle: what it did not come to.
+
+---What `apply` would do with the same options, by dry run. It waits for the server and writes
+---nothing. Raises, naming every object that the server refuses.
+---@param kube klua.Client
+---@param opts? klua.BundleRunOpts
+---@return klua.BundleResult[]
+function Bundle:diff(kube, opts) end
+
+---Applies the objects in dependency order, waits until they are healthy, then prunes if told to.
+---The error of a failed run has `applied`, `failed` and `not_tried`; running it again finishes the job.
+---@param kube klua.Client
+---@param opts? klua.BundleRunOpts
+---@return klua.BundleResult[]
+function Bundle:apply(kube, opts) end
+
+---Deletes the objects in reverse order, and waits for their finalizers. It fails as `apply` does.
+---@param kube klua.Client
+---@param opts? klua.BundleRunOpts
+---@return klua.BundleResult[]
+function Bundle:delete(kube, opts) end
