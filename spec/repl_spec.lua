@@ -134,6 +134,14 @@ describe("the REPL", function()
       assert.equal("- one\n- two", repl:enter "use()")
     end)
 
+    it("cleans up and restores the terminal at SIGTERM", function()
+      local repl = terminal {}
+      repl:enter "local c <close> = setmetatable({}, { __close = function() print(6 * 7) end })"
+      helpers.output { "sh", "-c", "kill " .. repl:enter 'io.open("/proc/self/stat"):read "n"' }
+      assert.equal(128 + 15, repl:wait())
+      assert.matches("\27%[%?2004l[^>]*42\r\n$", repl:raw())
+    end)
+
     it("ends with the status of os.exit, also from a task", function()
       local repl = terminal {}
       repl:send "t = klua.spawn(function() klua.sleep(0.1) os.exit(7) end)\r"
@@ -174,6 +182,7 @@ describe("the REPL", function()
       repl:enter "kept = 2"
       repl:enter(UP:rep(9))
       assert.equal("1", repl:enter "kept")
+      assert.equal(0, repl:leave())
     end)
 
     it("warns when it cannot be saved, and goes on", function()

@@ -27,7 +27,7 @@ table.sort(reference.topics, function(a, b)
   return rank_a < rank_b or rank_a == rank_b and a.name < b.name
 end)
 
--- A stub may declare another's class again, to add to it. The declaration with a description counts.
+-- A stub may declare another's class again, to add to it. The one with a description counts.
 for _, topic in ipairs(reference.topics) do
   for _, entry in ipairs(topic.entries) do
     local earlier = reference.types[entry.name]

@@ -32,8 +32,9 @@ local function by_source(fn)
   local variable, key = line:match "^function ([%w_]+)[.:]([%w_]+)"
   local place = ("%s %s"):format(module:gsub("[._]", ""), variable):lower()
   for _, entry in ipairs(reference.functions) do
-    if entry.key == key and place:find(entry.owner:match("[^.]*$"):lower(), 1, true) then
-      return entry.is_method and entry or nil
+    local class = entry.owner:match("[^.]*$"):lower()
+    if entry.is_method and entry.key == key and place:find(class, 1, true) then
+      return entry
     end
   end
 end
