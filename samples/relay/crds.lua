@@ -9,6 +9,14 @@ local reference =
 local identity =
   crd.required { apiVersion = needed, kind = needed, name = needed, namespace = text }
 local addresses = crd.array { value = needed, type = text }
+local conditions = crd.array({
+  type = needed,
+  status = crd.enum({ "True", "False", "Unknown" }, { required = true }),
+  reason = needed,
+  message = needed,
+  lastTransitionTime = crd.string { required = true, format = "date-time" },
+  observedGeneration = crd.integer { format = "int64", minimum = 0 },
+}, { listMapKeys = { "type" } })
 local ready =
   { name = "Ready", type = "string", path = '.status.conditions[?(@.type=="Ready")].status' }
 
@@ -17,7 +25,7 @@ crds.LoadBalancer = crd {
   version = "v1alpha1",
   kind = "LoadBalancer",
   spec = { clusterRef = reference, gatewayRef = reference },
-  status = { addresses = addresses, conditions = crd.conditions() },
+  status = { addresses = addresses, conditions = conditions },
   columns = {
     { name = "Cluster", path = ".spec.clusterRef.name" },
     { name = "Address", type = "string", path = ".status.addresses[0].value" },
@@ -32,7 +40,7 @@ crds.Upstream = crd {
   spec = { fqdn = needed, port = crd.integer { minimum = 1, maximum = 65535, default = 443 } },
   status = {
     relays = crd.array { cluster = identity, object = identity },
-    conditions = crd.conditions(),
+    conditions = conditions,
   },
   columns = { { name = "FQDN", path = ".spec.fqdn" }, ready },
 }
@@ -61,7 +69,7 @@ crds.Gateway = crd({
   group = "gateway.networking.k8s.io",
   kind = "Gateway",
   spec = crd.object({ gatewayClassName = needed, listeners = crd.array(listener) }, open),
-  status = { addresses = addresses, conditions = crd.conditions() },
+  status = { addresses = addresses, conditions = conditions },
 }):manifest()
 -- The server wants this of every type under k8s.io.
 crds.Gateway.metadata.annotations = { ["api-approved.kubernetes.io"] = "unapproved, a stand-in" }
