@@ -55,7 +55,7 @@ static void push_decoded(lua_State *L, const kube_call *call) {
   box->reader.name = "the reply";
   box->reader.drop_managed_fields = !binding_flag_field(L, REQUEST_SLOT, "managed_fields");
   if (!(box->tree = json_parse(&box->reader, buffer_text(&call->reply), call->reply.size))) {
-    strcpy(box->fault.reason, call->writes ? "OutcomeUnknown" : "Failed");
+    fault_set_reason(&box->fault, call->writes ? "OutcomeUnknown" : "Failed");
     request_raise(L, REQUEST_SLOT, call->client, &box->fault);
   }
   value_push(L, box, box->tree);

@@ -162,7 +162,8 @@ describe("an exec plugin", function()
   it("runs again when its token has expired, and not before", function()
     local user, runs = plugin [[
       [ $RUN = 1 ] && LIFE=3 || LIFE=3600
-      STATUS='{"token":"t'$RUN'","expirationTimestamp":"'$(TZ=XXX-2 date -d "+$LIFE sec" +%FT%T.5%:z)'"}']]
+      EXPIRY=$(TZ=XXX-2 date -d "+$LIFE sec" +%FT%T.5%:z)
+      STATUS='{"token":"t'$RUN'","expirationTimestamp":"'$EXPIRY'"}']]
     local server = echo_server()
     local kube = connect(server, user)
     helpers.eventually(function()

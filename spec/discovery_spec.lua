@@ -73,8 +73,8 @@ describe("kube:resource", function()
   it("fetches OpenAPI only for a new empty table, and once", function()
     local script = [[
       for _ = 1, 2 do
-        kube:create({ apiVersion = "v1", kind = "ConfigMap", metadata = { name = "a", finalizers = {} }, data = %s },
-          { dry_run = true })
+        local obj = { metadata = { name = "a", finalizers = {} }, data = %s }
+        kube:resource("v1/ConfigMap"):create(obj, { dry_run = true })
       end
     ]]
     assert.not_matches("openapi", table.concat(requests_of(script:format '{ k = "v" }')))

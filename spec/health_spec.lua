@@ -160,7 +160,8 @@ describe("klua.health.load", function()
         local os = require("os")
         hs = { status = "Progressing" }
         local year = os.date("!%Y", os.time({ year = "2001", month = "06", day = "15" }))
-        hs.message = table.getn(obj.spec.list) .. " " .. obj.spec.whole .. " " .. tostring(obj.spec.none) .. " " .. year
+        hs.message = table.getn(obj.spec.list) .. " " .. obj.spec.whole
+          .. " " .. tostring(obj.spec.none) .. " " .. year
         obj.spec.whole = 0
         return hs
       ]], "spec: {list: [a, null, b], none: null, whole: 3.0}")
@@ -168,9 +169,23 @@ describe("klua.health.load", function()
     assert.equal(3, obj.spec.whole)
   end)
 
+  it("reads timestamps as UTC in any zone", function()
+    local folder = helpers.temp_dir {
+      ["Thing/health.lua"] = [[
+        local at = require("os").time { year = 2001, month = 7, day = 1, hour = 0 }
+        return { status = "Healthy", message = at .. os.date(" %H", at) }
+      ]],
+    }
+    local script = 'klua.health.load %q print(klua.health.of { apiVersion = "v1", kind = "Thing" })'
+    local result = helpers.klua({ "-e", script:format(folder) }, { env = { TZ = "CET-1CEST" } })
+    assert.equal("Healthy\t993945600 00\n", result.stdout)
+  end)
+
   it("gives each run fresh globals", function()
-    local first, obj =
-      run 'runs = (runs or 0) + 1 string.x = (string.x or 0) + 1 return { status = "Healthy", message = runs + string.x }'
+    local first, obj = run [[
+      runs, string.x = (runs or 0) + 1, (string.x or 0) + 1
+      return { status = "Healthy", message = runs + string.x }
+    ]]
     assert.same({ "Healthy", "2" }, first)
     assert.same(first, { health.of(obj) })
   end)

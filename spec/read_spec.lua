@@ -41,10 +41,8 @@ describe("reading", function()
       return ConfigMap:get "absent"
     end)
     assert.same({ 404, kube.context, {} }, { err.code, err.context, err.causes })
-    local text = ('read_spec.lua:%d: get ConfigMap %s/absent: configmaps "absent" not found'):format(
-      line,
-      kube.namespace
-    )
+    local format = 'read_spec.lua:%d: get ConfigMap %s/absent: configmaps "absent" not found'
+    local text = format:format(line, kube.namespace)
     assert.matches(text, "failed: " .. err, 1, true)
   end)
 

@@ -167,7 +167,7 @@ describe("replies", function()
     local server = helpers.server(function()
       return 200, { a = 1 }, { Warning = { '299 - "old \\"field\\""', '299 - "another"' } }
     end)
-    local script = ('local k = require("klua").connect { server = %q } k:version() k:version()'):format(
+    local script = ('k = require("klua").connect { server = %q } k:version() k:version()'):format(
       server.url
     )
     local result = helpers.lua { "-e", script }

@@ -162,7 +162,8 @@ describe("a watch on a faulty server", function()
       reply:chunk { type = "ADDED", object = object("a", 1, request.headers.authorization) }
     end, { tls = true })
     local plugin = helpers.temp_file [[#!/bin/sh
-printf '{"apiVersion":"client.authentication.k8s.io/v1beta1","status":{"token":"t%s","expirationTimestamp":"2001-01-01T00:00:00Z"}}' $$
+printf '{"apiVersion":"client.authentication.k8s.io/v1beta1",'
+printf '"status":{"token":"t%s","expirationTimestamp":"2001-01-01T00:00:00Z"}}' $$
 ]]
     local user = {
       exec = {

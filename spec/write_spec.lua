@@ -189,8 +189,8 @@ describe("writing", function()
         items = { config_map "a", Widget:new(widget { count = 1 }) },
       }
       assert.equal("Widget", kube:create(mixed)[2].kind)
-      local typed =
-        { apiVersion = Widget.api_version, kind = "WidgetList", items = { widget { count = 2 } } }
+      local typed = { apiVersion = Widget.api_version, kind = "WidgetList" }
+      typed.items = { widget { count = 2 } }
       assert.equal(2, kube:apply(typed)[1].spec.count)
       assert.same({ true }, kube:delete(ConfigMap:list()))
       assert.same({ false, true }, kube:delete(mixed))
@@ -204,7 +204,8 @@ describe("writing", function()
         end, "'items'")
       end
       raises("Invalid", function()
-        kube:create { apiVersion = "v1", kind = "List", items = { config_map "a", { kind = "Pod" } } }
+        local items = { config_map "a", { kind = "Pod" } }
+        kube:create { apiVersion = "v1", kind = "List", items = items }
       end, "items[2] of the List has no apiVersion")
       assert.same({}, ConfigMap:list())
     end)

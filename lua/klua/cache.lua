@@ -9,8 +9,9 @@ local watching = require "klua.resource.watch"
 
 local M = {}
 
+---`on_event` gets the cache's own tables: it must not change them, nor wait.
 ---@class klua.CacheHooks
----@field on_event? fun(event: string, obj: klua.Object, old?: klua.Object) Gets the cache's own tables: it must not change them, nor wait.
+---@field on_event? fun(event: string, obj: klua.Object, old?: klua.Object)
 ---@field on_error? fun(err: any) The watch has ended for good.
 
 ---@class klua.CacheState

@@ -9,8 +9,12 @@ bool fault_set(fault *f, const char *reason, const char *format, ...) {
   va_start(args, format);
   vsnprintf(f->message, sizeof f->message, format, args);
   va_end(args);
-  snprintf(f->reason, sizeof f->reason, "%s", reason);
   f->code = 0;
+  return fault_set_reason(f, reason);
+}
+
+bool fault_set_reason(fault *f, const char *reason) {
+  snprintf(f->reason, sizeof f->reason, "%s", reason);
   return false;
 }
 

@@ -14,6 +14,7 @@ bool fault_set(fault *f, const char *reason, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 bool fault_no_memory(fault *f);
 
+bool fault_set_reason(fault *f, const char *reason);
 /* Puts "text: " before the message. */
 bool fault_prefix(fault *f, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

@@ -194,7 +194,7 @@ static double judge_failure(kube_call *call) {
 static kube_progress fail(kube_call *call) {
   if (call->may_be_done) {
     fault_prefix(&call->fault, "the outcome is unknown, as the server may have made the change");
-    snprintf(call->fault.reason, sizeof call->fault.reason, "OutcomeUnknown");
+    fault_set_reason(&call->fault, "OutcomeUnknown");
   }
   return KUBE_FAILED;
 }

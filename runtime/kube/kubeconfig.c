@@ -78,7 +78,7 @@ static bool add_text(kubeconfig *config, const char *path, const buffer *text,
   json *documents = yaml_read(&reader, buffer_text(text), text->size);
   if (!documents) {
     if (text_is(f->reason, "Invalid"))
-      snprintf(f->reason, sizeof f->reason, "Config");
+      fault_set_reason(f, "Config");
     return false;
   }
   json *file = json_first(documents);

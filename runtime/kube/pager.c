@@ -63,7 +63,7 @@ static bool read_page(kube_pager *pager) {
   if (ok && items != JSON_ARRAY && items != JSON_NULL)
     ok = fault_set(&call->fault, "Failed", "the reply is not a list: it has no items");
   if (!ok) {
-    snprintf(call->fault.reason, sizeof call->fault.reason, "Failed");
+    fault_set_reason(&call->fault, "Failed");
     call->progress = KUBE_FAILED;
     drop_page(pager);
     return false;

@@ -34,8 +34,9 @@ static char *cut(char *text, char separator) {
   return found;
 }
 
-static void read_text(readings *r, const char *text) {
-  char *first = strcpy(r->parts[0], text), *second = cut(first, '/'), *third = cut(second, '/');
+static void read_text(readings *r) {
+  char *first = memcpy(r->parts[0], r->shown, LONGEST_NAME), *second = cut(first, '/'),
+       *third = cut(second, '/');
   if (third) {
     r->each[r->count++] = (reading){third, text_is(first, "core") ? "" : first, second, false};
   } else if (second) {
@@ -43,7 +44,7 @@ static void read_text(readings *r, const char *text) {
                                                     : (reading){second, first, NULL, false};
   } else {
     /* kubectl's forms: NAME, NAME.GROUP and NAME.VERSION.GROUP. */
-    char *group = cut(first, '.'), *version = cut(strcpy(r->parts[1], text), '.');
+    char *group = cut(first, '.'), *version = cut(memcpy(r->parts[1], r->shown, LONGEST_NAME), '.');
     char *after_version = cut(version, '.');
     if (after_version)
       r->each[r->count++] = (reading){first, after_version, version, false};
@@ -63,7 +64,7 @@ static bool read_name(readings *r, const kube_type_name *name, fault *f) {
                                    *name->group ? "/" : "", name->version ? name->version : "",
                                    name->version ? "/" : "", name->name);
   if (size < LONGEST_NAME && name->text)
-    read_text(r, name->text);
+    read_text(r);
   else if (size < LONGEST_NAME)
     r->each[r->count++] = (reading){name->name, name->group, name->version, false};
   const reading *first = &r->each[0];

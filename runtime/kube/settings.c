@@ -61,7 +61,7 @@ static bool unknown_context(const kubeconfig *config, const char *name, fault *f
 
 static bool blame(const kubeconfig_entry *entry, const char *kind, fault *f) {
   if (text_is(f->reason, "Invalid"))
-    strcpy(f->reason, "Config");
+    fault_set_reason(f, "Config");
   return fault_prefix(f, "%s: %s \"%s\"", entry->file, kind, entry->name);
 }
 
@@ -171,10 +171,10 @@ bool kube_settings_load(kube_settings *settings, const kube_options *options,
 }
 
 void kube_settings_free(kube_settings *settings) {
+  json_free(settings->exec_extension);
+  json_free(settings->user.exec);
   buffer *buffers[] = BUFFERS_OF(settings);
   for (buffer **b = buffers; *b; b++)
     buffer_free(*b);
-  json_free(settings->exec_extension);
-  json_free(settings->user.exec);
   *settings = (kube_settings){0};
 }

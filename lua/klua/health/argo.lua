@@ -9,16 +9,26 @@ local argo = {}
 local TIME_LIMIT = 1
 local SCRIPT_MAX_SIZE = 1 << 20
 
--- What Lua 5.1 had and 5.4 lacks. It goes before the script, on its first line, so that it runs
--- under the sandbox's limits and line numbers stay true.
-local PRELUDE = table.concat({
-  "unpack = table.unpack;",
-  "table.getn = function(t) return #t end;",
-  "table.maxn = table.getn;",
-  "string.gfind = string.gmatch;",
-  "math.mod = math.fmod;",
-  "math.pow = function(x, y) return x ^ y end;",
-}, " ")
+-- What Lua 5.1 had and 5.4 lacks; and clocks in UTC, as where the scripts usually run. It goes on
+-- the script's first line, so that it runs under the sandbox's limits and line numbers stay true.
+local PRELUDE = string.gsub(
+  [[
+unpack, string.gfind, math.mod = table.unpack, string.gmatch, math.fmod
+function table.getn(t) return #t end
+function math.pow(x, y) return x ^ y end
+do
+  local time, date = os.time, os.date
+  function os.date(format, at) return date((format or "%c"):gsub("^!?", "!", 1), at) end
+  function os.time(t)
+    if not t then return time() end
+    local guess = time { year = t.year, month = t.month, day = t.day, hour = t.hour, min = t.min,
+      sec = t.sec, isdst = false }
+    return 2 * guess - time(date("!*t", guess))
+  end
+end;]],
+  "\n",
+  " "
+)
 
 ---The object as a script expects it: no nulls, no metatables, and whole numbers as integers.
 ---@param value any

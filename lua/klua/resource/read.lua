@@ -73,7 +73,7 @@ end
 
 ---@param R klua.Resource
 ---@param opts table Checked options.
----@return klua.ResourceRequest|klua.ListRequest
+---@return klua.ListRequest
 local function list_request(R, opts)
   local request = address.of_collection(R, "list", opts) --[[@as table]]
   request.page_size, request.cached = opts.page_size, opts.cached
@@ -128,7 +128,7 @@ function read.each(R, opts)
   return iterator(pages, checked), nil, nil, pages
 end
 
----@param request klua.ResourceRequest|klua.ListRequest
+---@param request klua.ListRequest
 ---@param opts table Checked options.
 ---@return klua.Object[]
 local function collect(request, opts)
@@ -148,6 +148,7 @@ function read.list(R, opts)
   local request = list_request(R, checked)
   local restarts = 0
   while true do
+    ---@type boolean, any
     local ok, result = pcall(collect, request, checked)
     if ok then
       return setmetatable(result, { __jsontype = "array", __resource = R, __query = checked })

@@ -3,6 +3,8 @@ local errors = require "klua.errors"
 
 local selector = {}
 
+local EXCLUDES = { ["="] = false, ["=="] = false, ["in"] = false, ["!="] = true, notin = true }
+
 ---@param value any
 ---@return string?
 local function text_of(value)
@@ -17,7 +19,7 @@ local function label_value(key, value)
   local text = text_of(value)
   if not text then
     local hint = type(value) == "boolean" and (": %q, or a selector string"):format(tostring(value))
-    errors.invalid("labels.%s must be a string%s", key, hint or ", got " .. type(value))
+    errors.invalid("labels.%s must be a string%s", key, hint or (", got " .. type(value)))
   elseif text:find "[^%w._-]" then
     errors.invalid("labels.%s: %q is not a label value", key, text)
   end
@@ -105,7 +107,7 @@ local function term_matcher(term)
       return (labels[bare_key] == nil) == (negated == "!")
     end
   end
-  local excludes = ({ ["="] = false, ["=="] = false, ["in"] = false, ["!="] = true, notin = true })[operator]
+  local excludes = EXCLUDES[operator]
   if excludes == nil then
     errors.invalid("labels: cannot read the selector term %q", term)
   end

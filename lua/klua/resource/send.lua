@@ -47,8 +47,7 @@ function send.body_type(request)
       known == "" and "none" or known
     )
   end
-  return api_version, --[[@as string]]
-    kind --[[@as string]]
+  return assert(api_version), assert(kind)
 end
 
 ---Whether the server keeps the type's status apart, behind a subresource.

@@ -46,7 +46,8 @@ end
 function M.receive(watch, deadline)
   local request = native.request(watch)
   while true do
-    local ahead, event, obj = request.ahead, nil, nil
+    local ahead = request.ahead
+    local event, obj
     if ahead then
       request.ahead, event, obj = nil, ahead[1], ahead[2]
     else

@@ -1,7 +1,7 @@
 ---@meta klua.native.pager
 -- Private: reading a list page by page (bindings/pager.c).
 
----@class klua.ListRequest: klua.Request
+---@class klua.ListRequest: klua.ResourceRequest
 ---@field page_size? integer
 ---@field limit? integer No more pages are asked for once this many objects have come.
 ---@field page_timeout? number
