@@ -269,6 +269,15 @@ describe("the command", function()
       )
     end)
 
+    it("a repeated SIGTERM lets the cleanup finish", function()
+      local code = "print 'ready' pcall(klua.sleep, 3600) print 'cleaning' repeat until io.read()"
+      local job = signalled("TERM", code)
+      job:wait_for "cleaning"
+      job:signal "TERM"
+      job:write "\n"
+      assert.equal(0, job:wait().status)
+    end)
+
     for _, write in ipairs { "print 'y'", "io.write 'y\\n'" } do
       it("a closed pipe ends " .. write .. " quietly, after cleanup", function()
         local code = ("%s while true do %s end"):format(CLEANUP, write)

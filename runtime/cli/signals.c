@@ -26,7 +26,8 @@ static void on_signal(int number) {
     klua_host *host = target;
     if (host)
       klua_interrupt(host);
-  } else if (number == SIGINT || number == SIGTERM) {
+  } else if (number == SIGINT) {
+    /* Not for SIGTERM, which timeout(1) and others deliver twice. */
     _exit(128 + number);
   }
 }

@@ -111,11 +111,10 @@ void klua_free(klua_host *host) {
     return;
   if (host->context)
     host_drain(host);
-  FILE *output = host->context ? host->context->output : NULL;
   host->busy = true;
   lua_close(host->L);
-  if (output)
-    fclose(output);
+  if (host->capture)
+    fclose(host->capture);
   for (int i = 0; i < OPTION_COUNT; i++)
     free(host->options[i]);
   host_clear_error(host);

@@ -58,6 +58,7 @@ struct klua_host {
   klua_output *output;
   klua_log *log;
   void *guard_user, *output_user, *log_user;
+  FILE *capture; /* feeds `output` */
   luaL_Stream *lua_stdout;
   buffer lua_warning; /* the pieces of a warn() so far */
 

@@ -5,25 +5,23 @@ enum { LONGEST_WARNING = 4096 };
 
 static ssize_t forward_output(void *user, const char *bytes, size_t size) {
   const klua_host *host = user;
-  host->output(host->output_user, bytes, size);
+  if (host->output)
+    host->output(host->output_user, bytes, size);
   return (ssize_t)size;
 }
 
 /* A stream of our own catches io.write as well as print. */
 klua_status klua_set_output(klua_host *host, klua_output *output, void *user) {
-  FILE **stream = &host->context->output;
-  if (output && !*stream) {
-    *stream = fopencookie(host, "w", (cookie_io_functions_t){.write = forward_output});
-    if (!*stream)
+  if (output && !host->capture) {
+    host->capture = fopencookie(host, "w", (cookie_io_functions_t){.write = forward_output});
+    if (!host->capture)
       return host_fail(host, KLUA_NO_MEMORY, "not enough memory");
-    setvbuf(*stream, NULL, _IONBF, 0);
-  } else if (!output && *stream) {
-    fclose(*stream);
-    *stream = NULL;
+    setvbuf(host->capture, NULL, _IONBF, 0);
   }
   host->output = output;
   host->output_user = user;
-  host->lua_stdout->f = *stream ? *stream : stdout;
+  host->context->output = output ? host->capture : NULL;
+  host->lua_stdout->f = output ? host->capture : stdout;
   return KLUA_OK;
 }
 
