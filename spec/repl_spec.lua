@@ -245,6 +245,10 @@ describe("the REPL", function()
       )
     end)
 
+    it("may come from a file with a byte order mark and CRLF", function()
+      assert.equal("2\n3\n", (session { "\u{feff}1 + 1\r", "#[[a\r", "b]]\r" }))
+    end)
+
     it("see the globals of the script that ran first", function()
       assert.equal("5\n", (session({ "x" }, "-e", "x = 5")))
     end)

@@ -12,6 +12,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
 typedef struct repl {
   klua_host *host;
   repl_editor *editor;
@@ -146,7 +148,9 @@ static void take_signal(repl *r) {
 }
 
 static void take_line(repl *r, const char *line, size_t size) {
-  char *longer = with_line(r, line, size);
+  size_t mark = strlen(BYTE_ORDER_MARK);
+  mark = strncmp(line, BYTE_ORDER_MARK, mark) == 0 ? mark : 0;
+  char *longer = with_line(r, line + mark, size - mark);
   drop_entry(r);
   if (!(r->entry = longer))
     fputs("not enough memory\n", stderr);
