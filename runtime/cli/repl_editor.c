@@ -163,6 +163,9 @@ static int read_character(EditLine *line, wchar_t *character) {
     ssize_t count = read(STDIN_FILENO, &byte, 1);
     if (count == 0 || (count < 0 && errno != EINTR && errno != EAGAIN))
       return 0;
+    /* Without a terminal, libedit would end one line at CR and another at LF. */
+    if (count == 1 && byte == '\r' && !e->draws)
+      continue;
     size_t used = count < 0 ? (size_t)-2 : mbrtowc(character, &byte, 1, &state);
     if (used == (size_t)-1)
       *character = L'\xFFFD';
