@@ -109,7 +109,7 @@ end
 function Search:argument(frame)
   local path = {}
   while frame.opener == "{" and not frame.subject do
-    frame = frame.outer
+    frame = assert(frame.outer)
     if frame.key then
       table.insert(path, 1, frame.key)
     end
