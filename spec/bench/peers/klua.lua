@@ -1,0 +1,33 @@
+-- The benchmark's jobs in klua: klua.lua JOB NAMESPACE [ARGUMENT]
+local job, namespace, argument = ...
+local Record = kube:with({ namespace = namespace }):resource "bench.example.com/v1/Record"
+
+if job == "get" then
+  print(Record:get("record-1").spec.size)
+elseif job == "sum" then
+  local sum = 0
+  for record in Record:each() do
+    sum = sum + record.spec.size
+  end
+  print(sum)
+elseif job == "apply" then
+  local file <close> = assert(io.open(argument))
+  klua.map(klua.json.decode(file:read "a").items, function(record)
+    Record:apply(record)
+  end)
+elseif job == "bundle" then
+  klua.bundle({ files = argument, namespace = namespace }):apply(kube, { wait = false })
+elseif job == "watch" then
+  local sum, left = 0, tonumber(argument)
+  for _, record in Record:watch() do
+    if record.spec.size == 0 then
+      io.stderr:write "watching\n"
+    else
+      sum, left = sum + record.spec.size, left - 1
+    end
+    if left == 0 then
+      break
+    end
+  end
+  print(sum)
+end
