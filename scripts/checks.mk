@@ -42,13 +42,15 @@ ifneq ($(filter lint-all,$(MAKECMDGOALS)),)
 LINT_FILES := $(FILES)
 LINT_C := $(filter %.c %.h,$(LINT_FILES))
 LINT_LUA := $(filter %.lua,$(LINT_FILES))
+LINT_PYTHON := $(filter %.py,$(LINT_FILES))
 LINT_SHELL := $(filter .ci/run %.bash scripts/setup scripts/make-%,$(LINT_FILES))
 LINT_UNITS := $(addprefix lint-unit/,$(filter %.c,$(LINT_C)))
 
-.PHONY: lint-all lint-types lint-lua lint-format lint-shell $(LINT_UNITS)
+.PHONY: lint-all lint-types lint-lua lint-format lint-shell lint-python $(LINT_UNITS)
 
 lint-all: $(if $(filter lua/%,$(LINT_LUA)),lint-types) $(if $(LINT_LUA),lint-lua) \
-	$(if $(LINT_C),lint-format) $(if $(LINT_SHELL),lint-shell) $(LINT_UNITS)
+	$(if $(LINT_C),lint-format) $(if $(LINT_SHELL),lint-shell) \
+	$(if $(LINT_PYTHON),lint-python) $(LINT_UNITS)
 
 # Some warnings come only from the optimizer.
 $(LINT_UNITS): lint-unit/%:
@@ -62,6 +64,9 @@ lint-format:
 lint-lua:
 	luacheck --quiet --formatter=plain $(LINT_LUA)
 	stylua --check $(LINT_LUA)
+
+lint-python:
+	flake8 --max-line-length=100 $(LINT_PYTHON)
 
 lint-shell:
 	shellcheck $(LINT_SHELL)

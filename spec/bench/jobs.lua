@@ -45,8 +45,10 @@ end
 ---A curl command for these requests, each given as lines of its configuration. The token is the
 ---throwaway cluster's.
 local function curl(bench, requests, ...)
-  local shared = ('cacert = "%s"\nheader = "Authorization: Bearer %s"\n'):format(bench.ca_file, bench.token)
-    .. 'user-agent = "bench"\nfail\ngloboff\n'
+  local shared = ('cacert = "%s"\nheader = "Authorization: Bearer %s"\n'):format(
+    bench.ca_file,
+    bench.token
+  ) .. 'user-agent = "bench"\nfail\ngloboff\n'
   local config = shared .. table.concat(requests, "\nnext\n" .. shared)
   return { "curl", "--silent", "--show-error", "--config", write_file(bench, "curl", config), ... }
 end
@@ -75,7 +77,9 @@ end
 function jobs.watch(bench, namespace, count)
   fill(bench, namespace, 0, 0)
   local watchers, used = {}, {}
-  for _, peer in ipairs { table.unpack({ script_peers(bench, "watch", namespace, tostring(count)) }, 1, 2) } do
+  for _, peer in ipairs {
+    table.unpack({ script_peers(bench, "watch", namespace, tostring(count)) }, 1, 2),
+  } do
     local watcher = bench.runner:start((peer[2]()))
     for _ = 1, 600 do
       klua.sleep(watcher.stderr() == "" and 0.1 or 0)
@@ -92,7 +96,8 @@ function jobs.watch(bench, namespace, count)
 end
 
 function jobs.get(bench, namespace, rounds)
-  local kubectl = { "kubectl", "get", "records", "record-1", "-n", namespace, "-o", "jsonpath={.spec.size}" }
+  local kubectl =
+    { "kubectl", "get", "records", "record-1", "-n", namespace, "-o", "jsonpath={.spec.size}" }
   return bench.runner:compare({
     fixed("floor", curl(bench, { url(bench, namespace, "/record-1") }), sum_of_sizes),
     fixed("kubectl", kubectl),
@@ -104,15 +109,18 @@ end
 local function page_requests(bench, namespace)
   local requests, token = {}, ""
   repeat
-    requests[#requests + 1] = url(bench, namespace, ("?limit=%d&continue=%s"):format(PAGE_SIZE, token))
+    requests[#requests + 1] =
+      url(bench, namespace, ("?limit=%d&continue=%s"):format(PAGE_SIZE, token))
     local query = { limit = PAGE_SIZE, continue = token }
-    token = bench.kube:request("GET", records.PATH:format(namespace), { query = query }).metadata.continue
+    token =
+      bench.kube:request("GET", records.PATH:format(namespace), { query = query }).metadata.continue
   until token == ""
   return requests
 end
 
 function jobs.sum(bench, namespace, count, rounds)
-  local kubectl = { "kubectl", "get", "records", "-n", namespace, "-o", "jsonpath={.items[*].spec.size}" }
+  local kubectl =
+    { "kubectl", "get", "records", "-n", namespace, "-o", "jsonpath={.items[*].spec.size}" }
   local function floor()
     return curl(bench, page_requests(bench, namespace)), sum_of_sizes
   end
@@ -137,18 +145,23 @@ function jobs.apply(bench, count, rounds)
   local function peer(name, command_for)
     local function prepare()
       local namespace = new_namespace(bench)
-      return command_for(namespace), function()
-        return sum_of_sizes(klua.json.encode(bench.Record:list { namespace = namespace }))
-      end
+      return command_for(namespace),
+        function()
+          return sum_of_sizes(klua.json.encode(bench.Record:list { namespace = namespace }))
+        end
     end
     return { name, prepare }
   end
   local function floor(namespace)
     local requests = {}
     for i, record in ipairs(all) do
-      requests[i] = url(bench, namespace, "/" .. record.metadata.name .. "?fieldManager=bench&fieldValidation=Strict")
-        .. '\nrequest = PATCH\nheader = "Content-Type: application/apply-patch+yaml"\ndata = '
-        .. klua.json.encode(klua.json.encode(record))
+      requests[i] = url(
+        bench,
+        namespace,
+        "/" .. record.metadata.name .. "?fieldManager=bench&fieldValidation=Strict"
+      ) .. '\nrequest = PATCH\nheader = "Content-Type: application/apply-patch+yaml"\ndata = ' .. klua.json.encode(
+        klua.json.encode(record)
+      )
     end
     return curl(bench, requests, "--parallel", "--parallel-max", tostring(PARALLEL))
   end

@@ -4,7 +4,12 @@ local records = {}
 local TEXT = { type = "string" }
 local TARGET = {
   type = "object",
-  properties = { host = TEXT, port = { type = "integer" }, path = TEXT, secure = { type = "boolean" } },
+  properties = {
+    host = TEXT,
+    port = { type = "integer" },
+    path = TEXT,
+    secure = { type = "boolean" },
+  },
 }
 
 records.PATH = "/apis/bench.example.com/v1/namespaces/%s/records"
@@ -65,7 +70,7 @@ function records.new(n)
     spec = {
       size = n,
       schedule = "*/5 * * * *",
-      description = ("Record %d of the benchmark. "):format(n):rep(6),
+      description = ("Record %d of the benchmark. "):format(n):rep(10),
       settings = { retention = "720h", compression = "zstd", region = "north", mode = "full" },
       targets = targets,
     },

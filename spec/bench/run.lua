@@ -5,7 +5,8 @@ local records = require "records"
 local runner = require "runner"
 
 local sys = runner.sys
-local build, count, rounds, more = arg[1], math.tointeger(arg[2]), math.tointeger(arg[3]), math.tointeger(arg[4])
+local build, count, rounds, more =
+  arg[1], math.tointeger(arg[2]), math.tointeger(arg[3]), math.tointeger(arg[4])
 local PEERS = { "floor", "kubectl", "Python", "kr8s", "klua" }
 local UNITS = { wall = "%.3g s", cpu = "%.3g s", memory = "%.0f MB" }
 
@@ -37,15 +38,34 @@ local function report(title, used, measure, base, target)
   local figure = used.klua[measure] / (base and used[base][measure] or 1)
   local ratio = base and ("%.2f x %s"):format(figure, base) or ""
   local goal = base and ("%.2f x"):format(target) or UNITS[measure]:format(target)
-  print(("| %s | %s | %s, %s |"):format(table.concat(cells, " | "), ratio, goal, figure <= target and "met" or "missed"))
+  print(
+    ("| %s | %s | %s, %s |"):format(
+      table.concat(cells, " | "),
+      ratio,
+      goal,
+      figure <= target and "met" or "missed"
+    )
+  )
   io.flush()
 end
 
 local namespace = jobs.new_namespace(bench)
 local watched = jobs.watch(bench, namespace, count)
-local served = bench.kube:request("GET", records.PATH:format(namespace) .. "/record-1", { raw = true })
-print(("Kubernetes %s; records of %d bytes; medians of %d\n"):format(bench.kube:version().gitVersion, #served, rounds))
-print(("| Job | %s | Ratio | Target |\n|%s"):format(table.concat(PEERS, " | "), (" --- |"):rep(#PEERS + 3)))
+local served =
+  bench.kube:request("GET", records.PATH:format(namespace) .. "/record-1", { raw = true })
+print(
+  ("Kubernetes %s; records of %d bytes; medians of %d\n"):format(
+    bench.kube:version().gitVersion,
+    #served,
+    rounds
+  )
+)
+print(
+  ("| Job | %s | Ratio | Target |\n|%s"):format(
+    table.concat(PEERS, " | "),
+    (" --- |"):rep(#PEERS + 3)
+  )
+)
 
 local got = jobs.get(bench, namespace, rounds * 5)
 report("Start, get one object: wall", got, "wall", "floor", 1.25)
@@ -59,10 +79,28 @@ report(("Consume %d watch events: CPU"):format(count), watched, "cpu", "Python",
 
 local applied = jobs.apply(bench, count // 10, rounds)
 report(("Apply %d: wall"):format(count // 10), applied, "wall", "floor", 1.15)
-report("The same as a bundle: wall", { kubectl = applied.kubectl, klua = applied.bundle }, "wall", "kubectl", 0.6)
+report(
+  "The same as a bundle: wall",
+  { kubectl = applied.kubectl, klua = applied.bundle },
+  "wall",
+  "kubectl",
+  0.6
+)
 
-report(("Validate %d from YAML: CPU"):format(count), jobs.validate(bench, count, rounds), "cpu", "kubectl", 0.25)
+report(
+  ("Validate %d from YAML: CPU"):format(count),
+  jobs.validate(bench, count, rounds),
+  "cpu",
+  "kubectl",
+  0.25
+)
 
 if more then
-  report(("Sum a field of %d: peak memory"):format(more), jobs.sum_more(bench, namespace, count, more), "memory", nil, 25)
+  report(
+    ("Sum a field of %d: peak memory"):format(more),
+    jobs.sum_more(bench, namespace, count, more),
+    "memory",
+    nil,
+    25
+  )
 end

@@ -57,7 +57,8 @@ function Runner:compare(peers, rounds, expected)
     end
   end
   for name, own in pairs(samples) do
-    medians[name] = { wall = median(own, "wall"), cpu = median(own, "cpu"), memory = median(own, "memory") }
+    medians[name] =
+      { wall = median(own, "wall"), cpu = median(own, "cpu"), memory = median(own, "memory") }
   end
   return medians
 end
