@@ -177,7 +177,9 @@ describe("the command", function()
         "--as=nobody",
         "--request-timeout=1m30s",
         "-e",
-        "for _, k in ipairs { kube, klua.connect() } do print(k.namespace, k.timeout, (k:can('get', 'pods'))) end",
+        [[for _, k in ipairs { kube, klua.connect() } do
+          print(k.namespace, k.timeout, (k:can('get', 'pods')))
+        end]],
       }
       assert.same(result(0, ("here\t90.0\tfalse\n"):rep(2)), ran)
     end)
@@ -224,7 +226,7 @@ describe("the command", function()
       ["a sleep"] = "print 'ready' klua.sleep(3600)",
       ["a busy loop"] = "print 'ready' while true do end",
       ["a busy coroutine"] = "print 'ready' coroutine.wrap(function() while true do end end)()",
-      ["another task's busy loop"] = "klua.spawn(function() print 'ready' while true do end end):join()",
+      ["a busy task"] = "klua.spawn(function() print 'ready' while true do end end):join()",
     } do
       it("Ctrl-C ends " .. doing .. " with 130, after cleanup", function()
         assert.same(

@@ -120,7 +120,9 @@ describe("libklua", function()
       end)
       local script = [[function main(t)
         local reply = kube:request("POST", "/echo", { body = t })
-        return klua.map(reply.items, function(item) return klua.yaml.decode(klua.yaml.encode(item)) end)
+        return klua.map(reply.items, function(item)
+          return klua.yaml.decode(klua.yaml.encode(item))
+        end)
       end]]
       local opts = { env = { KUBECONFIG = server:kubeconfig() }, timeout = 300 }
       local count = helpers.output({ program, script, '[{"a":1}]', "same" }, opts)
@@ -156,7 +158,8 @@ describe("libklua", function()
     it("links from C++", function()
       local source = helpers.temp_file(
         "#include <klua.h>\nint main() { klua_host *host = klua_new();\n"
-          .. 'int status = klua_run_string(host, "print(1)", nullptr); klua_free(host); return status; }',
+          .. 'int status = klua_run_string(host, "print(1)", nullptr);'
+          .. "klua_free(host); return status; }",
         "main.cc"
       )
       local program = folder .. "/cxx"

@@ -17,7 +17,8 @@ local TIME = {
   ["coroutine.close"] = "local co = coroutine.create(function() "
     .. CLOSER
     .. "coroutine.yield() end) coroutine.resume(co) coroutine.close(co)",
-  ["a tree of short coroutines"] = "local function f(n) if n > 0 then coroutine.wrap(f)(n - 1) coroutine.wrap(f)(n - 1) end end f(40)",
+  ["a tree of short coroutines"] = "local function f(n) if n > 0 then "
+    .. "coroutine.wrap(f)(n - 1) coroutine.wrap(f)(n - 1) end end f(40)",
   ["a chain of short tasks"] = "local function f() klua.spawn(f) end f() klua.sleep(3600)",
   ["a load reader"] = "while true do load(" .. LOOP .. ") end",
   ["source that is slow to compile"] = "load('return ' .. ('a or '):rep(1e6) .. 'a')",
@@ -29,7 +30,7 @@ local TIME = {
   ["an error's __tostring"] = "error(setmetatable({}, { __tostring = " .. LOOP .. " }))",
   ["collected errors"] = "klua.map({ 1, 2 }, " .. LOOP .. ", { on_error = 'collect' })",
   ["string.find"] = "string.find(" .. BACKTRACK .. ")",
-  ["string.match as a method"] = "(''):match(''); (('').match)(" .. BACKTRACK .. ")",
+  ["string.match as a method"] = "(('').match)(" .. BACKTRACK .. ")",
   ["string.gmatch"] = "string.gmatch(" .. BACKTRACK .. ")()",
   ["string.gsub"] = "string.gsub(" .. BACKTRACK .. ", '')",
   ["a balanced match"] = "('('):rep(1e6):find '%b()'",
@@ -47,11 +48,13 @@ local MEMORY = {
   ["small objects"] = "local all while true do all = { all } end",
   ["doubling a string"] = "local s = 'x' while true do s = s .. s end",
   ["string.rep"] = "pcall(string.rep, 'x', 1 << 30)",
-  ["pcall"] = "local all = {} while true do pcall(function() all[#all + 1] = ('x'):rep(1e6) end) end",
+  ["pcall"] = "local all = {} while true do "
+    .. "pcall(function() all[#all + 1] = ('x'):rep(1e6) end) end",
   ["tasks"] = "while true do klua.spawn(print) end",
   ["decoding JSON"] = "pcall(klua.json.decode, '[' .. ('[],'):rep(3e6) .. '1]')",
   ["decoding YAML"] = "pcall(klua.yaml.decode, '[' .. ('1,'):rep(3e6) .. '1]')",
-  ["encoding a shared table"] = "local t = {} for _ = 1, 60 do t = { t, t } end pcall(klua.json.encode, t)",
+  ["encoding a shared table"] = "local t = {} for _ = 1, 60 do t = { t, t } end "
+    .. "pcall(klua.json.encode, t)",
 }
 
 local function sandboxed(code, ...)
@@ -139,8 +142,8 @@ describe("the sandbox", function()
         table.sort(names) print(table.concat(names, " "))
       end]]
     assert.equal(
-      "_G _VERSION arg assert coroutine error getmetatable ipairs klua kube load math next os pairs "
-        .. "pcall print rawequal rawget rawlen rawset require select setmetatable string table "
+      "_G _VERSION arg assert coroutine error getmetatable ipairs klua kube load math next os "
+        .. "pairs pcall print rawequal rawget rawlen rawset require select setmetatable string table "
         .. "tonumber tostring type utf8 xpcall\nclock date difftime time\n",
       ran.stdout
     )
@@ -167,7 +170,8 @@ describe("the sandbox", function()
         assert(not ok and err.reason == "Forbidden", tostring(err))
       end
       refused(klua.health.load, ...)
-      for _, path in ipairs { ..., ... .. "/a.yaml", ... .. "/*", "-", "http://127.0.0.1:1/a.yaml" } do
+      local url = "http://127.0.0.1:1/a.yaml"
+      for _, path in ipairs { ..., ... .. "/a.yaml", ... .. "/*", "-", url } do
         refused(klua.bundle, { files = { path } })
       end]],
       folder
@@ -220,9 +224,9 @@ describe("the sandbox's patterns", function()
   it("agree with Lua's on random input", function()
     local bounded = helpers.private("klua.native.sandbox").new_string()
     local pieces = {}
-    for piece in
-      ("a b 1 . %a %d %S %p %% [ab] [^a] [a-c%d] []] [a-] * + - ? ( ) () (a*) (.) ^ $ %1 %b() %f[a] %f[%z] % [ \0"):gmatch "[^ ]+"
-    do
+    local items = "a b 1 . %a %d %S %p %% [ab] [^a] [a-c%d] []] [a-] * + - ? "
+      .. "( ) () (a*) (.) ^ $ %1 %b() %f[a] %f[%z] % [ \0"
+    for piece in items:gmatch "[^ ]+" do
       pieces[#pieces + 1] = piece
     end
     local letters = { "a", "a", "b", "1", " ", "(", ")", "]", "-", "\0", "\xE9" }
@@ -276,7 +280,8 @@ describe("a chunk run in a sandbox of its own", function()
 
   it("is stopped by each limit, and leaves the state as it was", function()
     local strings = getmetatable ""
-    for _, name in ipairs { "pcall", "string.match as a method", "__close", "an error's __tostring" } do
+    local names = { "pcall", "string.match as a method", "__close", "an error's __tostring" }
+    for _, name in ipairs(names) do
       helpers.raises("Timeout", function()
         run(TIME[name], "=x", {}, 0.05)
       end, "x:1")
