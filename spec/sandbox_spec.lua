@@ -143,8 +143,8 @@ describe("the sandbox", function()
       end]]
     assert.equal(
       "_G _VERSION arg assert coroutine error getmetatable ipairs klua kube load math next os "
-        .. "pairs pcall print rawequal rawget rawlen rawset require select setmetatable string table "
-        .. "tonumber tostring type utf8 xpcall\nclock date difftime time\n",
+        .. "pairs pcall print rawequal rawget rawlen rawset require select setmetatable string "
+        .. "table tonumber tostring type utf8 xpcall\nclock date difftime time\n",
       ran.stdout
     )
   end)
