@@ -42,6 +42,7 @@ local function install(kube, paths)
       crds[obj.spec.group .. "/" .. obj.spec.names.kind] = klua.crd(obj)
     else
       obj.apiVersion = obj.apiVersion:gsub("/", suffix .. "/")
+      obj.metadata = obj.metadata or {}
       obj.metadata.namespace = nil
       samples[#samples + 1] = obj
     end

@@ -49,6 +49,12 @@ static bool is_one_of(char c, const char *set) {
   return c && strchr(set, c);
 }
 
+/* PCRE2 repeats an assertion only inside a group. */
+static const char *copy_assertion(translator *t, size_t size) {
+  buffer_format(&t->out, "(?:%.*s)", (int)size, t->at);
+  return replace(t, size, "");
+}
+
 static const char *copy_through(translator *t, const char *closer) {
   const char *stop = strstr(t->at + 2, closer);
   return copy(t, stop ? (size_t)(stop - t->at) + strlen(closer) : (size_t)(t->end - t->at));
@@ -84,6 +90,10 @@ static const char *translate_escape(translator *t) {
     return copy_through(t, "\\E");
   if (c == 'x' && t->at[2] == '{')
     return copy_through(t, "}");
+  if (c == 'x' && strspn(t->at + 2, DIGITS "abcdefABCDEF") < 2)
+    return "\\x needs two hexadecimal digits";
+  if (is_one_of(c, "AzbB") && !t->in_class)
+    return copy_assertion(t, 2);
   if (is_one_of(c, DIGITS)) {
     size_t size = strspn(t->at + 1, "01234567");
     if (size < (c == '0' ? 1U : 2U))
@@ -92,7 +102,7 @@ static const char *translate_escape(translator *t) {
     buffer_format(&t->out, "\\o{%.*s}", (int)size, t->at + 1);
     return replace(t, size + 1, "");
   }
-  if ((c & 0x80) || (is_letter && !is_one_of(c, t->in_class ? "afnrtx" : "afnrtxAzbB")))
+  if ((c & 0x80) || (is_letter && !is_one_of(c, "afnrtx")))
     return "it has an escape that RE2 lacks";
   return copy(t, 2);
 }
@@ -165,6 +175,9 @@ static const char *translate_next(translator *t) {
     return translate_group_start(t);
   case ')':
     return t->open_groups-- ? copy(t, 1) : "a closing parenthesis has no opening one";
+  case '^':
+  case '$':
+    return copy_assertion(t, 1);
   case '{':
     return replace(t, 1, "\\{");
   default:

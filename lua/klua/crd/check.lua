@@ -130,7 +130,7 @@ local function check_versions(versions)
       if seen[name] then
         version:at("name"):report("Duplicate", 'Duplicate value: "%s"', name)
       end
-      seen[name], stored = true, stored + (version.value.storage and 1 or 0)
+      seen[name], stored = true, stored + (version.value.storage == true and 1 or 0)
     end
   end
   if stored ~= 1 then

@@ -73,9 +73,10 @@ local function state_of(manifest)
 end
 
 ---@param manifest table The Crd keeps it.
+---@param as_sent? table The manifest as the server would read it, if that differs.
 ---@return klua.Crd?
 ---@return klua.Problem[] problems What the server would refuse, when there is no Crd.
-function define.try(manifest)
+function define.try(manifest, as_sent)
   if manifest.apiVersion ~= API_VERSION or manifest.kind ~= KIND then
     local message = ("expected a %s of %s, got %s of %s"):format(
       KIND,
@@ -86,19 +87,16 @@ function define.try(manifest)
     local field = manifest.kind == KIND and "apiVersion" or "kind"
     return nil, { { field = field, reason = "FieldValueInvalid", message = message } }
   end
-  local versions = values.dig(manifest, "spec", "versions")
-  for _, version in ipairs(type(versions) == "table" and versions or {}) do
-    shape_defaults(values.dig(version, "schema", "openAPIV3Schema"))
-  end
-  local problems = check.manifest(manifest)
+  local problems = check.manifest(as_sent or manifest)
   return #problems == 0 and native.new(state_of(manifest)) or nil, problems
 end
 
 ---@param manifest table The Crd keeps it.
 ---@param place? string Where it was read from.
+---@param as_sent? table
 ---@return klua.Crd
-function define.from_manifest(manifest, place)
-  local crd, problems = define.try(manifest)
+function define.from_manifest(manifest, place, as_sent)
+  local crd, problems = define.try(manifest, as_sent)
   if crd then
     return crd
   end
@@ -122,8 +120,12 @@ function define.crd(definition)
   end
   local is_manifest = definition.apiVersion ~= nil or definition.kind == KIND
   local manifest = is_manifest and definition or require("klua.crd.short").manifest(definition)
-  json.encode(manifest) -- raises for what could not be sent
-  return define.from_manifest(values.copy(manifest))
+  manifest = values.copy(manifest)
+  local versions = values.dig(manifest, "spec", "versions")
+  for _, version in ipairs(type(versions) == "table" and versions or {}) do
+    shape_defaults(values.dig(version, "schema", "openAPIV3Schema"))
+  end
+  return define.from_manifest(manifest, nil, json.decode(json.encode(manifest)))
 end
 
 return define

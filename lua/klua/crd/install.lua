@@ -4,6 +4,7 @@ local core = require "klua.native.core"
 local define = require "klua.crd.define"
 local discovery = require "klua.client.discovery"
 local errors = require "klua.errors"
+local lookup = require "klua.native.lookup"
 local native = require "klua.native.crd"
 local native_client = require "klua.native.client"
 local options = require "klua.options"
@@ -21,14 +22,21 @@ local OPTIONS = {
   timeout = "seconds",
 }
 local FIRST_PAUSE, LONGEST_PAUSE = 0.01, 0.5
+---The server takes up a changed schema some milliseconds after the write, and gives no sign of it.
+local TAKE_UP_TIME = 0.5
 
 ---@param client klua.Client
 ---@param type table
 ---@param deadline number
 ---@return klua.Resource?
 local function served_resource(client, type, deadline)
-  local name = { group = type.group, version = type.version, plural = type.plural }
-  local ok, result = pcall(discovery.resolve, client, name, deadline)
+  local name =
+    { group = type.group, version = type.version, name = type.plural, deadline = deadline }
+  local ok, result = pcall(function()
+    local R = lookup.resolve(client, name)
+    lookup.refresh(R, name)
+    return R
+  end)
   if not ok and errors.reason(result) ~= "UnknownResource" then
     error(result, 0)
   end
@@ -83,6 +91,7 @@ function M.install(client, source, opts)
   local manifest = options.merge(state.manifest)
   manifest.metadata, manifest.status = options.merge(manifest.metadata), nil
   manifest.metadata.uid, manifest.metadata.resourceVersion = nil, nil
+  local before = Crds:find(state.name, { timeout = options.time_left(deadline) })
   checked.version, checked.timeout = nil, options.time_left(deadline)
   local stored = Crds:apply(manifest, checked)
 
@@ -90,6 +99,9 @@ function M.install(client, source, opts)
     core.notice("dry run: not waiting for CustomResourceDefinition " .. state.name)
     client = client:with { dry_run = true }
     return served_resource(client, type, deadline) or native.unserved_resource(client, type)
+  end
+  if before and before.metadata.generation ~= stored.metadata.generation then
+    task.sleep(math.min(TAKE_UP_TIME, options.time_left(deadline) --[[@as number]] / 2))
   end
   local pause = FIRST_PAUSE
   while true do

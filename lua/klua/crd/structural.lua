@@ -156,7 +156,7 @@ end
 
 ---@param schema klua.Place
 local function check_list_keys(schema)
-  local items, required = schema:at "items", {}
+  local items, required, seen = schema:at "items", {}, {}
   for _, name in ipairs(items:at("required"):items()) do
     required[name.value or false] = true
   end
@@ -168,11 +168,14 @@ local function check_list_keys(schema)
     local kind = property:at("type").value
     if property.value == nil or kind == "array" or kind == "object" then
       key:report("Invalid", "must be the name of a scalar property of the items")
+    elseif seen[property.path] then
+      key:report("Duplicate", 'Duplicate value: "%s"', key.value)
     elseif not required[key.value] and property:at("default").value == nil then
       property:report("Required", "is in %s, so it must have a default or be required", LIST_KEYS)
     elseif property:at("nullable").value then
       property:at("nullable"):report("Forbidden", "is in %s, so it cannot be nullable", LIST_KEYS)
     end
+    seen[property.path] = true
   end
 end
 
@@ -221,7 +224,8 @@ local function check_default(schema)
 end
 
 ---@param schema klua.Place
-local function check_node(schema)
+---@param in_map? boolean The server does not check the defaults inside a map.
+local function check_node(schema, in_map)
   if not schema:needs "object" then
     return
   end
@@ -234,21 +238,21 @@ local function check_node(schema)
   end
   local names = schema:at("properties"):keys()
   for _, name in ipairs(names) do
-    check_node(schema:at("properties"):at(name, true))
+    check_node(schema:at("properties"):at(name, true), in_map)
   end
   local additional = schema:at "additionalProperties"
   if names[1] and additional.value ~= nil and additional.value ~= true then
     additional:report("Forbidden", "additionalProperties and properties are mutually exclusive")
   elseif additional.value ~= nil and type(additional.value) ~= "boolean" then
-    check_node(additional)
+    check_node(additional, true)
   end
   if value.items then
-    check_node(schema:at "items")
+    check_node(schema:at "items", in_map)
   end
   for _, branch in ipairs(branches_of(schema)) do
     check_branch(branch, spells_int_or_string(value))
   end
-  if value.default ~= nil and #schema.problems == problems_before then
+  if value.default ~= nil and not in_map and #schema.problems == problems_before then
     check_default(schema)
   end
 end
