@@ -7,7 +7,7 @@ local actions, config_map, object = bundles.actions, bundles.config_map, bundles
 local NO_WAIT = { wait = false }
 
 describe("a bundle", function()
-  local kube, ConfigMap
+  local kube, ConfigMap, log
 
   local function bundle_of(...)
     return klua.bundle { objects = { ... } }
@@ -24,7 +24,7 @@ describe("a bundle", function()
   end
 
   before_each(function()
-    kube = helpers.client()
+    kube, log = helpers.client(), bundles.capture_log()
     ConfigMap = kube:resource "v1/ConfigMap"
   end)
 
@@ -80,6 +80,8 @@ describe("a bundle", function()
       assert.same(expected, actions(results))
       assert.equal("Unknown", results[3].health)
       assert.matches("health is unknown", results[3].unchecked)
+      assert.equal("not checked by the server: " .. results[3].name, log[1])
+      assert.equal("health not checked, being unknown: " .. results[3].name, log[#log])
     end)
 
     it("applies a CRD's new field together with an object that uses it", function()

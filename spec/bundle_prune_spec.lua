@@ -9,7 +9,7 @@ local PART_OF = "applyset.kubernetes.io/part-of"
 local PRUNE = { prune = true }
 
 describe("a named bundle", function()
-  local kube, ConfigMap
+  local kube, ConfigMap, log
 
   local function app(...)
     return klua.bundle { name = "app", objects = { ... } }
@@ -24,7 +24,7 @@ describe("a named bundle", function()
   end
 
   before_each(function()
-    kube = helpers.client()
+    kube, log = helpers.client(), bundles.capture_log()
     ConfigMap = kube:resource "v1/ConfigMap"
   end)
 
@@ -82,6 +82,7 @@ describe("a named bundle", function()
       assert.same({ "app", "copy", "kept", "neighbour", "theirs" }, names(kube, "v1/ConfigMap"))
       assert.same({}, names(kube, "v1/ConfigMap", { namespace = other }))
       assert.same({ "ConfigMap", "" }, recorded())
+      assert.matches("/copy stays: ", log[#log])
     end)
 
     it("nothing after a failure or bad input", function()

@@ -48,6 +48,11 @@ describe("klua.bundle", function()
       assert.equal("f", names(klua.bundle { objects = config_map "f" }))
     end)
 
+    it("takes a Crd", function()
+      local crd = klua.crd { group = "example.com", version = "v1", kind = "Widget" }
+      assert.equal("widgets.example.com", names(klua.bundle { objects = crd }))
+    end)
+
     it("reads stdin", function()
       local result = helpers.klua(
         { "-e", 'io.write(klua.bundle("-"):yaml())' },

@@ -12,7 +12,7 @@
 ---@class klua.BundleOpts
 ---@field files? string|string[] Paths, folders, globs with `**`, `-` for stdin, and http or https URLs.
 ---@field yaml? string|string[] YAML or JSON text.
----@field objects? table Tables: an object, a List, or an array of them. They are copied.
+---@field objects? table|klua.Crd An object, a List, a Crd, or an array of them. They are copied.
 ---@field transforms? klua.Transform|klua.Transform[] Run on each object, in order.
 ---@field name? string Records the members in a ConfigMap of this name, which `prune` needs.
 ---@field prefix? string Goes before the names in `resources` and in reports; never into `metadata.name`.

@@ -61,6 +61,22 @@ function M.widget_crd(kube)
   return crd, group .. "/v1/Widget"
 end
 
+---The notices and warnings from now until the spec ends, which are then not printed.
+---@return string[]
+function M.capture_log()
+  local core, log = helpers.private "klua.native.core", {}
+  for _, name in ipairs { "notice", "warn" } do
+    local original = core[name]
+    core[name] = function(line)
+      log[#log + 1] = line
+    end
+    helpers.defer(function()
+      core[name] = original
+    end)
+  end
+  return log
+end
+
 ---"action Kind name" for each result.
 ---@param results klua.BundleResult[]
 function M.actions(results)

@@ -191,7 +191,7 @@ function ApplySet:places()
   for _, group_kind in ipairs(self:recorded(GROUP_KINDS)) do
     local kind, group = group_kind:match "^([^.]*)%.?(.*)$"
     local R = plan.find_type(self.run, { group = group, kind = kind })
-    for position = 1, not R and 0 or R.namespaced and #namespaces or 1 do
+    for position = 1, R and (R.namespaced and #namespaces or 1) or 0 do
       places[#places + 1] = { resource = R, namespace = namespaces[position] }
     end
   end

@@ -2,7 +2,6 @@
 local address = require "klua.resource.address"
 local builtin = require "klua.health.builtin"
 local core = require "klua.native.core"
-local errors = require "klua.errors"
 local health = require "klua.health"
 local map = require("klua.map").map
 local native_watch = require "klua.native.watch"
@@ -39,10 +38,11 @@ local function observe(wait, step, obj)
   end
 end
 
+---@param run klua.BundleRun
 ---@param wait klua.BundleWait
 ---@param group klua.BundleGroup
-local function follow(wait, group)
-  local run, left = wait.run, group.by_name
+local function follow(run, wait, group)
+  local left = group.by_name
   local selection = { namespace = group.namespace }
   selection.fields = group.size == 1 and { ["metadata.name"] = next(left) } or nil
   local request = address.of_collection(group.resource, "watch", selection)
@@ -94,11 +94,9 @@ local function wait_for(run, steps, wanted, judge)
 
   run.wait_deadline = run.wait_deadline or run.deadline or core.now() + DEFAULT_TIMEOUT
   map(plan.groups(waiting), function(group)
-    local ok, err = pcall(follow, wait, group)
+    local err = run:try(follow, wait, group)
     local _, step = next(group.by_name)
-    if not ok and (errors.reason(err) or "Cancelled") == "Cancelled" then
-      error(err, 0)
-    elseif not ok and err.reason ~= "Timeout" then
+    if step and err and err.reason ~= "Timeout" then
       run:fail(step, err)
     end
   end, { concurrency = MOST_WATCHES })
@@ -142,7 +140,7 @@ end
 ---@param run klua.BundleRun
 ---@param steps klua.BundleStep[]
 function await.served(run, steps)
-  wait_for(run, steps, "the serving", judge_by(builtin.check))
+  wait_for(run, steps, "establishment", judge_by(builtin.check))
 end
 
 ---@param run klua.BundleRun

@@ -39,7 +39,7 @@ end
 ---A Secret with masks for values, which still show which of them differ from `other`.
 ---@param obj? klua.Object Anything else is returned as it is.
 ---@param other? klua.Object
----@param side string
+---@param side? string
 ---@return klua.Object?
 function changes.masked(obj, other, side)
   if not (obj and secrets.is_secret(obj)) then

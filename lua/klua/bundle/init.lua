@@ -170,7 +170,7 @@ function Bundle:diff(client, opts)
   local run <close> = start(self, client, "diff", opts)
   local results = preview(run)
   for _, result in ipairs(results) do
-    result.object = require("klua.bundle.changes").masked(result.object)
+    result.object = require("klua.bundle.changes").masked(result.object) or result.object
   end
   return results
 end

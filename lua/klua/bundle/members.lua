@@ -88,8 +88,7 @@ end
 local function link_dependencies(list)
   local index
   for _, member in ipairs(list) do
-    local refs = member.opts.depends_on or {}
-    member.depends_on = {}
+    local refs = member.opts.depends_on or {} ---@type any
     for position, ref in ipairs(values.is_sequence(refs) and refs or { refs }) do
       index = index or index_by_spelling(list)
       member.depends_on[position] = dependency(member, ref, index)

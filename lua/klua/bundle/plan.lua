@@ -146,28 +146,28 @@ function plan.groups(steps)
   return groups
 end
 
+---@param run klua.BundleRun
+---@param group klua.BundleGroup
+local function read_group(run, group)
+  local limit = group.size * LONGEST_LIST
+  local list = group.resource:list(run:options { namespace = group.namespace, limit = limit })
+  for _, step in pairs(#list < limit and group.by_name or {}) do
+    step.live = false
+  end
+  for _, obj in ipairs(list) do
+    local step = group.by_name[obj.metadata.name]
+    if step then
+      step.live = obj
+    end
+  end
+end
+
 ---Fills in `live` where a list is the quicker way. If that fails, `plan.live` meets the cause.
 ---@param run klua.BundleRun
 ---@param steps klua.BundleStep[]
 function plan.read_ahead(run, steps)
   map(plan.groups(steps), function(group)
-    if group.size < FEWEST_TO_LIST then
-      return
-    end
-    local R, limit = group.resource, group.size * LONGEST_LIST
-    local ok, list = pcall(R.list, R, run:options { namespace = group.namespace, limit = limit })
-    if not ok then
-      return (errors.reason(list) or "Cancelled") == "Cancelled" and error(list, 0)
-    end
-    for _, step in pairs(#list < limit and group.by_name or {}) do
-      step.live = false
-    end
-    for _, obj in ipairs(list) do
-      local step = group.by_name[obj.metadata.name]
-      if step then
-        step.live = obj
-      end
-    end
+    return group.size >= FEWEST_TO_LIST and run:try(read_group, group)
   end)
 end
 

@@ -87,6 +87,18 @@ function Run:fail(step, err)
   self.failed[#self.failed + 1] = step
 end
 
+---Calls `fn(run, ...)`, and returns its failure, if any. Cancellation and limits pass through.
+---@param fn function
+---@param ... any
+---@return klua.Error?
+function Run:try(fn, ...)
+  local ok, err = pcall(fn, self, ...)
+  if not ok and (errors.reason(err) or "Cancelled") == "Cancelled" then
+    error(err, 0)
+  end
+  return not ok and err or nil
+end
+
 ---Calls `fn` for the steps, concurrently, and records their failures.
 ---@param steps klua.BundleStep[]
 ---@param fn fun(run: klua.BundleRun, step: klua.BundleStep)
@@ -101,10 +113,8 @@ function Run:each(steps, fn)
       return
     end
     self.line:update(("%s %d/%d: %s"):format(self.verb, done, #self.steps, step.name))
-    local ok, err = pcall(fn, self, step)
-    if not ok and (errors.reason(err) or "Cancelled") == "Cancelled" then
-      error(err, 0)
-    elseif not ok then
+    local err = self:try(fn, step)
+    if err then
       hopeless = hopeless or HOPELESS[err.reason]
       self:fail(step, err)
     end
@@ -116,7 +126,7 @@ end
 ---@param texts string[]
 ---@param separator string
 ---@return string
-function M.abridge(texts, separator)
+local function abridge(texts, separator)
   local rest = #texts > MOST_LISTED and ("%sand %d more"):format(separator, #texts - MOST_LISTED)
   return table.concat(texts, separator, 1, math.min(#texts, MOST_LISTED)) .. (rest or "")
 end
@@ -152,14 +162,14 @@ function Run:check()
   end
   local done = self.client.dry_run and "checked" or self.verb == "delete" and "deleted" or "applied"
   local function listing(title, names)
-    return ("%s (%d): %s"):format(title, #names, names[1] and M.abridge(names, ", ") or "nothing")
+    return ("%s (%d): %s"):format(title, #names, names[1] and abridge(names, ", ") or "nothing")
   end
   local first = failed[1].error
   local err = core.failure(
     first.reason,
     table.concat({
       ("%d of %d objects failed"):format(#failed, #self.steps),
-      "failed: " .. M.abridge(failure_texts, "\n  failed: "),
+      "failed: " .. abridge(failure_texts, "\n  failed: "),
       listing(done, done_names),
       listing("not tried", left_names),
       "once the cause is gone, running it again finishes the job",
@@ -183,7 +193,7 @@ function Run:finish(unchecked)
     names[#names + 1] = step.result.unchecked and step.name
   end
   if names[1] then
-    core.notice(("%s: %s"):format(unchecked, M.abridge(names, ", ")))
+    core.notice(("%s: %s"):format(unchecked, abridge(names, ", ")))
   end
   return results
 end

@@ -2,6 +2,7 @@
 local errors = require "klua.errors"
 local json = require "klua.native.json"
 local manifests = require "klua.manifests"
+local native_crd = require "klua.native.crd"
 local options = require "klua.options"
 local secrets = require "klua.secrets"
 local values = require "klua.values"
@@ -15,7 +16,7 @@ local OBJECT_OPTIONS = { skip_await = "boolean", force = "boolean", depends_on =
 ---@field object table
 ---@field origin string "file:line", or its place in the option `objects`.
 ---@field opts klua.TransformOpts
----@field key string In `resources`.
+---@field key? string In `resources`.
 ---@field crd? klua.BundleMember The CRD of its kind, if the bundle has it.
 ---@field depends_on klua.BundleMember[]
 
@@ -191,8 +192,7 @@ local function each_object(checked, visit)
   end
   for position, obj in ipairs(listed(checked, "objects", "table userdata")) do
     local origin = ("objects[%d]"):format(position)
-    local is_crd = tostring((getmetatable(obj) or {}).__name) == "klua.Crd"
-    flatten(is_crd and obj:manifest() or obj, origin, visit)
+    flatten(native_crd.is(obj) and obj:manifest() or obj, origin, visit)
   end
 end
 
@@ -222,7 +222,7 @@ local function finish(obj, origin, opts)
   -- A transform may have put one table into several objects, or kept hold of this one.
   obj = values.copy(obj)
   obj.metadata.namespace = obj.metadata.namespace ~= "" and obj.metadata.namespace or nil
-  return { object = obj, origin = origin, opts = opts } --[[@as klua.BundleMember]]
+  return { object = obj, origin = origin, opts = opts, depends_on = {} }
 end
 
 ---The objects in the order given, each with its origin and options.

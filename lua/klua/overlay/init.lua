@@ -2,8 +2,8 @@
 local address = require "klua.resource.address"
 local converge = require "klua.overlay.converge"
 local core = require "klua.native.core"
-local crypto = require "klua.native.crypto"
 local errors = require "klua.errors"
+local ledgers = require "klua.overlay.ledger"
 local options = require "klua.options"
 local secrets = require "klua.secrets"
 local send = require "klua.resource.send"
@@ -81,7 +81,7 @@ end
 ---@return boolean sets_status
 ---@return boolean sets_rest
 local function what_is_set(desired)
-  local rest = values.clean(desired)
+  local rest = values.clean(desired) ---@type any
   rest.apiVersion, rest.kind, rest.metadata.name, rest.metadata.namespace = nil, nil, nil, nil
   rest.metadata.ownerReferences = desired.metadata.ownerReferences
   rest.metadata = next(rest.metadata) and rest.metadata or nil
@@ -179,8 +179,7 @@ function M.overlay(R, obj, opts)
   request.uid = live.metadata.uid
 
   local is_random = not checked.field_manager
-  checked.field_manager = checked.field_manager
-    or "klua-overlay-" .. crypto.hash("sha256", crypto.random(16)):sub(1, 12)
+  checked.field_manager = checked.field_manager or ("klua-overlay-" .. ledgers.random_id())
   checked.force = checked.force or checked.force == nil and annotated
   local self = setmetatable({ field_manager = checked.field_manager, object = live }, meta)
   local target = { name = request.name, namespace = request.namespace, uid = request.uid }

@@ -35,6 +35,11 @@ local function empty(manager, subresource)
   }
 end
 
+---@return string
+function M.random_id()
+  return ("%016x"):format(string.unpack("i8", crypto.random(8)))
+end
+
 ---Raises for what this version did not write.
 ---@param text string
 ---@return klua.Ledger
@@ -140,7 +145,7 @@ function M.records_after(own, others, live, preview, desired, memory)
     elseif value ~= nil and not is_bare_map then
       local record = { path = path, owners = owners, value = values.copy(value) }
       if is_confidential(live, path) then
-        record.withheld, record.value = crypto.hash("sha256", crypto.random(16)):sub(1, 16), nil
+        record.withheld, record.value = M.random_id(), nil
         memory[record.withheld] = value
       end
       records[id] = record
