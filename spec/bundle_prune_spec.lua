@@ -100,6 +100,29 @@ describe("a named bundle", function()
       assert.same({ "app", "old" }, names(kube, "v1/ConfigMap"))
     end)
 
+    it("nothing, and says what it applied, when it may not list a recorded kind", function()
+      local user, rbac = helpers.unique(), "rbac.authorization.k8s.io"
+      local rules = { { apiGroups = { "" }, resources = { "configmaps" }, verbs = { "*" } } }
+      local binding = {
+        roleRef = { apiGroup = rbac, kind = "Role", name = "r" },
+        subjects = { { kind = "User", name = user } },
+      }
+      app(
+        config_map "old",
+        object(rbac .. "/v1/Role", "r", { rules = rules }),
+        object(rbac .. "/v1/RoleBinding", "b", binding)
+      ):apply(kube)
+      local limited = kube:with { as = user }
+      helpers.eventually(function()
+        return limited:can("patch", "configmaps")
+      end)
+      local err = helpers.raises("Forbidden", function()
+        app(config_map "new"):apply(limited, PRUNE)
+      end, "failed: pruning: ")
+      assert.same({ "created ConfigMap new" }, actions(err.applied))
+      assert.is_table(ConfigMap:find "old")
+    end)
+
     it("everything only when told so, and nothing without a name", function()
       app(config_map "a"):apply(kube)
       helpers.raises("Invalid", function()

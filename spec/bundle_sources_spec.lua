@@ -49,7 +49,7 @@ describe("klua.bundle", function()
     end)
 
     it("takes a Crd", function()
-      local crd = klua.crd { group = "example.com", version = "v1", kind = "Widget" }
+      local crd = klua.crd { group = "example.com", kind = "Widget", spec = {} }
       assert.equal("widgets.example.com", names(klua.bundle { objects = crd }))
     end)
 

@@ -18,11 +18,12 @@ local folder <close> = setmetatable({ path = sys.temp_dir "klua-bench-" }, {
 })
 local manifest, log = folder.path .. "/widgets.yaml", folder.path .. "/log"
 
+local fields = { size = { type = "integer" }, colour = { type = "string" } }
 local Widget = client:install(klua.crd {
   group = "bench.example.com",
   version = "v1",
   kind = "Widget",
-  spec = { size = "integer", colour = "string" },
+  schema = { type = "object", properties = { spec = { type = "object", properties = fields } } },
 })
 local widgets = {}
 for i = 1, COUNT do

@@ -166,6 +166,20 @@ local function record(run, set)
   set:extend(run.steps)
 end
 
+---A failure that is no one object's is put down to the record, so that the error still says what
+---was applied.
+---@param run klua.BundleRun
+---@param set klua.ApplySet
+local function prune(run, set)
+  local err = run:try(remove.prune, set)
+  if err and #run.failed == 0 then
+    local step = { object = set.parent or {}, name = "pruning", needs = {} }
+    run:add { { step } }
+    run:fail(step, err)
+  end
+  run:check()
+end
+
 ---@param run klua.BundleRun
 function M.apply(run)
   local waves = plan.make(run)
@@ -175,7 +189,7 @@ function M.apply(run)
   end
   for _, wave in ipairs(waves) do
     await_dependencies(run, wave)
-    plan.find_own_types(run, wave)
+    run:try(plan.find_own_types, wave) -- A failure recurs in its object's turn.
     plan.read_ahead(run, wave)
     run:each(wave, apply_one)
     run:check()
@@ -193,7 +207,7 @@ function M.apply(run)
     end)
   )
   if set and run.opts.prune then
-    remove.prune(run, set)
+    prune(run, set)
   end
 end
 
