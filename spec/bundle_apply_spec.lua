@@ -289,6 +289,23 @@ describe("a bundle", function()
       assert.is_table(ConfigMap:find "old")
     end)
 
+    it("shows on a terminal what it is waiting for", function()
+      local command = '"$KLUA" -n "$NAMESPACE" -e "klua.bundle(os.getenv \'FILE\'):apply(kube)"'
+      local job = helpers.start({ "script", "-qec", command, "/dev/null" }, {
+        stdin = true,
+        env = {
+          KLUA = helpers.build .. "/klua",
+          KUBECONFIG = helpers.cluster().kubeconfig,
+          NAMESPACE = kube.namespace,
+          FILE = helpers.temp_file(klua.yaml.encode(unready(widget, "a"))),
+          TERM = "xterm",
+        },
+      })
+      job:wait_for "waiting for health of 1: Widget %S+/a: Progressing"
+      set_ready(widget, "a")
+      assert.equal(0, job:wait().status)
+    end)
+
     it("is skipped by skip_await, a transform or the annotation", function()
       local annotated = bundles.deployment "c"
       annotated.metadata.annotations = { ["pulumi.com/skipAwait"] = "true" }

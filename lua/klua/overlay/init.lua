@@ -81,10 +81,11 @@ end
 ---@return boolean sets_status
 ---@return boolean sets_rest
 local function what_is_set(desired)
-  local rest = values.clean(desired) ---@type any
-  rest.apiVersion, rest.kind, rest.metadata.name, rest.metadata.namespace = nil, nil, nil, nil
-  rest.metadata.ownerReferences = desired.metadata.ownerReferences
-  rest.metadata = next(rest.metadata) and rest.metadata or nil
+  local rest = values.clean(desired)
+  local metadata = values.dig(rest, "metadata")
+  metadata.name, metadata.namespace = nil, nil
+  metadata.ownerReferences = desired.metadata.ownerReferences
+  rest.apiVersion, rest.kind, rest.metadata = nil, nil, next(metadata) and metadata or nil
   return desired.status ~= nil, next(rest) ~= nil
 end
 
