@@ -38,6 +38,21 @@ _Noreturn void request_raise(lua_State *L, int index, const kube_client *client,
 _Noreturn void request_raise_call(lua_State *L, int index, const kube_client *client,
                                   const kube_call *call);
 
+/* What a pager and a watch start with: they feed objects of one type to Lua. */
+typedef struct feed {
+  wait_list waiters;
+  request_text text;
+  kube_client *client; /* borrowed until the work has started */
+  kube_type type;
+  value_box *box; /* a user value; one box serves every object */
+} feed;
+
+enum { FEED_REQUEST_VALUE = 1, FEED_BOX_VALUE };
+
+/* Pushes a userdata that starts with a feed, for the request at index 1, and reads that request. */
+void *feed_push(lua_State *L, const binding_type *type, size_t size, kube_request *request);
+void feed_release(feed *f);
+
 /* Gives the object on top the apiVersion and kind of its type. A partial one is marked as such. */
 void object_stamp(lua_State *L, const kube_type *type, bool partial);
 

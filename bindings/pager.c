@@ -4,14 +4,10 @@
 #include "kube/pager.h"
 
 enum { DEFAULT_PAGE_SIZE = 500 };
-enum { REQUEST_VALUE = 1, BOX_VALUE };
 
 typedef struct pager_work {
-  wait_list waiters;
-  request_text text;
+  feed feed;
   kube_pager pager;
-  kube_type type;
-  value_box *box; /* a user value; one box serves every item */
   bool metadata_only;
 } pager_work;
 
@@ -20,17 +16,16 @@ static const binding_type pager_type;
 static int pager_release(lua_State *L) {
   pager_work *work = lua_touserdata(L, 1);
   kube_pager_free(&work->pager);
-  request_text_free(&work->text);
-  wait_list_close(&work->waiters);
+  feed_release(&work->feed);
   return 0;
 }
 
 static void await_item(lua_State *L, pager_work *work, lua_KFunction resume) {
   kube_progress progress;
   while ((progress = kube_pager_poll(&work->pager)) == KUBE_PENDING)
-    task_wait(L, WAIT_IO, &work->waiters, NEVER, 0, resume);
+    task_wait(L, WAIT_IO, &work->feed.waiters, NEVER, 0, resume);
   if (progress == KUBE_FAILED) {
-    lua_getiuservalue(L, 1, REQUEST_VALUE);
+    lua_getiuservalue(L, 1, FEED_REQUEST_VALUE);
     request_raise_call(L, -1, work->pager.client, &work->pager.call);
   }
 }
@@ -47,13 +42,13 @@ static int next_finish(lua_State *L, int status, lua_KContext unused) {
   await_item(L, work, next_finish);
   if (!kube_pager_has_item(&work->pager))
     return 0;
-  value_box *box = work->box;
+  value_box *box = work->feed.box;
   value_box_clear(box);
   if (!(box->tree = json_list_take(&box->reader, &work->pager.page)))
     binding_raise(L, &box->fault);
   value_push(L, box, box->tree);
   value_box_clear(box);
-  object_stamp(L, &work->type, work->metadata_only);
+  object_stamp(L, &work->feed.type, work->metadata_only);
   return 1;
 }
 
@@ -84,20 +79,9 @@ static long count_field(lua_State *L, const char *key, long fallback) {
 }
 
 static int pager_start(lua_State *L) {
-  lua_settop(L, 1);
-  lua_getfield(L, 1, "resource");
-  const resource *r = resource_check(L, 2);
-  pager_work *work = binding_new(L, &pager_type, sizeof *work, BOX_VALUE);
-  wait_list_init(&work->waiters);
-  work->type = r->type;
-  work->metadata_only = binding_flag_field(L, 1, "metadata_only");
-  work->box = value_box_new(L);
-  lua_setiuservalue(L, 3, BOX_VALUE);
-  lua_pushvalue(L, 1);
-  lua_setiuservalue(L, 3, REQUEST_VALUE);
-
   kube_request request;
-  request_read(L, 1, &work->text, &request);
+  pager_work *work = feed_push(L, &pager_type, sizeof *work, &request);
+  work->metadata_only = binding_flag_field(L, 1, "metadata_only");
   kube_list_options options = {
       .path = request.path,
       .query = request.query,
@@ -109,7 +93,7 @@ static int pager_start(lua_State *L) {
       .cached = binding_flag_field(L, 1, "cached"),
       .managed_fields = binding_flag_field(L, 1, "managed_fields"),
   };
-  kube_pager_start(&work->pager, r->client, &options, &work->waiters.waker);
+  kube_pager_start(&work->pager, work->feed.client, &options, &work->feed.waiters.waker);
   return 1;
 }
 

@@ -115,6 +115,26 @@ void request_text_free(request_text *text) {
   buffer_free(&text->headers);
 }
 
+void *feed_push(lua_State *L, const binding_type *type, size_t size, kube_request *request) {
+  lua_getfield(L, 1, "resource");
+  const resource *r = resource_check(L, lua_gettop(L));
+  feed *f = binding_new(L, type, size, FEED_BOX_VALUE);
+  wait_list_init(&f->waiters);
+  f->client = r->client;
+  f->type = r->type;
+  f->box = value_box_new(L);
+  lua_setiuservalue(L, -2, FEED_BOX_VALUE);
+  lua_pushvalue(L, 1);
+  lua_setiuservalue(L, -2, FEED_REQUEST_VALUE);
+  request_read(L, 1, &f->text, request);
+  return f;
+}
+
+void feed_release(feed *f) {
+  request_text_free(&f->text);
+  wait_list_close(&f->waiters);
+}
+
 static void push_partial_shape(lua_State *L) {
   if (lua_rawgetp(L, LUA_REGISTRYINDEX, &partial_shape_key) != LUA_TNIL)
     return;

@@ -4,14 +4,10 @@
 #include "kube/watch.h"
 
 enum { DEFAULT_IDLE_TIMEOUT_S = 60 };
-enum { REQUEST_VALUE = 1, BOX_VALUE };
 
 typedef struct watch_work {
-  wait_list waiters;
-  request_text text;
+  feed feed;
   kube_watch watch;
-  kube_type type;
-  value_box *box; /* a user value */
 } watch_work;
 
 static const binding_type watch_type;
@@ -19,13 +15,12 @@ static const binding_type watch_type;
 static int watch_release(lua_State *L) {
   watch_work *work = lua_touserdata(L, 1);
   kube_watch_free(&work->watch);
-  request_text_free(&work->text);
-  wait_list_close(&work->waiters);
+  feed_release(&work->feed);
   return 0;
 }
 
 static _Noreturn void raise_failure(lua_State *L, const kube_watch *watch) {
-  lua_getiuservalue(L, 1, REQUEST_VALUE);
+  lua_getiuservalue(L, 1, FEED_REQUEST_VALUE);
   lua_pushboolean(L, watch->unrouted);
   lua_setfield(L, -2, "unrouted");
   request_raise(L, -1, watch->client, &watch->fault);
@@ -36,8 +31,8 @@ static int push_event(lua_State *L, watch_work *work, const kube_event *event) {
   lua_pushstring(L, names[event->type]);
   if (!event->object)
     return 1;
-  value_push(L, work->box, event->object);
-  object_stamp(L, &work->type, event->partial || work->watch.options.metadata_only);
+  value_push(L, work->feed.box, event->object);
+  object_stamp(L, &work->feed.type, event->partial || work->watch.options.metadata_only);
   return 2;
 }
 
@@ -52,7 +47,7 @@ static int receive_finish(lua_State *L, int status, lua_KContext unused) {
       return push_event(L, work, &event);
     if (progress == KUBE_FAILED)
       raise_failure(L, &work->watch);
-    task_wait(L, WAIT_IO, &work->waiters, deadline, 0, receive_finish);
+    task_wait(L, WAIT_IO, &work->feed.waiters, deadline, 0, receive_finish);
   }
   return 0;
 }
@@ -69,7 +64,7 @@ static int watch_trouble(lua_State *L) {
 
 static int watch_request(lua_State *L) {
   binding_check(L, 1, &watch_type);
-  lua_getiuservalue(L, 1, REQUEST_VALUE);
+  lua_getiuservalue(L, 1, FEED_REQUEST_VALUE);
   return 1;
 }
 
@@ -101,19 +96,8 @@ static const binding_type watch_type = {
 };
 
 static int watch_start(lua_State *L) {
-  lua_settop(L, 1);
-  lua_getfield(L, 1, "resource");
-  const resource *r = resource_check(L, 2);
-  watch_work *work = binding_new(L, &watch_type, sizeof *work, BOX_VALUE);
-  wait_list_init(&work->waiters);
-  work->type = r->type;
-  work->box = value_box_new(L);
-  lua_setiuservalue(L, 3, BOX_VALUE);
-  lua_pushvalue(L, 1);
-  lua_setiuservalue(L, 3, REQUEST_VALUE);
-
   kube_request request;
-  request_read(L, 1, &work->text, &request);
+  watch_work *work = feed_push(L, &watch_type, sizeof *work, &request);
   kube_watch_options options = {
       .path = request.path,
       .query = request.query,
@@ -123,7 +107,7 @@ static int watch_start(lua_State *L) {
       .metadata_only = binding_flag_field(L, 1, "metadata_only"),
       .managed_fields = binding_flag_field(L, 1, "managed_fields"),
   };
-  kube_watch_start(&work->watch, r->client, &options, &work->waiters.waker);
+  kube_watch_start(&work->watch, work->feed.client, &options, &work->feed.waiters.waker);
   return 1;
 }
 

@@ -2,13 +2,7 @@ local helpers = require "spec.helpers"
 local klua = require "klua"
 local scripted = require "spec.helpers.scripted_api"
 
-local function names(objects)
-  local found = {}
-  for i, obj in ipairs(objects) do
-    found[i] = obj.metadata.name
-  end
-  return table.concat(found, " ")
-end
+local names = helpers.names
 
 describe("R:cache", function()
   local ConfigMap, owner

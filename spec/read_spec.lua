@@ -4,13 +4,7 @@ local scripted = require "spec.helpers.scripted_api"
 
 local raises = helpers.raises
 
-local function names(objects)
-  local found = {}
-  for i, obj in ipairs(objects) do
-    found[i] = obj.metadata.name
-  end
-  return table.concat(found, " ")
-end
+local names = helpers.names
 
 describe("reading", function()
   local kube, ConfigMap

@@ -155,13 +155,13 @@ function jobs.apply(bench, count, rounds)
   local function floor(namespace)
     local requests = {}
     for i, record in ipairs(all) do
-      requests[i] = url(
-        bench,
-        namespace,
-        "/" .. record.metadata.name .. "?fieldManager=bench&fieldValidation=Strict"
-      ) .. '\nrequest = PATCH\nheader = "Content-Type: application/apply-patch+yaml"\ndata = ' .. klua.json.encode(
-        klua.json.encode(record)
-      )
+      local rest = "/" .. record.metadata.name .. "?fieldManager=bench&fieldValidation=Strict"
+      requests[i] = table.concat({
+        url(bench, namespace, rest),
+        "request = PATCH",
+        'header = "Content-Type: application/apply-patch+yaml"',
+        "data = " .. klua.json.encode(klua.json.encode(record)),
+      }, "\n")
     end
     return curl(bench, requests, "--parallel", "--parallel-max", tostring(PARALLEL))
   end

@@ -35,6 +35,15 @@ function helpers.setenv(variables)
   end
 end
 
+---The objects' names, between spaces.
+function helpers.names(objects)
+  local found = {}
+  for i, obj in ipairs(objects) do
+    found[i] = obj.metadata.name
+  end
+  return table.concat(found, " ")
+end
+
 ---Whether this machine has ::1.
 function helpers.has_ipv6()
   local listener = require("socket").bind("::1", 0)
