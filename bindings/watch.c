@@ -62,6 +62,13 @@ static int watch_trouble(lua_State *L) {
   return 1;
 }
 
+static int watch_fail(lua_State *L) {
+  watch_work *work = binding_check(L, 1, &watch_type);
+  if (!fault_is_set(&work->watch.fault))
+    fault_set(&work->watch.fault, "Timeout", "timed out before the server answered");
+  raise_failure(L, &work->watch);
+}
+
 static int watch_request(lua_State *L) {
   binding_check(L, 1, &watch_type);
   lua_getiuservalue(L, 1, FEED_REQUEST_VALUE);
@@ -113,11 +120,8 @@ static int watch_start(lua_State *L) {
 
 NATIVE_MODULE(watch) {
   static const luaL_Reg functions[] = {
-      {"start", watch_start},
-      {"receive", watch_receive},
-      {"trouble", watch_trouble},
-      {"request", watch_request},
-      {NULL, NULL},
+      {"start", watch_start},     {"receive", watch_receive}, {"trouble", watch_trouble},
+      {"request", watch_request}, {"fail", watch_fail},       {NULL, NULL},
   };
   luaL_newlib(L, functions);
   return 1;

@@ -26,7 +26,10 @@ describe("R:cache", function()
     cache:get("a").metadata.labels.team = "changed"
     assert.same(owner, cache:get(owner))
     assert.same(ConfigMap:list(), cache:list())
-    assert.is_nil(cache:get "elsewhere/a")
+    assert.is_nil(cache:get "absent")
+    helpers.raises("Invalid", function()
+      cache:get "elsewhere/a"
+    end, "holds only the namespace")
   end)
 
   it("selects by labels as the server does", function()

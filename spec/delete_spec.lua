@@ -96,6 +96,24 @@ describe("deleting", function()
       assert.equal(1, ConfigMap:delete_all { everything = true })
     end)
 
+    it("needs only the rights that kubectl needs", function()
+      helpers.kubectl {
+        "-n",
+        kube.namespace,
+        "create",
+        "role",
+        "r",
+        "--verb=list,delete",
+        "--resource=cm",
+      }
+      helpers.kubectl { "-n", kube.namespace, "create", "rolebinding", "r", "--role=r", "--user=ann" }
+      local ann = kube:with { as = "ann" }
+      helpers.eventually(function()
+        return ann:can("delete", "cm")
+      end)
+      assert.equal(2, ann:resource("cm"):delete_all { labels = { team = "db" } })
+    end)
+
     it("goes one by one where the server cannot", function()
       local function is_b(obj)
         return obj.metadata.name == "b"

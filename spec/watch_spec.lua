@@ -110,6 +110,9 @@ describe("R:watch", function()
     raises("Forbidden", function()
       kube:with({ as = "nobody" }):resource("cm"):watch()
     end)
+    raises("Forbidden", function()
+      kube:with({ as = "nobody" }):resource("cm"):watch { timeout = 2.5 }
+    end)
     local Widget, crd = widgets.install(kube)
     Widget:create { metadata = { name = "a" } }
     local watch <close> = Widget:watch()

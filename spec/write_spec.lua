@@ -57,6 +57,13 @@ describe("writing", function()
       end, "spec.cuont")
     end)
 
+    it("gets the server's refusal of a large object, not an unknown outcome", function()
+      local large = { metadata = { name = "a" }, data = { k = ("x"):rep(2000000) } }
+      raises("Forbidden", function()
+        kube:with({ as = "nobody" }):resource("cm"):create(large)
+      end)
+    end)
+
     it("refuses what would not do as it says", function()
       local partial = ConfigMap:get(ConfigMap:create(config_map "p"), { metadata_only = true })
       for text, write in pairs {
@@ -166,6 +173,15 @@ describe("writing", function()
       assert.equal(2, Widget:apply(widget { count = 2 }).spec.count)
       Widget:patch("a", { spec = { count = 3 } })
       assert.equal(4, Widget:apply(widget { count = 4 }).spec.count)
+    end)
+
+    it("calls a value of the wrong type Invalid, without quoting it", function()
+      local data = { pin = 987654321, nested = { password = "hunter2" } }
+      local err = raises("Invalid", function()
+        kube:resource("secret"):apply { metadata = { name = "s" }, stringData = data }
+      end, ".stringData.pin: expected string")
+      assert.not_matches("98765", err.message)
+      assert.not_matches("hunter2", err.message)
     end)
 
     it("names another manager and its fields, and takes them only by force", function()

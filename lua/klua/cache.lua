@@ -108,6 +108,19 @@ local function live_state(cache)
   return state
 end
 
+---Nil would say that the object does not exist, which the cache cannot know.
+---@param state klua.CacheState
+---@param namespace? string
+local function check_covered(state, namespace)
+  if
+    state.resource.namespaced
+    and state.namespace
+    and (namespace or state.namespace) ~= state.namespace
+  then
+    errors.invalid("the cache holds only the namespace '%s', not '%s'", state.namespace, namespace)
+  end
+end
+
 local Cache = {}
 
 ---@param ref klua.Ref
@@ -120,6 +133,7 @@ function Cache:get(ref, opts)
     or type(ref) == "table" and type(ref.metadata) == "table" and ref.metadata.namespace
   checked.namespace = checked.namespace or not names_namespace and state.namespace or nil
   local request = address.of_ref(R, "look up", ref, checked)
+  check_covered(state, request.namespace)
   return values.copy(
     state.objects[(R.namespaced and request.namespace or "") .. "/" .. request.name]
   )
@@ -145,6 +159,7 @@ function Cache:list(opts)
   local state = live_state(self)
   local checked =
     options.check(opts, { labels = "string|table", owner = "string|table", namespace = "name" })
+  check_covered(state, checked.namespace)
   local matches = checked.labels and selector.label_matcher(checked.labels)
   local keys, found = {}, {}
   for key, obj in pairs(candidates(state, checked.owner)) do

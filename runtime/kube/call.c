@@ -225,7 +225,8 @@ static kube_progress poll_transfer(kube_call *call) {
   bool streaming = call->stream && is_success(code);
   if (outcome == HTTP_RUNNING && !streaming)
     return KUBE_PENDING;
-  call->code = outcome == HTTP_COMPLETE || streaming ? code : 0;
+  /* A server that refuses a large body early also cuts the upload short. */
+  call->code = outcome == HTTP_COMPLETE || streaming || code >= 400 ? code : 0;
   if (call->code)
     log_reply(call);
   if (is_success(call->code)) {

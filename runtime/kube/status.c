@@ -52,6 +52,23 @@ static bool drop_quoted_object(json *holder, const char *lead) {
   return json_add(holder, "message", shorter) != NULL;
 }
 
+/* An apply that does not fit the schema gets a 500 with no reason, which quotes the values. */
+static void tidy_untyped_apply(json *status) {
+  static const char quote[] = ", got &";
+  const char *message = json_get_text(status, "message");
+  if (!message || !text_starts_with(message, "failed to create typed patch object"))
+    return;
+  buffer shorter = {0};
+  for (const char *at; (at = strstr(message, quote)); message = strchrnul(at, '\n'))
+    buffer_add(&shorter, message, (size_t)(at - message));
+  buffer_add_text(&shorter, message);
+  json_remove(status, "message");
+  json_remove(status, "reason");
+  json_add(status, "message", json_new_text(buffer_text(&shorter)));
+  json_add(status, "reason", json_new_text("Invalid"));
+  buffer_free(&shorter);
+}
+
 void status_to_fault(const json *status, int code, fault *f) {
   const char *reason = json_get_text(status, "reason"), *message = json_get_text(status, "message");
   int64_t own_code = json_integer(json_get(status, "code"));
@@ -67,6 +84,7 @@ json *status_read_reply(int code, const buffer *body, fault *f) {
       body->size <= STATUS_MAX_SIZE ? json_parse(&reader, buffer_text(body), body->size) : NULL;
   budget_give(reader.budget, reader.charged);
   if (text_is(json_get_text(status, "kind"), "Status")) {
+    tidy_untyped_apply(status);
     drop_quoted_object(status, "patch: Invalid value: \"");
     JSON_EACH (cause, json_get(json_get(status, "details"), "causes"))
       if (text_is(json_get_text(cause, "field"), "patch")) {

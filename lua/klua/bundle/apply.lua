@@ -15,7 +15,7 @@ local M = {}
 
 -- The server goes on using a changed CRD's old schema for a moment, and says nothing when it stops.
 local SCHEMA_LAG, SCHEMA_POLL = 2, 0.1
-local SCHEMA_REFUSALS = { BadRequest = true, InternalError = true, Invalid = true }
+local SCHEMA_REFUSALS = { BadRequest = true, Invalid = true }
 
 ---@param run klua.BundleRun
 ---@param step klua.BundleStep

@@ -70,7 +70,11 @@ function Context:apply(child)
   local function is_ours(obj)
     return values.dig(sources.controller_of(obj), "uid") == owner.metadata.uid
   end
-  if not (cache and is_ours(cache:get(owned))) then
+  -- The cache may not cover the child's namespace.
+  local covered, cached = pcall(function()
+    return cache and cache:get(owned)
+  end)
+  if not (covered and is_ours(cached)) then
     local existing = R:find(owned, { metadata_only = true })
     if existing and not is_ours(existing) then
       local format = "%s %s exists, and does not belong to this %s"

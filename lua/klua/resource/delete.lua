@@ -1,5 +1,6 @@
 -- R:delete and R:delete_all.
 local address = require "klua.resource.address"
+local errors = require "klua.errors"
 local json = require "klua.native.json"
 local options = require "klua.options"
 local read = require "klua.resource.read"
@@ -91,7 +92,16 @@ function M.delete_all(R, opts)
   make_delete(request, checked)
   request.accept =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
-  return #(send.request(request).items or {})
+  local ok, result = pcall(send.request, request)
+  if ok then
+    return #(result.items or {})
+  elseif
+    errors.reason(result) ~= "Forbidden" or not result.message:find "cannot deletecollection"
+  then
+    error(result, 0)
+  end
+  -- Many roles grant only list and delete, which is all that kubectl needs.
+  return delete_one_by_one(R, checked)
 end
 
 return M

@@ -82,7 +82,10 @@ end
 ---@return klua.Object
 local function merge_into_same_subresource(request, patch, opts)
   return send.until_fresh(request, function(unless_stale)
-    local current = send.request(address.to_read(request))
+    local read = address.to_read(request)
+    -- A role for scaling seldom lets its holder read the object itself.
+    read.subresource = request.subresource == "scale" and "scale" or nil
+    local current = send.request(read)
     send.check_uid(request, current)
     if type(patch.metadata) == "table" and patch.metadata.resourceVersion then
       return send.write(request, patch, opts)

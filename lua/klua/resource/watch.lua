@@ -69,6 +69,10 @@ end
 local function start_and_reach(request)
   local watch = native.start(request)
   local ok, event, obj = pcall(native.receive, watch, request.deadline)
+  -- A watch that never got an answer must not pass for one with nothing to report.
+  if ok and not event then
+    ok, event = pcall(native.fail, watch)
+  end
   if not ok then
     watch:close()
     error(event, 0)

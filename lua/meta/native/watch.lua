@@ -24,6 +24,10 @@ function watch.receive(w, deadline) end
 ---@return string?
 function watch.trouble(w) end
 
+---Raises that trouble as an error, or else Timeout.
+---@param w klua.Watch
+function watch.fail(w) end
+
 ---The table that it was started with.
 ---@param w klua.Watch
 ---@return klua.WatchRequest
