@@ -59,7 +59,8 @@ static int watch_receive(lua_State *L) {
 static int watch_trouble(lua_State *L) {
   const watch_work *work = binding_check(L, 1, &watch_type);
   lua_pushstring(L, fault_is_set(&work->watch.fault) ? work->watch.fault.message : NULL);
-  return 1;
+  lua_pushboolean(L, fault_is_set(&work->watch.fault) && work->watch.refused_since != NEVER);
+  return 2;
 }
 
 static int watch_fail(lua_State *L) {

@@ -114,6 +114,26 @@ describe("deleting", function()
       assert.equal(2, ann:resource("cm"):delete_all { labels = { team = "db" } })
     end)
 
+    it("deletes every object before it waits for any", function()
+      for i = 1, 20 do
+        local metadata = { name = "held-" .. i, labels = { held = "yes" } }
+        metadata.finalizers = { "example.com/hold" }
+        ConfigMap:create { metadata = metadata }
+      end
+      local deleter = klua.spawn(ConfigMap.delete_all, ConfigMap, { labels = "held", wait = true })
+      local function is_going(obj)
+        return obj.metadata.deletionTimestamp
+      end
+      helpers.eventually(function()
+        return #ConfigMap:list { where = is_going } == 20
+      end)
+      assert.is_false(deleter.done)
+      for obj in ConfigMap:each { labels = "held" } do
+        ConfigMap:patch(obj, { metadata = { finalizers = klua.null } })
+      end
+      assert.equal(20, deleter:join())
+    end)
+
     it("goes one by one where the server cannot", function()
       local function is_b(obj)
         return obj.metadata.name == "b"

@@ -90,3 +90,10 @@ describe("the reference", function()
     end
   end)
 end)
+
+describe("the reference", function()
+  it("is current in docs/reference.md", function()
+    local page = helpers.lua({ "scripts/reference.lua" }, { cwd = helpers.root }).stdout
+    assert.is_true(page == helpers.read_file "docs/reference.md", "run make reference")
+  end)
+end)

@@ -56,6 +56,18 @@ describe("R:wait", function()
     times_out({ condition = "Ready", phase = "Completed" }, "last seen: Ready is False: Because")
   end)
 
+  it("refuses options that could never be met", function()
+    for _, opts in ipairs {
+      { fail = { Failed = true } },
+      { phase = {} },
+      { deleted = true, phase = "A" },
+    } do
+      raises("Invalid", function()
+        Widget:wait("a", opts)
+      end)
+    end
+  end)
+
   it("never gives its test nil", function()
     times_out({ test = error }, "it does not exist")
   end)

@@ -182,6 +182,10 @@ describe("writing", function()
       end, ".stringData.pin: expected string")
       assert.not_matches("98765", err.message)
       assert.not_matches("hunter2", err.message)
+      err = raises("Invalid", function()
+        kube:resource("secret"):apply { metadata = { name = "s" }, stringData = "a=1\nb=hunter2" }
+      end, "expected map")
+      assert.not_matches("hunter2", err.message)
     end)
 
     it("names another manager and its fields, and takes them only by force", function()
@@ -209,7 +213,7 @@ describe("writing", function()
       typed.items = { widget { count = 2 } }
       assert.equal(2, kube:apply(typed)[1].spec.count)
       assert.same({ true }, kube:delete(ConfigMap:list()))
-      assert.same({ false, true }, kube:delete(mixed))
+      assert.same({ false, false, true }, kube:delete { config_map "b", mixed })
       assert.same({}, kube:apply { apiVersion = "v1", kind = "ConfigMapList", items = {} })
     end)
 

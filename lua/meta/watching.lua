@@ -48,7 +48,7 @@ function Resource:watch(opts) end
 ---@return klua.Object
 function Resource:wait(ref, opts) end
 
----A local copy that a watch keeps current whenever the script waits. Look-ups never wait, return
+---A local copy that a watch keeps current, as a task of its own. Look-ups never wait, return
 ---copies, and raise once the watch has failed. Closable.
 ---@class klua.Cache
 local Cache = {}

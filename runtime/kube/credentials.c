@@ -5,7 +5,7 @@
 
 #include <time.h>
 
-enum { FILE_CACHE_S = 50 };
+enum { FILE_CACHE_S = 50, EXPIRY_MARGIN_S = 10 };
 
 /* Expiry goes by the wall clock, which keeps running while a laptop sleeps. */
 static double wall_clock(void) {
@@ -117,6 +117,8 @@ static void renew(credentials *c) {
     finish_renewal(c, &fresh, false);
   } else {
     kube_progress progress = exec_plugin_poll(&c->plugin, c->settings, &fresh, &c->failure);
+    /* A 401 closes the connection under the other calls, so renew a little early. */
+    fresh.expires -= fmin(EXPIRY_MARGIN_S, (fresh.expires - wall_clock()) / 10);
     if (progress != KUBE_PENDING)
       finish_renewal(c, &fresh, progress == KUBE_DONE);
   }

@@ -59,9 +59,9 @@ static void tidy_untyped_apply(json *status) {
   if (!message || !text_starts_with(message, "failed to create typed patch object"))
     return;
   buffer shorter = {0};
-  for (const char *at; (at = strstr(message, quote)); message = strchrnul(at, '\n'))
+  for (const char *at; message && (at = strstr(message, quote)); message = strstr(at, "\n  ."))
     buffer_add(&shorter, message, (size_t)(at - message));
-  buffer_add_text(&shorter, message);
+  buffer_add_text(&shorter, message ? message : "");
   json_remove(status, "message");
   json_remove(status, "reason");
   json_add(status, "message", json_new_text(buffer_text(&shorter)));

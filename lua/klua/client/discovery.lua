@@ -189,6 +189,9 @@ local function reviewed_resource(client, name, deadline)
     return { group = "*", resource = "*" }, true
   elseif type(name) == "table" and not is_object(name) then
     return reviewed_definition(client, name, deadline)
+  elseif name == "users" or name == "groups" then
+    -- What can be impersonated; no server lists these.
+    return { group = "", resource = name }, false
   end
   -- "pods/log"; a version or a Kind after the slash makes it a full name instead.
   local owner, subresource

@@ -10,6 +10,12 @@ local write = require "klua.resource.write"
 
 local M = {}
 
+---@param obj table
+---@return boolean
+local function is_named(obj)
+  return type(obj.metadata) == "table" and (obj.metadata.name or obj.metadata.generateName) ~= nil
+end
+
 ---The Kind of the items ("" for any), or nil when `obj` is no List. A real Kind may end in "List"
 ---too, as AccessList does; such an object has a name, and the server knows its type.
 ---@param client klua.Client
@@ -21,14 +27,14 @@ local function item_kind(client, obj, deadline)
   if not kind then
     return nil
   end
-  local named = type(obj.metadata) == "table" and (obj.metadata.name or obj.metadata.generateName)
-  if kind ~= "" and named and discovery.resolve(client, obj, deadline).kind == obj.kind then
+  if kind ~= "" and is_named(obj) and discovery.resolve(client, obj, deadline).kind == obj.kind then
     return nil
   end
   return kind
 end
 
----Checks every item before anything is written. Items of a typed List inherit its type.
+---Checks every item before anything is written. Items of a typed List inherit its type, and
+---the Lists in an array are flattened.
 ---@param list table
 ---@param kind string
 ---@return table[]
@@ -53,10 +59,12 @@ local function items_of(list, kind)
         errors.invalid("items[%d] of the %s has no %s", i, list.kind, field)
       end
     end
-    if type(item.metadata) ~= "table" or not (item.metadata.name or item.metadata.generateName) then
+    local inner_kind = list.kind == "array" and item.kind:match "^(.*)List$"
+    if not (is_named(item) or inner_kind) then
       errors.invalid("items[%d] of the %s has no metadata.name", i, list.kind)
     end
-    complete[i] = item
+    local found = is_named(item) and { item } or items_of(item, inner_kind)
+    table.move(found, 1, #found, #complete + 1, complete)
   end
   return complete
 end

@@ -61,11 +61,16 @@ local function delete_one_by_one(R, opts)
     selection[name] = read.SELECT_OPTIONS[name] and value or nil
     how[name] = HOW[name] and value or nil
   end
-  local count = 0
-  require("klua.map").map(read.list(R, selection), function(obj)
+  local map, objects, count = require("klua.map").map, read.list(R, selection), 0
+  how.wait = nil
+  map(objects, function(obj)
     local existed = M.delete(R, obj, options.merge(how, { timeout = options.time_left(deadline) }))
     count = count + (existed and 1 or 0)
   end)
+  -- Only now, since one object's finalizer may be waiting for another to be deleted.
+  if opts.wait then
+    require("klua.resource.wait").until_all_gone(R, objects, opts.dry_run, deadline)
+  end
   return count
 end
 

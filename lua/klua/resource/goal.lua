@@ -66,8 +66,11 @@ end
 function goal.check(opts)
   if opts.deleted and not (is_default(opts) and opts.fail == nil) then
     errors.invalid "deleted = true cannot be combined with condition, phase, test or fail"
-  elseif type(opts.phase) == "table" and #opts.phase == 0 then
-    errors.invalid "option 'phase' is an empty list"
+  end
+  for _, name in ipairs { "phase", "fail" } do
+    if type(opts[name]) == "table" and type(opts[name][1]) ~= "string" then
+      errors.invalid("option '%s' must be a list of phases, such as { \"Failed\" }", name)
+    end
   end
 end
 

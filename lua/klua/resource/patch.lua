@@ -60,6 +60,8 @@ local function check_merge_patch(request, patch)
     and send.has_status(request)
   then
     warn(request, 'the server ignores status here; pass subresource = "status"')
+  elseif patch.spec and request.subresource == "status" and not metadata.uid then
+    warn(request, "the server ignores spec in a patch of the status")
   end
 end
 
@@ -82,10 +84,7 @@ end
 ---@return klua.Object
 local function merge_into_same_subresource(request, patch, opts)
   return send.until_fresh(request, function(unless_stale)
-    local read = address.to_read(request)
-    -- A role for scaling seldom lets its holder read the object itself.
-    read.subresource = request.subresource == "scale" and "scale" or nil
-    local current = send.request(read)
+    local current = send.request(address.to_read(request))
     send.check_uid(request, current)
     if type(patch.metadata) == "table" and patch.metadata.resourceVersion then
       return send.write(request, patch, opts)
@@ -166,7 +165,8 @@ end
 function M.scale(R, ref, replicas, opts)
   local checked = options.check(opts, address.OPTIONS)
   if not (math.type(replicas) and math.tointeger(replicas) and replicas >= 0) then
-    errors.invalid("the number of replicas must be a whole number, 0 or more, got %s", replicas)
+    local shown = math.type(replicas) and replicas or type(replicas)
+    errors.invalid("the number of replicas must be a whole number, 0 or more, got %s", shown)
   end
   checked.subresource = "scale"
   local scale = patch_ref(R, "scale", ref, { spec = { replicas = replicas } }, checked)

@@ -36,6 +36,19 @@ local function has_changed(request, obj, old_status, old_rest)
   return status ~= old_status or rest ~= old_rest
 end
 
+---Whether `edit` returned an object, or parts for one, rather than a piece of its argument.
+---@param returned any
+---@param obj table
+---@return boolean
+local function is_replacement(returned, obj)
+  if type(returned) ~= "table" then
+    return false
+  end
+  local is_new = getmetatable(returned) == nil
+    and (returned.spec or returned.metadata or returned.data)
+  return (returned.kind == obj.kind and returned.metadata or is_new) and true or false
+end
+
 ---@param R klua.Resource
 ---@param ref klua.Ref
 ---@param edit fun(obj: klua.Object)
@@ -56,12 +69,7 @@ function M.update(R, ref, edit, opts)
     send.check_uid(request, obj)
     local version, status, rest = obj.metadata.resourceVersion, snapshot(obj)
     local returned = edit(obj) --[[@as any]]
-    if
-      type(returned) == "table"
-      and returned ~= obj
-      and returned.kind == obj.kind
-      and returned.metadata
-    then
+    if returned ~= obj and is_replacement(returned, obj) then
       address.refuse(request, "the function returned another object; it must edit its argument")
     elseif not has_changed(request, obj, status, rest) then
       return obj

@@ -141,4 +141,15 @@ function M.after_delete(request, reply)
   end
 end
 
+---@param R klua.Resource
+---@param objects klua.Object[] They have been deleted.
+---@param dry_run? boolean
+---@param deadline? number
+function M.until_all_gone(R, objects, dry_run, deadline)
+  deadline = deadline or core.now() + DEFAULT_TIMEOUT
+  require("klua.map").map(objects, function(obj)
+    M.wait(R, obj, { deleted = true, dry_run = dry_run, timeout = options.time_left(deadline) })
+  end)
+end
+
 return M

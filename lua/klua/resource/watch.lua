@@ -113,7 +113,10 @@ function M.next(watch)
     event, obj = M.receive(watch, deadline)
   until event ~= "SYNCED"
   if not event then
-    watch:close()
+    local _ <close> = watch
+    if select(2, native.trouble(watch)) then
+      native.fail(watch)
+    end
   end
   return event, obj
 end

@@ -21,7 +21,8 @@ function watch.receive(w, deadline) end
 
 ---Why the watch is away from the server, if it is.
 ---@param w klua.Watch
----@return string?
+---@return string? message
+---@return boolean refused Whether the server refuses it, rather than being away.
 function watch.trouble(w) end
 
 ---Raises that trouble as an error, or else Timeout.
