@@ -136,7 +136,8 @@ describe("the schema engine", function()
     for _, crd in ipairs(klua.load_crds(corpus .. "/*/crds")) do
       crds[crd.group .. "/" .. crd.kind] = crd
     end
-    for _, case in ipairs(klua.json.decode(helpers.read_file(corpus .. "/verdicts.json")).verdicts) do
+    local recorded = klua.json.decode(helpers.read_file(corpus .. "/verdicts.json"))
+    for _, case in ipairs(recorded.verdicts) do
       files[case.file] = files[case.file]
         or klua.yaml.decode_all(helpers.read_file(corpus .. "/" .. case.file))
       local obj = files[case.file][case.index + 1]

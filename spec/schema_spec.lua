@@ -108,7 +108,8 @@ describe("crd:normalize", function()
     local normal =
       crd_of(SPEC):normalize(named { size = klua.null, color = klua.null, ports = {}, x = 1 })
     assert.equal(
-      '{"apiVersion":"example.com/v1","kind":"Widget","metadata":{"name":"a"},"spec":{"color":"red","ports":[]}}',
+      '{"apiVersion":"example.com/v1","kind":"Widget","metadata":{"name":"a"},'
+        .. '"spec":{"color":"red","ports":[]}}',
       klua.json.encode(normal)
     )
   end)
@@ -150,7 +151,8 @@ describe("crd:explain", function()
     assert.equal("string", crd:explain("spec.ports[0].name").type)
     assert.same({ "spec" }, crd:explain().fields)
     assert.equal(
-      "Widget.spec <object>, required\nfields:\n  color <string>\n  ports <array of object>\n  size <integer>, required",
+      "Widget.spec <object>, required\nfields:\n"
+        .. "  color <string>\n  ports <array of object>\n  size <integer>, required",
       tostring(crd:explain "spec")
     )
   end)
@@ -190,7 +192,7 @@ describe("R:validate and R:explain", function()
 
   it("accept every object that a new cluster holds", function()
     local kube, count = helpers.client(), 0
-    for _, name in ipairs { "clusterroles", "services", "flowschemas", "apiservices", "ipaddresses" } do
+    for name in ("clusterroles services flowschemas apiservices ipaddresses"):gmatch "%S+" do
       local R = kube:resource(name)
       for obj in R:each { namespace = R.namespaced and "default" or nil } do
         assert.same({}, summary(R:validate(obj)), obj.metadata.name)

@@ -45,9 +45,10 @@ describe("klua.copy", function()
 end)
 
 describe("klua.clean", function()
-  local text = [[{"kind":"A","metadata":{"annotations":{"kubectl.kubernetes.io/last-applied-configuration":"x"},]]
-    .. [["creationTimestamp":null,"name":"a","ownerReferences":[],"resourceVersion":"1","uid":"u"},]]
-    .. [["spec":{"a":null},"status":{}}]]
+  local text = '{"kind":"A","metadata":{'
+    .. '"annotations":{"kubectl.kubernetes.io/last-applied-configuration":"x"},'
+    .. '"creationTimestamp":null,"name":"a","ownerReferences":[],"resourceVersion":"1","uid":"u"},'
+    .. '"spec":{"a":null},"status":{}}'
   local cleaned = '{"kind":"A","metadata":{"name":"a"},"spec":{"a":null}}'
 
   it("drops what the server set, also as a null, and leaves the original alone", function()

@@ -29,7 +29,8 @@ describe("klua.yaml.decode", function()
   it("types scalars, keys, tags and merges as kubectl does", function()
     local cases = [[
       y; Yes; ON; true; n; No; OFF; false; yEs; tRUE; nULL; ~; null; Null; NULL; ; 0; -0; 00
-      0644; 0o644; 0O7; 089; -089; 0x1F; -0x1F; 0X1f; 0x; 0b101; -0b11; 0b2; +1; 1_000; 1_; 1_0.5; 0_7
+      0644; 0o644; 0O7; 089; -089; 0x1F; -0x1F; 0X1f; 0x; 0b101; -0b11; 0b2; +1; 1_000; 1_
+      1_0.5; 0_7
       1e3; 1E+3; 1.0; 1.; 1.10; .5; -.5; +.5e1; .5_0; ._5; .; -x; +; 1234e56; 1e-400; 0x0x1
       9223372036854775807; -9223372036854775808; 9223372036854775808; 99999999999999999999
       1000000000000000; 9007199254740993; 0.30000000000000004; 0xFFFFFFFFFFFFFFFFF
@@ -156,8 +157,8 @@ describe("klua.yaml.encode", function()
   end)
 
   it("quotes every string that some reader would retype, and leaves ordinary ones plain", function()
-    local risky = "y N yEs on Null ~ = << 0644 0o7 0x1F 0b1 1e3 1_000 .5 -1 +1 .inf -.INF .NaN 12:30 "
-      .. "190:20:30.15 2001-12-14 2001-12-14t21:59:43.10-05:00 1,000 _1 --- ... -"
+    local risky = "y N yEs on Null ~ = << 0644 0o7 0x1F 0b1 1e3 1_000 .5 -1 +1 .inf -.INF .NaN "
+      .. "12:30 190:20:30.15 2001-12-14 2001-12-14t21:59:43.10-05:00 1,000 _1 --- ... -"
     for text in risky:gmatch "%S+" do
       assert.equal(('"%s": "%s"\n'):format(text, text), encode { [text] = text })
     end

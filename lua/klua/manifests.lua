@@ -59,7 +59,7 @@ local function flatten(document, file, visit, inherited)
   return visit(entry, document)
 end
 
----Visits each document in turn, holding one in memory. Raises Invalid where the text does not parse.
+---Visits each document as it is parsed. Raises Invalid where the text does not parse.
 ---@param text string
 ---@param name string
 ---@param visit klua.ManifestVisitor
@@ -103,7 +103,7 @@ local function collect_into(entries)
   end
 end
 
----All entries, with their objects. Raises Invalid for a document that is not an object of some type.
+---All entries, with their objects. Raises Invalid for a document that is no object of some type.
 ---@param text string
 ---@param name string
 ---@return klua.ManifestEntry[]

@@ -129,7 +129,9 @@ function paths.expand(given)
     errors.invalid("expected a path or an array of paths, got %s", type(given))
   end
   local files, seen = {}, {}
-  for _, path in ipairs(given) do
+  for _, path in
+    ipairs(given --[[@as table]])
+  do
     if type(path) ~= "string" or path == "" then
       errors.invalid("expected a path, got %s", path == "" and '""' or type(path))
     end

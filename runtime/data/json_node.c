@@ -247,7 +247,7 @@ static int by_key(const void *left, const void *right) {
 }
 
 json **json_sorted_members(const json *object, size_t *count) {
-  ranked *ranks = calloc(json_count(object) + 1, sizeof *ranks);
+  ranked *ranks = malloc((json_count(object) + 1) * sizeof *ranks);
   if (!ranks)
     return NULL;
   size_t size = 0;

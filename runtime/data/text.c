@@ -141,12 +141,9 @@ void suggestion_offer(suggestion *s, const char *name) {
 }
 
 bool text_has_word(const char *words, const char *word) {
-  size_t size = word ? strlen(word) : 0;
-  for (const char *p = words; size && *p; p += strspn(p, " ")) {
-    size_t length = strcspn(p, " ");
-    if (length == size && memcmp(p, word, size) == 0)
+  size_t size = word && !strchr(word, ' ') ? strlen(word) : 0;
+  for (const char *p = words; size && (p = strstr(p, word)); p++)
+    if ((p == words || p[-1] == ' ') && (p[size] == ' ' || p[size] == '\0'))
       return true;
-    p += length;
-  }
   return false;
 }

@@ -11,7 +11,7 @@
 #define STANDARD_TAG "tag:yaml.org,2002:"
 #define REPLACEMENT_CHARACTER "\xEF\xBF\xBD"
 
-enum { ALIAS_BYTES = 64 << 20, ALIAS_BYTES_PER_INPUT_BYTE = 16 };
+enum { ALIAS_BYTES = 64 << 20, ALIAS_BYTES_PER_INPUT_BYTE = 16, FEW_KEYS = 8 };
 
 typedef struct anchor {
   const char *name; /* follows the struct */
@@ -247,7 +247,30 @@ static bool add_member(yaml_stream *s, json *object, const json *key, json *valu
          (!text->failed || allocated(s, NULL));
 }
 
+static bool is_ordinary_key(yaml_stream *s) {
+  const yaml_event_t *event = &s->events.event;
+  return event->type == YAML_SCALAR_EVENT && !event->data.scalar.anchor &&
+         !event->data.scalar.tag &&
+         yaml_resolve((const char *)event->data.scalar.value, &s->scratch).type == JSON_STRING;
+}
+
+/* Half of all scalars are such keys, and they need no node of their own. */
+static bool read_ordinary_member(yaml_stream *s, json *object, int depth) {
+  yaml_event_t key = s->events.event;
+  s->events.event = (yaml_event_t){.start_mark = key.start_mark};
+  size_t size = key.data.scalar.length;
+  json *value = charge(s, 0, size) && yaml_events_next(&s->events) ? read_node(s, depth) : NULL;
+  if (value) {
+    json_set_line(value, (int)key.start_mark.line + 1);
+    value = allocated(s, json_add_bytes(object, (const char *)key.data.scalar.value, size, value));
+  }
+  yaml_event_delete(&key);
+  return value != NULL;
+}
+
 static bool read_member(yaml_stream *s, json *object, int depth) {
+  if (is_ordinary_key(s))
+    return read_ordinary_member(s, object, depth);
   yaml_mark_t start = s->events.event.start_mark;
   json *key = read_node(s, depth), *value = NULL;
   json_type type = json_type_of(key);
@@ -271,8 +294,18 @@ static void warn_of_repeat(void *user, const json *dropped) {
             json_key(dropped));
 }
 
+/* For a few keys, comparing each pair is quicker than sorting. */
+static bool has_few_distinct_keys(const json *object) {
+  if (json_count(object) > FEW_KEYS)
+    return false;
+  JSON_EACH (member, object)
+    if (json_get(object, json_key(member)) != member)
+      return false;
+  return true;
+}
+
 static bool drop_repeats(yaml_stream *s, json *object) {
-  if (!json_first(object) || !json_first(object)->next)
+  if (has_few_distinct_keys(object))
     return true;
   size_t count;
   json **members = json_sorted_members(object, &count);

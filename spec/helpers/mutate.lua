@@ -10,7 +10,8 @@ local EXTREMES =
   { -1, 0, 2, 2.5, 1 << 31, (1 << 53) + 1, math.maxinteger, math.mininteger, 1e19, 1e40 }
 -- stylua: ignore
 local CHARACTERS = {
-  "", "", "0", "3", "9", "a", "d", "X", "T", "-", "_", ".", ":", "/", "%", "@", "=", " ", "\n", "\v", "é",
+  "", "", "0", "3", "9", "a", "d", "X", "T", "-", "_", ".", ":", "/", "%", "@", "=",
+  " ", "\n", "\v", "é",
 }
 
 local function is_array(t)

@@ -1,4 +1,4 @@
--- Seeded random choices and values. The generator is our own, so that tasks do not share a sequence.
+-- Seeded random choices and values. It leaves the sequence of math.random alone.
 local klua = require "klua"
 
 local Random = {}
@@ -8,8 +8,8 @@ Random.__index = Random
 local FRAGMENTS = {
   "a", "Z", "x", "e", "_", "0", "1", "7", "-", "+", ".", ":", " ", "  ", "\n", "\n\n", "\t", "\r",
   "#", "'", '"', "\\", "/", ",", "[", "]", "{", "}", "&", "*", "!", "|", ">", "%", "@", "`", "?",
-  "~", "=", "<<", "---", "...", "yes", "No", "null", "0x", "0o", "0b", "inf", "2001-12-14", "\0", "\27",
-  "\127", "é", "\u{85}", "\u{A0}", "\u{2028}", "\u{FEFF}", "\u{FFFF}", "\u{1F600}",
+  "~", "=", "<<", "---", "...", "yes", "No", "null", "0x", "0o", "0b", "inf", "2001-12-14",
+  "\0", "\27", "\127", "é", "\u{85}", "\u{A0}", "\u{2028}", "\u{FEFF}", "\u{FFFF}", "\u{1F600}",
 }
 
 ---KLUA_SEED tries another sequence.

@@ -121,7 +121,7 @@ function helpers.enum(choices, opts)
   if not values.is_sequence(choices) or #choices == 0 then
     errors.invalid "klua.crd.enum takes an array of values, and then its options"
   end
-  local kind = type(choices[1])
+  local kind = type(choices[1]) --[[@as string]]
   if kind == "number" then
     kind = "integer"
     for _, choice in ipairs(choices) do

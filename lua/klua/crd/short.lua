@@ -164,7 +164,7 @@ local function versions_of(definition)
   return versions
 end
 
----@param given klua.CrdDefinition
+---@param given any
 ---@return table
 function short.manifest(given)
   local definition = options.check(given, DEFINITION)

@@ -28,7 +28,8 @@ end
 
 local KEYWORDS_BY_KIND = {
   string = set_of "description title format pattern",
-  number = set_of "minimum maximum multipleOf minLength maxLength minItems maxItems minProperties maxProperties",
+  number = set_of [[
+    minimum maximum multipleOf minLength maxLength minItems maxItems minProperties maxProperties]],
   boolean = set_of(
     "nullable exclusiveMinimum exclusiveMaximum uniqueItems " .. INT_OR_STRING .. " " .. EMBEDDED
   ),

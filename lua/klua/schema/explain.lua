@@ -137,9 +137,7 @@ function explain.field(source, kind, path)
       local hint = errors.suggestion(name, holder.properties or ANY)
       errors.invalid("%s has no field '%s'%s", title, name, hint)
     end
-    schema, required =
-      inner, --[[@as table]]
-      is_required(holder, name)
+    schema, required = assert(inner), is_required(holder, name)
     title, rest = title .. "." .. name, rest:sub(#name + 2)
   end
 
