@@ -39,6 +39,22 @@ local TIME = {
   ["table.insert"] = "table.insert(" .. ENDLESS:format("1 << 62", "nil") .. ", 1, 1)",
   ["table.remove"] = "table.remove(" .. ENDLESS:format("1 << 62", "nil") .. ", 1)",
   ["table.sort"] = "table.sort(" .. ENDLESS:format("1 << 30", "rawlen") .. ")",
+  ["schema validation"] = [[
+    local items = { type = "string", pattern = "^(a+)+$" }
+    local schema = { type = "object", properties = { x = { type = "array", items = items } } }
+    local crd = klua.crd {
+      apiVersion = "apiextensions.k8s.io/v1", kind = "CustomResourceDefinition",
+      metadata = { name = "as.a.io" },
+      spec = {
+        group = "a.io", scope = "Cluster", names = { kind = "A", plural = "as" },
+        versions = {
+          { name = "v1", served = true, storage = true, schema = { openAPIV3Schema = schema } },
+        },
+      },
+    }
+    local x = {} for i = 1, 20000 do x[i] = ("a"):rep(40) .. "b" end
+    crd:validate { apiVersion = "a.io/v1", kind = "A", metadata = { name = "a" }, x = x }]],
+  ["deeply nested YAML"] = "klua.yaml.decode(('['):rep(500) .. ('1,'):rep(1e7))",
   ["comparing long strings"] = BIG .. "while s < t do end",
   ["scanning long strings"] = BIG .. "while utf8.len(s) do end",
 }

@@ -6,8 +6,15 @@
 
 typedef struct budget {
   size_t used, limit;
-  bool exceeded; /* set by a refusal; the owner clears it */
+  bool exceeded;                           /* set by a refusal; the owner clears it */
+  bool (*is_overdue)(struct budget *self); /* optional */
 } budget;
+
+/* Whether the script's time is up. Work that may run long asks, and gives up as it does when memory
+ * is refused. */
+static inline bool budget_is_overdue(budget *b) {
+  return b && b->is_overdue && b->is_overdue(b);
+}
 
 static inline bool budget_take(budget *b, size_t bytes) {
   if (!b)

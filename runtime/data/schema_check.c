@@ -297,6 +297,7 @@ static void check_branches(schema_pass *p, const schema_node *node, const schema
 void schema_check(schema_pass *p, schema_node *node, const schema_path *at) {
   int64_t integer;
   json_type type = sent_type(at->value, &integer);
+  p->failed = p->failed || budget_is_overdue(p->schema->budget);
   if (!node || p->failed || !check_type(p, node, at, type))
     return;
   if (node->choices)

@@ -59,7 +59,7 @@ static bool charge(yaml_stream *s, size_t nodes, size_t text_bytes) {
   size_t cost = nodes * JSON_NODE_COST + text_bytes;
   if ((s->nodes += nodes) > JSON_MAX_NODES)
     return refuse(s, "over the limit of 4,000,000 values in one document");
-  if (!budget_take(s->reader->budget, cost))
+  if (budget_is_overdue(s->reader->budget) || !budget_take(s->reader->budget, cost))
     return fault_no_memory(s->reader->fault);
   s->reader->charged += cost;
   return true;

@@ -48,13 +48,18 @@ static void refund(limits *l, size_t bytes) {
   budget_give(&l->budget, bytes < l->budget.used ? bytes : l->budget.used);
 }
 
-static bool charge(limits *l, const void *block, size_t size, size_t growth) {
-  /* The only way to stop C code that runs long while it grows something. */
-  if (size >= LARGE_BLOCK && !l->reached && l->deadline != NEVER && loop_now() >= l->deadline) {
+static bool is_overdue(budget *b) {
+  limits *l = CONTAINER_OF(b, limits, budget);
+  if (!l->reached && l->deadline != NEVER && loop_now() >= l->deadline) {
     l->reached = LIMIT_TIME;
     set_stride(l->running, 1);
   }
-  if (size >= LARGE_BLOCK && l->reached)
+  return l->reached;
+}
+
+static bool charge(limits *l, const void *block, size_t size, size_t growth) {
+  /* The only way to stop C code that runs long while it grows something. */
+  if (size >= LARGE_BLOCK && is_overdue(&l->budget))
     return false;
 
   /* Refused once, Lua collects garbage and asks again. Only a second refusal is final. */
@@ -114,6 +119,7 @@ static void hook(lua_State *L, lua_Debug *event) {
 void limits_attach(lua_State *L, limits *l) {
   l->allocate = lua_getallocf(L, &l->allocator_state);
   l->running = L;
+  l->budget.is_overdue = is_overdue;
   int kilobytes = lua_gc(L, LUA_GCCOUNT);
   l->budget.used = kilobytes > 0 ? (size_t)kilobytes * 1024 : 0;
   limits_set(l, NEVER, SIZE_MAX);
