@@ -116,6 +116,13 @@ describe("klua validate", function()
     assert.equal(1, validate({}, "absent.yaml").status)
   end)
 
+  it("fails for input without a document, and for a kind in the wrong case", function()
+    local empty = validate({ stdin = "# nothing\n" }, "--crds", "crd.yaml", "-")
+    assert.same({ 1, "" }, { empty.status, empty.stdout })
+    local result = validate({ stdin = GOOD:gsub("Widget", "widget") }, "--crds", "crd.yaml", "-")
+    assert.matches("kind: Invalid value: .widget.: must be Widget", result.stdout)
+  end)
+
   it("exits with 2 for wrong usage", function()
     for _, args in ipairs { {}, { "--crd", "a" }, { "a", "--crds" }, { "-o", "xml", "a" } } do
       local result = validate({}, table.unpack(args))

@@ -284,12 +284,13 @@ static bool scan_member(scanner *s, const char *member, place where, int depth) 
 static bool scan_object(scanner *s, place where, int depth) {
   s->at++;
   skip_space(s);
-  for (const char *member = peek(s) == '}' ? NULL : s->at; member;) {
+  for (bool more = peek(s) != '}', first = true; more; first = false) {
+    const char *member = first ? s->at : s->at++;
     skip_space(s);
     if (!scan_member(s, member, where, depth))
       return false;
     skip_space(s);
-    member = peek(s) == ',' ? s->at++ : NULL;
+    more = peek(s) == ',';
   }
   if (peek(s) != '}')
     return expected(s, "expected ',' or '}'");

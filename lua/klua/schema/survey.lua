@@ -35,10 +35,11 @@ local survey = {}
 local Survey = {}
 Survey.__index = Survey
 
----@param entry klua.ManifestEntry
+---A kind in the wrong case still finds its CRD, and so is reported rather than skipped.
+---@param typed klua.ManifestEntry|klua.Crd
 ---@return string
-local function group_kind(entry)
-  return (entry.api_version:match "^.*/" or "/") .. entry.kind
+local function group_kind(typed)
+  return (typed.api_version:match "^.*/" or "/") .. typed.kind:lower()
 end
 
 ---@param entry klua.ManifestEntry
@@ -87,7 +88,7 @@ function Survey:take_crd(entry, document)
     (problem --[[@as klua.LocatedProblem]]).line = line_of(document, problem.field)
   end
   self:record(entry, document, crd ~= nil, problems, 0)
-  local key = crd and crd.group .. "/" .. crd.kind
+  local key = crd and group_kind(crd)
   if key and not self.crds[key] then
     self.crds[key] = crd
   end
@@ -125,6 +126,7 @@ function Survey:read(file)
   local text, name = paths.read(file)
   table.insert(self.file_order, name)
   self.file_order[name] = #self.file_order
+  ---@type boolean, any
   local ok, err = pcall(manifests.each_in_text, text, name, function(entry, document)
     return self:visit(entry, document)
   end)
@@ -154,6 +156,7 @@ end
 ---@return klua.Resource?
 ---@return string? why_not
 local function find_resource(client, name)
+  ---@type boolean, any
   local ok, result = pcall(client.resource, client, name)
   if not ok and errors.reason(result) ~= "UnknownResource" then
     error(result, 0)
@@ -187,6 +190,7 @@ end
 ---Input that brings its own CRDs can be checked on a machine that knows no cluster.
 ---@return klua.Client?
 function Survey:connect()
+  ---@type boolean, any
   local ok, result = pcall(require("klua.client").connect)
   if ok then
     return result
@@ -251,12 +255,15 @@ function survey.run(given, crds)
     skipped_types = values.object(),
   }
   for _, crd in ipairs(crds or {}) do
-    self.crds[crd.group .. "/" .. crd.kind] = crd
+    self.crds[group_kind(crd)] = crd
   end
   for _, file in ipairs(paths.expand(given)) do
     self:read(file)
   end
   self:finish_waiting(crds == nil)
+  if self.report.valid + self.report.invalid + self.report.skipped == 0 then
+    errors.invalid("found no document in %s", table.concat(self.file_order, ", "))
+  end
   self:sort_problems()
   return self.report
 end
