@@ -69,6 +69,16 @@ describe("the short form", function()
     assert.same({ size = 2 }, crd:normalize({}).spec)
   end)
 
+  it("has the standard conditions, which klua.set_condition meets", function()
+    local crd = widget { spec = { conditions = field.conditions() } }
+    local obj = { metadata = { name = "a" } }
+    klua.set_condition(obj, { type = "example.com/Ready", status = true })
+    obj.spec, obj.status = obj.status, nil
+    assert.is_true((crd:validate(obj)))
+    obj.spec.conditions[1] = { type = "Ready", status = "True", reason = "two words" }
+    assert.equal(3, #select(2, crd:validate(obj)))
+  end)
+
   it("names a misspelt option or a value that is no field", function()
     helpers.raises("Invalid", function()
       field.string { max_length = 1 }

@@ -38,6 +38,13 @@ local ARRAY = {
 local MAP = { minProperties = "whole", maxProperties = "whole", mapType = { "atomic", "granular" } }
 local OBJECT = options.merge(MAP, { preserveUnknownFields = "boolean", embedded = "boolean" })
 
+local DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+local CONDITION_TYPE = ("^(%s(\\.%s)*/)?([A-Za-z0-9][-\\w.]*)?[A-Za-z0-9]$"):format(
+  DNS_LABEL,
+  DNS_LABEL
+)
+local REASON = "^[A-Za-z]([\\w,:]*\\w)?$"
+
 local KEYWORDS = {
   rules = "x-kubernetes-validations",
   listType = "x-kubernetes-list-type",
@@ -173,11 +180,11 @@ end
 
 function helpers.conditions()
   return helpers.array({
-    type = helpers.string { required = true, maxLength = 316 },
+    type = helpers.string { required = true, maxLength = 316, pattern = CONDITION_TYPE },
     status = helpers.enum({ "True", "False", "Unknown" }, { required = true }),
-    reason = helpers.string { maxLength = 1024 },
-    message = helpers.string { maxLength = 32768 },
-    lastTransitionTime = helpers.string { format = "date-time" },
+    reason = helpers.string { required = true, minLength = 1, maxLength = 1024, pattern = REASON },
+    message = helpers.string { required = true, maxLength = 32768 },
+    lastTransitionTime = helpers.string { required = true, format = "date-time" },
     observedGeneration = helpers.integer { format = "int64", minimum = 0 },
   }, { listMapKeys = { "type" }, description = "What is known of the object's state." })
 end
