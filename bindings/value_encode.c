@@ -41,7 +41,7 @@ static void write_path(buffer *out, const place *at) {
 }
 
 static _Noreturn void refuse(encoder *e, const place *at, const char *problem) {
-  while (at->depth > 32)
+  while (at->outer && at->depth > 32)
     at = at->outer;
   buffer *path = &e->box->scratch;
   buffer_truncate(path, 0);

@@ -97,16 +97,12 @@ describe("deleting", function()
     end)
 
     it("needs only the rights that kubectl needs", function()
-      helpers.kubectl {
-        "-n",
-        kube.namespace,
-        "create",
-        "role",
-        "r",
-        "--verb=list,delete",
-        "--resource=cm",
-      }
-      helpers.kubectl { "-n", kube.namespace, "create", "rolebinding", "r", "--role=r", "--user=ann" }
+      for _, args in ipairs {
+        { "role", "r", "--verb=list,delete", "--resource=cm" },
+        { "rolebinding", "r", "--role=r", "--user=ann" },
+      } do
+        helpers.kubectl { "-n", kube.namespace, "create", table.unpack(args) }
+      end
       local ann = kube:with { as = "ann" }
       helpers.eventually(function()
         return ann:can("delete", "cm")

@@ -47,16 +47,18 @@ local SETTINGS = {
   ['Backup:wait("now"'] = [[
     klua.spawn(function()
       local R = kube:resource "velero.io/v1/Backup"
-      R:patch(R:wait("now", { test = next }), { status = { phase = "Completed" } }, { subresource = "status" })
+      R:wait("now", { test = next })
+      R:patch("now", { status = { phase = "Completed" } }, { subresource = "status" })
     end)]],
   ["}:run()"] = [[
-    kube:create { apiVersion = "example.com/v1", kind = "Website", metadata = { name = "a" }, spec = { title = "A" } }
+    kube:resource("websites"):create { metadata = { name = "a" }, spec = { title = "A" } }
     klua.spawn(function()
       kube:resource("example.com/v1/Website"):wait "a"
       os.exit(0)
     end)]],
   ["Route:overlay"] = [[
-    kube:resource("httproutes"):create { metadata = { name = "shop" }, spec = { rules = { { name = "a" } } } }
+    local spec = { rules = { { name = "a" } } }
+    kube:resource("httproutes"):create { metadata = { name = "shop" }, spec = spec }
     function migrate_database() end]],
   ["spec.tll"] = 'kube:resource("backups"):create { metadata = { name = "nightly" }, spec = {} }',
   ["pcall(serve)"] = "function serve() end",

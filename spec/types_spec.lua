@@ -246,7 +246,7 @@ describe("klua types", function()
   it("exits with 2 for wrong usage", function()
     for message, args in pairs {
       ["-o DIR"] = { "--crds", widgets },
-      ["--crds needs a path"] = { "--crds", "-o", types },
+      ["--crds needs a value"] = { "--crds", "-o", types },
       ["did you mean '--crds'?"] = { "--crd", widgets },
       ["CRDs go after --crds"] = { "-o", types, widgets },
     } do

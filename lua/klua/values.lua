@@ -117,14 +117,15 @@ function values.copy(value)
   return type(value) == "table" and copy_table(value, {}, 1) or value
 end
 
+---Keeps the table's shape and nulls.
 ---@param t table
 ---@return table
-local function shallow_copy(t)
-  local copy = {}
+function values.shallow_copy(t)
+  local copy, meta = {}, getmetatable(t)
   for key, value in next, t do
     copy[key] = value
   end
-  return copy
+  return setmetatable(copy, type(meta) == "table" and meta or nil)
 end
 
 ---Removes a member, also one that was read as null. Metatables are shared, so it makes a new one.
@@ -134,8 +135,8 @@ local function remove(t, key)
   t[key] = nil
   local meta = getmetatable(t)
   if values.dig(meta, "__nulls", key) then
-    meta = shallow_copy(meta)
-    meta.__nulls = shallow_copy(meta.__nulls)
+    meta = values.shallow_copy(meta)
+    meta.__nulls = values.shallow_copy(meta.__nulls)
     meta.__nulls[key] = nil
     setmetatable(t, meta)
   end

@@ -1,7 +1,7 @@
 ---@meta
 
----The type of `klua.null`.
----@class klua.Null
+---The type of `klua.null`, which may stand in a field of any type.
+---@class klua.Null: any
 
 ---@class klua.JsonEncodeOpts
 ---@field indent? integer Spaces for each level. Without it the text is compact.

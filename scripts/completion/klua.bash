@@ -61,7 +61,7 @@ _klua() {
     ::-*) _klua_words "$flags" ;;
     ::*) _klua_words "validate types local" && _klua_paths -f ;;
     :local:*) [[ $action ]] || _klua_words "install up status down" ;;
-    :validate:-*) _klua_words "--crds --help" ;;
+    :validate:-*) _klua_words "--crds --output --help" ;;
     :types:*) _klua_words "--crds -o --help" ;;
     :*:-*) _klua_words "$late" ;;
     *) _klua_paths -f ;;

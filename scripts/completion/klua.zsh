@@ -40,7 +40,7 @@ case $state:$words[1] in
     _alternative 'commands:command:(validate types local)' 'files:script:_files'
     ;;
   rest:local) _arguments '1:action:(install up status down)' ;;
-  rest:validate) _arguments $crds '*:manifest:_files' ;;
+  rest:validate) _arguments $crds '--output=[the format]:format:(text json)' '*:manifest:_files' ;;
   rest:types) _arguments $crds '-o[where to write]:folder:_files -/' ;;
   rest:*) _arguments $late '*:argument:_files' ;;
 esac

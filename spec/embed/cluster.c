@@ -42,8 +42,7 @@ static void namespaces(void) {
       CONFIG_MAP "ConfigMap:create { metadata = { name = 'x', namespace = 'default' } }",
       "kube:with({ namespace = 'default' }):resource('v1/ConfigMap'):list()",
       "kube:resource('v1/Node'):list()",
-      "kube:resource('v1/Namespace'):patch(kube.namespace, { metadata = { labels = { a = 'b' } } "
-      "})",
+      "kube:resource('v1/Namespace'):patch(kube.namespace, {metadata = {labels = {a = 'b'}}})",
       "kube:request('GET', '/api/v1/namespaces/default/secrets')",
       "kube:request('GET', '/api/v1/watch/namespaces/default/secrets')",
       "kube:request('GET', '/api/v1/secrets')",

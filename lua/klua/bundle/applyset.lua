@@ -76,7 +76,7 @@ function M.open(run)
       errors.invalid(format, step.origin, step.name)
     end
     local metadata = step.object.metadata
-    metadata.labels = address.shallow_copy(metadata.labels or {})
+    metadata.labels = values.shallow_copy(metadata.labels or {})
     metadata.labels[PART_OF] = self.id
   end
   self:read()

@@ -1,5 +1,4 @@
 -- Fits a bundle's objects to one cluster. Reads, and writes nothing.
-local address = require "klua.resource.address"
 local discovery = require "klua.client.discovery"
 local errors = require "klua.errors"
 local kinds = require "klua.bundle.kinds"
@@ -7,6 +6,7 @@ local map = require("klua.map").map
 local members = require "klua.bundle.members"
 local secrets = require "klua.secrets"
 local sources = require "klua.bundle.sources"
+local values = require "klua.values"
 
 local plan = {}
 
@@ -65,10 +65,10 @@ end
 ---@param member klua.BundleMember
 ---@return klua.BundleStep
 local function step_of(run, member)
-  local obj = address.shallow_copy(member.object)
-  obj.metadata = address.shallow_copy(obj.metadata)
+  local obj = values.shallow_copy(member.object)
+  obj.metadata = values.shallow_copy(obj.metadata)
   if secrets.is_secret(obj) then
-    obj.data = obj.data and address.shallow_copy(obj.data)
+    obj.data = obj.data and values.shallow_copy(obj.data)
     secrets.fold_string_data(obj)
   end
   local R, namespaced

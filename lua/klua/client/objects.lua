@@ -1,11 +1,11 @@
 -- kube:create, kube:apply and kube:delete: by each object's own type, and over Lists.
-local address = require "klua.resource.address"
 local delete = require "klua.resource.delete"
 local discovery = require "klua.client.discovery"
 local errors = require "klua.errors"
 local json = require "klua.native.json"
 local native_client = require "klua.native.client"
 local options = require "klua.options"
+local values = require "klua.values"
 local write = require "klua.resource.write"
 
 local M = {}
@@ -51,7 +51,7 @@ local function items_of(list, kind)
     if type(item) ~= "table" then
       errors.invalid("items[%d] of the %s is a %s, not an object", i, list.kind, type(item))
     elseif kind ~= "" then
-      item = address.shallow_copy(item)
+      item = values.shallow_copy(item)
       item.apiVersion, item.kind = item.apiVersion or list.apiVersion, item.kind or kind
     end
     for _, field in ipairs { "apiVersion", "kind" } do

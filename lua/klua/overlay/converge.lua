@@ -36,8 +36,8 @@ end
 ---@param dry_run? boolean
 ---@return klua.Object
 local function apply(change, body, dry_run)
-  body = address.shallow_copy(body)
-  body.metadata = address.shallow_copy(body.metadata)
+  body = values.shallow_copy(body)
+  body.metadata = values.shallow_copy(body.metadata)
   for _, field in ipairs { "name", "namespace", "uid", "resourceVersion" } do
     body.metadata[field] = change.live.metadata[field]
   end

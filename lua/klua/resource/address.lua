@@ -22,17 +22,6 @@ address.OPTIONS = {
 ---@field query string[]
 ---@field uid? string Of the object that was given as the ref.
 
----Keeps the table's shape and nulls.
----@param t table
----@return table
-function address.shallow_copy(t)
-  local copy, shape = {}, getmetatable(t)
-  for key, value in next, t do
-    copy[key] = value
-  end
-  return setmetatable(copy, type(shape) == "table" and shape or nil)
-end
-
 ---@param api_version string
 ---@return string group
 ---@return string version

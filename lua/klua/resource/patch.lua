@@ -5,6 +5,7 @@ local errors = require "klua.errors"
 local lookup = require "klua.native.lookup"
 local options = require "klua.options"
 local send = require "klua.resource.send"
+local values = require "klua.values"
 local write = require "klua.resource.write"
 
 local M = {}
@@ -70,8 +71,8 @@ end
 ---@param value string
 ---@return table
 local function with_metadata(patch, field, value)
-  local body = address.shallow_copy(patch)
-  body.metadata = address.shallow_copy(type(patch.metadata) == "table" and patch.metadata or {})
+  local body = values.shallow_copy(patch)
+  body.metadata = values.shallow_copy(type(patch.metadata) == "table" and patch.metadata or {})
   body.metadata[field] = value
   return body
 end

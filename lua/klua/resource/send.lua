@@ -6,6 +6,7 @@ local errors = require "klua.errors"
 local lookup = require "klua.native.lookup"
 local native_resource = require "klua.native.resource"
 local task = require "klua.native.task"
+local values = require "klua.values"
 
 local send = {}
 
@@ -106,7 +107,7 @@ end
 function send.write(request, value, opts, how)
   local R = request.resource
   local _, kind = send.body_type(request)
-  local write = address.shallow_copy(request)
+  local write = values.shallow_copy(request)
   write.json_patch, write.apply = how and how.json_patch, how and how.apply
   write.body = lookup.encode(value, write, kind == R.kind and R or nil)
   write.query = {

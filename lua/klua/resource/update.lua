@@ -3,6 +3,7 @@ local address = require "klua.resource.address"
 local json = require "klua.native.json"
 local options = require "klua.options"
 local send = require "klua.resource.send"
+local values = require "klua.values"
 local write = require "klua.resource.write"
 
 local M = {}
@@ -12,7 +13,7 @@ local M = {}
 ---@return string status
 ---@return string rest
 local function snapshot(obj)
-  local rest = address.shallow_copy(obj)
+  local rest = values.shallow_copy(obj)
   rest.status = nil
   return json.encode(obj.status or {}), json.encode(rest)
 end

@@ -4,6 +4,7 @@ local errors = require "klua.errors"
 local native_resource = require "klua.native.resource"
 local options = require "klua.options"
 local send = require "klua.resource.send"
+local values = require "klua.values"
 
 local write = {}
 
@@ -50,9 +51,9 @@ local function body_of(request, obj)
   elseif obj[1] ~= nil then
     address.refuse(request, "expected one object, got an array")
   end
-  local body = address.shallow_copy(obj)
+  local body = values.shallow_copy(obj)
   body.apiVersion, body.kind = write.check_type(request, obj)
-  body.metadata = address.shallow_copy(obj.metadata or {})
+  body.metadata = values.shallow_copy(obj.metadata or {})
   return body
 end
 
@@ -77,7 +78,7 @@ end
 ---@return klua.Object
 function write.new(R, fields)
   local request = address.of_object(R, "make", fields == nil and {} or fields, {})
-  local obj = require("klua.values").copy(fields or {})
+  local obj = values.copy(fields or {})
   obj.apiVersion, obj.kind = write.check_type(request, obj)
   obj.metadata = obj.metadata or {}
   return obj

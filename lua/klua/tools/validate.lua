@@ -1,6 +1,6 @@
 -- klua validate
+local arguments = require "klua.tools.arguments"
 local core = require "klua.native.core"
-local errors = require "klua.errors"
 local json = require "klua.native.json"
 local survey = require "klua.schema.survey"
 local sys = require "klua.native.sys"
@@ -22,38 +22,14 @@ The exit status is 1 if any document is invalid.
 
 local FLAGS = { ["--crds"] = "crds", ["--output"] = "output", ["-o"] = "output" }
 
----@param args string[]
----@return { paths: string[], crds: string[], output: string[], help?: boolean } wanted
+---@param wanted table<string, string[]>
 ---@return string? problem
-local function parse(args)
-  local wanted = { paths = {}, crds = {}, output = {} }
-  local position, takes_flags = 1, true
-  while args[position] do
-    local word = args[position]
-    local flag, value = word:match "^(%-%-[^=]+)=(.*)$"
-    flag = takes_flags and word:find "^%-." and (flag or word)
-    if flag == "--" then
-      takes_flags = false
-    elseif flag == "--help" or flag == "-h" then
-      wanted.help = true
-    elseif FLAGS[flag] then
-      position = value and position or position + 1
-      if (value or args[position] or "") == "" then
-        return wanted, flag .. " needs a value"
-      end
-      table.insert(wanted[FLAGS[flag]], value or args[position])
-    elseif flag then
-      return wanted, ("unknown flag %s%s"):format(flag, errors.suggestion(flag, FLAGS))
-    else
-      table.insert(wanted.paths, word)
-    end
-    position = position + 1
-  end
+local function check(wanted)
   local format = wanted.output[#wanted.output] or "text"
   if format ~= "text" and format ~= "json" then
-    return wanted, ("--output is text or json, not '%s'"):format(format)
+    return ("--output is text or json, not '%s'"):format(format)
   end
-  return wanted, not wanted.paths[1] and "validate needs a file, a folder, or - for stdin" or nil
+  return not wanted.paths[1] and "validate needs a file, a folder, or - for stdin" or nil
 end
 
 ---@param problem klua.SurveyProblem
@@ -101,17 +77,9 @@ local function name_skipped(skipped_types)
   end
 end
 
----@param args string[] The words after `validate`.
+---@param wanted table<string, string[]>
 ---@return integer status
-function M.main(args)
-  local wanted, problem = parse(args)
-  if wanted.help then
-    sys.print(USAGE)
-    return 0
-  elseif problem then
-    core.notice(problem .. "\n" .. USAGE:match "[^\n]*")
-    return 2
-  end
+local function run(wanted)
   local crds = wanted.crds[1] and require("klua.crd.load").load_crds(wanted.crds)
   local report = survey.run(wanted.paths, crds)
   if wanted.output[#wanted.output] == "json" then
@@ -122,5 +90,7 @@ function M.main(args)
   end
   return report.invalid > 0 and 1 or 0
 end
+
+M.main = arguments.main({ usage = USAGE, flags = FLAGS, check = check }, run)
 
 return M

@@ -1,9 +1,6 @@
 ---@meta
 -- What the files of `klua types` build on.
 
--- Extending `any` lets klua.null stand in a field of any type.
----@class klua.Null: any
-
 ---`metadata` as a script writes it.
 ---@class klua.MetadataInput: table
 ---@field name? string Unique in its namespace.
