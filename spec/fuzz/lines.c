@@ -1,0 +1,54 @@
+/* The framing of events and log lines. However a stream is cut up, the same lines come out. The
+ * transfer is replaced (--wrap), and the input's own bytes choose the cuts. */
+#include "fuzz.h"
+
+#include "kube/call.h"
+
+typedef struct feed {
+  kube_call call;
+  const char *at, *end;
+  bool starved;
+} feed;
+
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+void __wrap_transfer_resume(feed *f);
+http_outcome __wrap_transfer_outcome(const feed *f);
+
+void __wrap_transfer_resume(feed *f) {
+  f->starved = !f->starved && f->at < f->end && *f->at % 3 == 0;
+  if (f->starved || f->at == f->end)
+    return;
+  size_t piece = 1 + (unsigned char)*f->at % 64, left = (size_t)(f->end - f->at);
+  piece = piece < left ? piece : left;
+  buffer_add(&f->call.reply, f->at, piece);
+  f->at += piece;
+}
+
+http_outcome __wrap_transfer_outcome(const feed *f) {
+  return f->at < f->end ? HTTP_RUNNING : HTTP_COMPLETE;
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+
+int LLVMFuzzerTestOneInput(const char *input, size_t size) {
+  feed f = {.at = input, .end = input + size};
+  f.call.transfer = (transfer *)&f;
+  size_t offset = 0;
+  for (;;) {
+    const char *line;
+    size_t length;
+    if (kube_call_read_line(&f.call, &line, &length) == KUBE_PENDING)
+      continue;
+    if (!line)
+      break;
+    REQUIRE(offset + length <= size && memcmp(line, input + offset, length) == 0);
+    REQUIRE(!memchr(line, '\n', length));
+    offset += length;
+    REQUIRE(offset == size || input[offset] == '\n');
+    offset++;
+    json_reader reader = {.is_event = true, .drop_managed_fields = true, .fault = &f.call.fault};
+    json_free(json_parse(&reader, line, length));
+  }
+  REQUIRE(offset >= size);
+  buffer_free(&f.call.reply);
+  return 0;
+}
