@@ -6,6 +6,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static bool grow(buffer *b, size_t more) {
@@ -57,7 +58,10 @@ int buffer_add_file(buffer *b, const char *path, size_t max_size) {
   int fd = open(path, O_RDONLY | O_CLOEXEC);
   if (fd < 0)
     return errno;
-  int error = 0;
+  struct stat file;
+  int error = fstat(fd, &file) == 0 && S_ISREG(file.st_mode) && (uintmax_t)file.st_size > max_size
+                  ? EFBIG
+                  : 0;
   size_t total = 0;
   char chunk[16384];
   for (ssize_t size; !error && (size = read(fd, chunk, sizeof chunk)) != 0;) {

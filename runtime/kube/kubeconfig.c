@@ -95,6 +95,10 @@ static bool add_text(kubeconfig *config, const char *path, const buffer *text,
   return ok;
 }
 
+const char *config_file_problem(int error) {
+  return error == EFBIG ? "it is over the limit of 64 MiB" : strerror(error);
+}
+
 static bool add_file(kubeconfig *config, const char *given, bool required,
                      const kube_environment *env, fault *f) {
   buffer path = {0}, text = {0};
@@ -104,7 +108,7 @@ static bool add_file(kubeconfig *config, const char *given, bool required,
   bool ok = !error ? add_text(config, path.data, &text, env, f)
                    : (error == ENOENT && !required) ||
                          fault_set(f, "Config", "cannot read the kubeconfig %s: %s",
-                                   buffer_text(&path), strerror(error));
+                                   buffer_text(&path), config_file_problem(error));
   buffer_free(&path);
   buffer_free(&text);
   return ok;

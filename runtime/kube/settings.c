@@ -16,7 +16,7 @@ bool kube_read_setting_file(buffer *out, const char *what, const char *path, fau
     return fault_no_memory(f);
   if (error || !out->size)
     return fault_set(f, "Config", "cannot read %s from %s: %s", what, path,
-                     error ? strerror(error) : "the file is empty");
+                     error ? config_file_problem(error) : "the file is empty");
   return true;
 }
 

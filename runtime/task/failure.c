@@ -8,6 +8,8 @@
 
 #define FAILURE_TYPE "klua.Error"
 
+enum { LONGEST_OBJECT_SHOWN = 512 };
+
 /* Pushes a field as text, or nil. */
 static const char *push_text_field(lua_State *L, int table, const char *name) {
   table = lua_absindex(L, table);
@@ -54,13 +56,23 @@ void failure_push_printable(lua_State *L, int index) {
   luaL_pushresult(&out);
 }
 
+/* A name or path that is refused for its size would bury the message. */
+static const char *push_shortened(lua_State *L, const char *text) {
+  size_t size = text ? strnlen(text, LONGEST_OBJECT_SHOWN) : 0;
+  if (!text || !text[size])
+    return text;
+  while (size && (text[size] & 0xC0) == 0x80)
+    size--;
+  return lua_pushfstring(L, "%s...", lua_pushlstring(L, text, size));
+}
+
 static int failure_tostring(lua_State *L) {
   luaL_checktype(L, 1, LUA_TTABLE);
   lua_settop(L, 1);
   lua_pushliteral(L, "");
   append(L, "%s: ", push_text_field(L, 1, "where"));
   append(L, "item %s: ", push_text_field(L, 1, "item"));
-  const char *object = push_text_field(L, 1, "object");
+  const char *object = push_shortened(L, push_text_field(L, 1, "object"));
   append(L, object ? "%s " : "%s: ", push_text_field(L, 1, "verb"));
   append(L, "%s: ", object);
 
