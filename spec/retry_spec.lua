@@ -21,6 +21,18 @@ describe("retries", function()
     assert.equal(4, #requests())
   end)
 
+  it("repeats a read whose refusal was cut short, as its text matters", function()
+    local ConfigMap, requests = scripted.config_maps(function(request, reply)
+      if request.turn == 1 then
+        reply:raw 'HTTP/1.1 404 Not Found\r\nContent-Length: 99\r\n\r\n{"kind"'
+        reply:close()
+      end
+      return 404, { kind = "Status", reason = "NotFound", details = { name = "a" } }
+    end)
+    assert.is_nil(ConfigMap:find "a")
+    assert.equal(2, #requests())
+  end)
+
   it("repeats a write that was turned away, no sooner than Retry-After says", function()
     local ConfigMap = scripted.config_maps(function(request, _, state)
       local now = require("socket").gettime()

@@ -225,8 +225,10 @@ static kube_progress poll_transfer(kube_call *call) {
   bool streaming = call->stream && is_success(code);
   if (outcome == HTTP_RUNNING && !streaming)
     return KUBE_PENDING;
-  /* A server that refuses a large body early also cuts the upload short. */
-  call->code = outcome == HTTP_COMPLETE || streaming || code >= 400 ? code : 0;
+  /* A server that refuses a large body early also cuts the upload short. A 404 has to be whole:
+   * only its text tells an absent object from an absent type. */
+  bool refused_early = call->has_body && code >= 400 && code != 404;
+  call->code = outcome == HTTP_COMPLETE || streaming || refused_early ? code : 0;
   if (call->code)
     log_reply(call);
   if (is_success(call->code)) {

@@ -45,6 +45,17 @@ function Reply:receive(pattern)
   end
 end
 
+---Whatever has arrived, once something has.
+function Reply:receive_some()
+  while true do
+    local data, problem, partial = self.socket:receive(65536)
+    if data or partial ~= "" then
+      return data or partial
+    end
+    self:_await(problem, "read")
+  end
+end
+
 function Reply:raw(bytes)
   self.answered = true
   local sent = 0
@@ -136,11 +147,7 @@ end
 function Reply:_copy_to(other)
   pcall(function()
     while true do
-      local data, problem, partial = self.socket:receive(65536)
-      other:raw(data or partial)
-      if not data then
-        self:_await(problem, "read")
-      end
+      other:raw(self:receive_some())
     end
   end)
   pcall(other.tcp.shutdown, other.tcp, "send")
