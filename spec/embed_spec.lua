@@ -128,6 +128,25 @@ describe("libklua", function()
       local count = helpers.output({ program, script, '[{"a":1}]', "same" }, opts)
       assert.is_true(tonumber(count) > 100)
     end)
+
+    it("does so during a create, a list and a watch on the real server", function()
+      local kube = helpers.client()
+      local script = ([[
+        R = R or kube:with({ namespace = %q, timeout = 10 }):resource "v1/ConfigMap"
+        turn = (turn or 0) + 1
+        function main()
+          local name = "turn-" .. turn
+          local fields = { ["metadata.name"] = name }
+          local watch <close> = R:watch { fields = fields, initial = false, timeout = 10 }
+          local made = R:create { metadata = { name = name }, data = { a = "b" } }
+          local event, seen = assert(watch:next())
+          local listed = R:list { fields = fields }
+          return { made.data.a, event, seen.data.a, #listed, listed[1].data.a }
+        end]]):format(kube.namespace)
+      local wanted = '["b","ADDED","b",1,"b"]'
+      local count = helpers.output({ program, script, wanted, "same" }, on_cluster(kube))
+      assert.is_true(tonumber(count) > 300)
+    end)
   end)
 
   describe("as built", function()
