@@ -48,6 +48,28 @@ describe("klua.bundle", function()
       assert.equal("f", names(klua.bundle { objects = config_map "f" }))
     end)
 
+    it("reads a file as people save it, whatever its name", function()
+      local text = manifest "a" .. "---\n" .. manifest("b", "data:\n  é: |\n    Grüße\n")
+      local crlf = text:gsub("\n", "\r\n")
+      local list = { apiVersion = "v1", kind = "List", items = klua.yaml.decode_all(text) }
+      local json = klua.json.encode(list, { indent = 2 }):gsub("\n", "\r\n")
+      for name, saved in pairs {
+        ["notepad.yaml"] = "\u{FEFF}" .. crlf,
+        ["notepad.json"] = "\u{FEFF}" .. json,
+        ["powershell.yaml"] = helpers.utf16(crlf),
+        ["powershell.json"] = helpers.utf16(json),
+        ["joined.yaml"] = "\u{FEFF}" .. text:gsub("%-%-%-\n", "%0\u{FEFF}"),
+        ["appended.yaml"] = text:gsub("%-%-%-", "\u{FEFF}%0"),
+        ["spaces.yml"] = text:gsub("([^e])\n", "%1  \n"),
+        ["東京 [copy] é.yaml"] = text:sub(1, -2),
+      } do
+        local folder = helpers.temp_dir { [name] = saved }
+        for _, path in ipairs { folder, folder .. "/" .. name } do
+          assert.same(list.items, klua.yaml.decode_all(klua.bundle(path):yaml()), name)
+        end
+      end
+    end)
+
     it("takes a Crd", function()
       local crd = klua.crd { group = "example.com", kind = "Widget", spec = {} }
       assert.equal("widgets.example.com", names(klua.bundle { objects = crd }))

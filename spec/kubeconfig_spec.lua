@@ -75,13 +75,36 @@ describe("kubeconfig", function()
 
   it("reads a file as Windows saves it", function()
     local text = config("x", { server = "https://127.0.0.1:1", current = "x", namespace = "né" })
-    local utf16 = "\xFF\xFE"
-    for _, code in utf8.codes((text:gsub("\n", "\r\n"))) do
-      utf16 = utf16 .. string.pack("<I2", code)
-    end
+    local utf16 = helpers.utf16((text:gsub("\n", "\r\n")))
     local as_json = klua.json.encode(klua.yaml.decode(text))
     for _, variant in ipairs { "\xEF\xBB\xBF" .. text:gsub("\n", "  \r\n"), utf16, as_json } do
       assert.equal("né", connect_to(variant).namespace)
+    end
+  end)
+
+  it("finds the files beside it in a folder whose name has accents and spaces", function()
+    local server = version_server { tls = true }
+    local cluster = { server = server.url, ["certificate-authority"] = "autorité 1.crt" }
+    local text = config("büro", { cluster = cluster, current = "büro" }):gsub("\n$", "")
+    local folder = helpers.temp_dir {
+      ["José 東京/config"] = text,
+      ["José 東京/autorité 1.crt"] = helpers.read_file(server.ca_file):gsub("\n", "\r\n"),
+    }
+    assert.equal(
+      "v9",
+      klua.connect({ kubeconfig = folder .. "/José 東京/config" }):version().gitVersion
+    )
+  end)
+
+  it("says what is wrong with a file that is empty, of another kind, or has tabs", function()
+    for text, problem in pairs {
+      [""] = "/config (which is empty)",
+      ["kind: ConfigMap"] = 'its kind is "ConfigMap"',
+      ["users:\n- name: a\n\tuser: {}"] = "/config:3:1: a tab is used for indentation",
+    } do
+      raises("Config", function()
+        connect_to(text)
+      end, problem)
     end
   end)
 

@@ -17,13 +17,7 @@ local function kubectl_reads(lines)
   return klua.json.decode(helpers.output(argv)).v
 end
 
-local function utf16(text, format)
-  return (
-    ("\u{FEFF}" .. text):gsub(utf8.charpattern, function(c)
-      return string.pack(format, utf8.codepoint(c))
-    end)
-  )
-end
+local utf16 = helpers.utf16
 
 describe("klua.yaml.decode", function()
   it("types scalars, keys, tags and merges as kubectl does", function()
@@ -63,6 +57,14 @@ describe("klua.yaml.decode", function()
     )
   end)
 
+  it("warns once of a no-break space where a space was meant, and reads as kubectl does", function()
+    local script = 'print(klua.json.encode(klua.yaml.decode(io.read "a")))'
+    local text = "a: 5\u{A0}kg\nb:\n\u{A0}c: 1\n\u{A0}d: 2"
+    local result = helpers.klua({ "-e", script }, { stdin = text })
+    assert.equal('{"a":"5\u{A0}kg","b":null,"\u{A0}c":1,"\u{A0}d":2}\n', result.stdout)
+    assert.matches("^klua: warning: YAML:3: a no%-break space[^\n]*\n$", result.stderr)
+  end)
+
   it("gives the position of a mistake, and never the value", function()
     for text, message in pairs {
       ["a:\n\tb: secret"] = "a.yaml:2:1: a tab is used for indentation",
@@ -81,7 +83,7 @@ describe("klua.yaml.decode", function()
       ["a: 1\nb: secret\255"] = "a.yaml:2:10: invalid",
       ["a: 1\n...\nb: secret"] = "a.yaml:3:1:",
       ['{"a":1}\n{"b":secret}'] = "a.yaml:2:6:",
-      [utf16("a: secret", "<I2"):sub(3)] = "byte order mark",
+      [utf16("a: secret"):sub(3)] = "byte order mark",
     } do
       assert.not_matches("secret", refused(text, message).message)
     end
@@ -90,7 +92,7 @@ describe("klua.yaml.decode", function()
   it("reads the same from a BOM, CRLF and UTF-16", function()
     local text = "a: é\nb: |\n  x\n  y"
     local crlf = text:gsub("\n", "\r\n")
-    for _, saved in ipairs { "\u{FEFF}" .. text, crlf, utf16(crlf, "<I2"), utf16(text, ">I2") } do
+    for _, saved in ipairs { "\u{FEFF}" .. text, crlf, utf16(crlf), utf16(text, ">I2") } do
       assert.same({ a = "é", b = "x\ny\n" }, decode(saved))
     end
   end)

@@ -5,6 +5,9 @@
 
 #include <stdint.h>
 
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+#define NO_BREAK_SPACE "\xC2\xA0"
+
 /* The length of the well-formed UTF-8 sequence at `p` (< end), or 0. */
 size_t utf8_decode(const char *p, const char *end, uint32_t *code_point);
 /* How many leading bytes are well-formed UTF-8. */

@@ -1,5 +1,7 @@
 #include "data/yaml_events.h"
 
+#include "data/text.h"
+
 #include <stdarg.h>
 
 enum { MOST_TAG_DIRECTIVES = 100 }; /* libyaml compares each with all the others */
@@ -39,11 +41,28 @@ static size_t missing_newline(const yaml_events *events, unsigned char *out) {
   return size;
 }
 
+/* Files that were joined keep their marks, before or after a "---". libyaml takes only the first.
+ */
+static bool is_at_joint(const yaml_events *events) {
+  const char *text = events->text, *at = text + events->fed;
+  size_t left = events->size - events->fed;
+  if (at == text || at[-1] != '\n' || left < 3 || memcmp(at, BYTE_ORDER_MARK, 3) != 0)
+    return false;
+  const char *before = memrchr(text, '\n', events->fed - 1), *line = before ? before + 1 : text;
+  return (at - line > 3 && memcmp(line, "---", 3) == 0) ||
+         (left >= 6 && memcmp(at + 3, "---", 3) == 0);
+}
+
 static int feed(void *user, unsigned char *out, size_t capacity, size_t *size) {
   yaml_events *events = user;
+  events->fed += is_at_joint(events) ? 3 : 0;
   size_t left = events->size - events->fed;
   *size = left < capacity ? left : capacity;
-  memcpy(out, events->text + events->fed, *size);
+  const char *start = events->text + events->fed;
+  const char *joint = memmem(start, left < *size + 3 ? left : *size + 3, "\n" BYTE_ORDER_MARK, 4);
+  if (joint)
+    *size = (size_t)(joint - start) + 1;
+  memcpy(out, start, *size);
   events->fed += *size;
   if (left == 0 && !events->ended) {
     events->ended = true;
@@ -95,9 +114,24 @@ static bool fail_as_libyaml(const yaml_events *events) {
   return yaml_fail(events->reader, parser->problem_mark, problem);
 }
 
+/* Text copied from a web page has them, as indentation or after a colon. */
+static void warn_of_nbsp(yaml_events *events) {
+  const yaml_event_t *event = &events->event;
+  if (event->type != YAML_SCALAR_EVENT || !event->data.scalar.plain_implicit || events->warned)
+    return;
+  const char *text = (const char *)event->data.scalar.value, *nbsp = strstr(text, NO_BREAK_SPACE);
+  events->warned = nbsp && (nbsp == text || nbsp[-1] == ':' || (nbsp == text + 1 && *text == '-'));
+  if (events->warned)
+    yaml_warn(events->reader, (int)event->start_mark.line + 1,
+              "a no-break space (U+00A0), which YAML does not take for a space");
+}
+
 bool yaml_events_next(yaml_events *events) {
   yaml_event_delete(&events->event);
-  return yaml_parser_parse(&events->parser, &events->event) || fail_as_libyaml(events);
+  if (!yaml_parser_parse(&events->parser, &events->event))
+    return fail_as_libyaml(events);
+  warn_of_nbsp(events);
+  return true;
 }
 
 void yaml_events_close(yaml_events *events) {

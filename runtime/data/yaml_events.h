@@ -9,6 +9,7 @@ typedef struct yaml_events {
   yaml_reader *reader;
   const char *text;
   size_t size, fed;
+  bool warned; /* of a no-break space */
   bool ended;
   yaml_parser_t parser;
   yaml_event_t event; /* the present one */

@@ -400,7 +400,7 @@ static json *parse_json(yaml_stream *s) {
 }
 
 static bool starts_with_brace(const char *text, size_t size) {
-  size_t at = size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+  size_t at = size >= 3 && memcmp(text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
   while (at < size && text[at] && strchr(" \t\r\n", text[at]))
     at++;
   return at < size && text[at] == '{';

@@ -44,8 +44,8 @@ static bool can_be_plain(const char *text) {
                  (text[strspn(text, "-")] | 0x20) <= 'z' && !text_starts_with(text, "---");
   return size && (is_flag || !strchr("-?:,[]{}#&*!|>'\"%@` ", text[0])) &&
          !strchr(": ", text[size - 1]) && !text_starts_with(text, "...") && !strstr(text, ": ") &&
-         !strstr(text, " #") && !is_reserved_word(text) && !resembles_number(text) &&
-         is_printable(text, "");
+         !strstr(text, " #") && !strstr(text, NO_BREAK_SPACE) && !is_reserved_word(text) &&
+         !resembles_number(text) && is_printable(text, "");
 }
 
 /* Spaces at the end of a line would be invisible, and editors strip them. */

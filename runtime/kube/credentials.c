@@ -66,7 +66,7 @@ static void trim(buffer *text) {
   static const char space[] = " \t\r\n";
   while (text->size && memchr(space, text->data[text->size - 1], sizeof space - 1))
     buffer_truncate(text, text->size - 1);
-  size_t lead = text_starts_with(buffer_text(text), "\xEF\xBB\xBF") ? 3 : 0;
+  size_t lead = text_starts_with(buffer_text(text), BYTE_ORDER_MARK) ? 3 : 0;
   lead += strspn(buffer_text(text) + lead, space);
   if (lead) {
     memmove(text->data, text->data + lead, text->size - lead);

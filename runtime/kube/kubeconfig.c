@@ -58,8 +58,11 @@ static bool check_section(const json *file, const char *kind, fault *f) {
 static bool check_file(const json *file, fault *f) {
   const char *kind = json_get_text(file, "kind");
   const json *current = json_get(file, "current-context");
-  if (json_type_of(file) != JSON_OBJECT || (text_is_set(kind) && !text_is(kind, "Config")))
+  if (json_type_of(file) != JSON_OBJECT)
     return fault_set(f, "Config", "this is not a kubeconfig");
+  if (text_is_set(kind) && !text_is(kind, "Config"))
+    return fault_set(f, "Config", "this is not a kubeconfig: its kind is \"%s\", not \"Config\"",
+                     kind);
   if (!is_missing(current) && !json_text(current))
     return fault_set(f, "Config", "line %d: current-context must be text; put it in quotes",
                      json_line(current));
@@ -82,6 +85,8 @@ static bool add_text(kubeconfig *config, const char *path, const buffer *text,
     return false;
   }
   json *file = json_first(documents);
+  if (!file)
+    buffer_add_text(&config->searched, " (which is empty)");
   bool ok = !file || check_file(file, f) || fault_prefix(f, "%s", path);
   if (ok && file && file->next) {
     char message[PATH_MAX + 64];

@@ -64,4 +64,14 @@ function helpers.it_with_corpus(name, fn)
   end
 end
 
+---With a byte order mark; by default as PowerShell writes it.
+---@param unit? "<I2"|">I2"
+function helpers.utf16(text, unit)
+  return (
+    ("\u{FEFF}" .. text):gsub(utf8.charpattern, function(c)
+      return string.pack(unit or "<I2", utf8.codepoint(c))
+    end)
+  )
+end
+
 return helpers
