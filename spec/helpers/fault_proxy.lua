@@ -122,7 +122,7 @@ local function copy_until_fault(from, to)
   send_part(to, bytes)
 end
 
----Answers a CONNECT, and cuts the encrypted bytes off: that hits every call on an HTTP/2 connection.
+---Answers a CONNECT, and cuts the encrypted bytes off, which hits every call on the connection.
 local function relay_bytes(cluster, reply)
   local far = dial(cluster)
   reply:raw "HTTP/1.1 200 Connected\r\n\r\n"
