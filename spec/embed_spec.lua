@@ -1,4 +1,5 @@
 local helpers = require "spec.helpers"
+local scripted = require "spec.helpers.scripted_api"
 
 local PACKAGES = "lua5.4 libcurl libcjson yaml-0.1 libcrypto libpcre2-8"
 local CHECKED = "-fsanitize=address,undefined"
@@ -127,6 +128,24 @@ describe("libklua", function()
       local opts = { env = { KUBECONFIG = server:kubeconfig() }, timeout = 300 }
       local count = helpers.output({ program, script, '[{"a":1}]', "same" }, opts)
       assert.is_true(tonumber(count) > 100)
+    end)
+
+    it("does so from reading the kubeconfig to discovery and a watch's first pages", function()
+      local list, object = scripted.list, scripted.object
+      local _, _, server = scripted.config_maps(function(request)
+        local name = request.query.continue or "a"
+        return 200, list({ object(name, 1) }, 1, name == "a" and "b" or nil)
+      end)
+      local script = [[function main()
+        local R = klua.connect({ timeout = 3 }):resource "v1/ConfigMap"
+        local watch <close> = R:watch { timeout = 3 }
+        local _, first = assert(watch:next())
+        local _, second = assert(watch:next())
+        return first.metadata.name .. second.metadata.name
+      end]]
+      local opts = { env = { KUBECONFIG = server:kubeconfig() }, timeout = 300 }
+      local count = helpers.output({ program, script, '"ab"', "same" }, opts)
+      assert.is_true(tonumber(count) > 200)
     end)
 
     it("does so during a create, a list and a watch on the real server", function()

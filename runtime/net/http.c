@@ -104,9 +104,16 @@ static void socket_watch_free(socket_watch *s) {
   free(s);
 }
 
-/* A socket that cannot be watched stalls its transfer, which then meets its deadline. */
+/* Its socket cannot be watched, so it would stall. libcurl's own handles have no transfer. */
+static int fail_for_memory(CURL *easy) {
+  char *t = NULL;
+  curl_easy_getinfo(easy, CURLINFO_PRIVATE, &t);
+  if (t)
+    finish((transfer *)t, CURLE_OUT_OF_MEMORY);
+  return 0;
+}
+
 static int watch_socket(CURL *easy, curl_socket_t fd, int what, void *user, void *assigned) {
-  (void)easy;
   pool *p = user;
   socket_watch *s = assigned;
   if (what == CURL_POLL_REMOVE) {
@@ -116,7 +123,7 @@ static int watch_socket(CURL *easy, curl_socket_t fd, int what, void *user, void
   }
   if (!s) {
     if (!(s = calloc(1, sizeof *s)))
-      return 0;
+      return fail_for_memory(easy);
     s->pool = p;
     s->watch.ready = on_socket_ready;
     chain_append(&p->sockets, &s->link);
