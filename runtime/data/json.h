@@ -114,6 +114,7 @@ typedef struct json_reader {
   bool drop_managed_fields; /* of the object, or of each item of the list */
   int line;                 /* if set, that of the next document; nodes then keep their lines */
   bool is_event;            /* the object is the member "object" of the document */
+  buffer *scratch;          /* optional: spares a run of documents an allocation each */
   fault *fault;
 } json_reader;
 
@@ -134,6 +135,8 @@ typedef struct json_list {
 bool json_list_split(json_reader *reader, const char *text, size_t size, json_list *list);
 /* The next item, while taken < count. */
 json *json_list_take(json_reader *reader, json_list *list);
+/* Empties the list for the next split, which reuses its memory. */
+void json_list_clear(json_list *list);
 void json_list_free(json_list *list);
 
 /* Writing */

@@ -5,6 +5,7 @@
 #include "data/json_encoding.h"
 #include "data/text.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
@@ -103,10 +104,12 @@ static inline const char *skip_plain(const char *p, const char *end) {
   const uint64_t ones = 0x0101010101010101U, highs = ones * 0x80;
   for (uint64_t word; end - p >= 8; p += 8) {
     memcpy(&word, p, 8);
+    word = le64toh(word);
     uint64_t special = (word | (word - ones * 0x20) | ((word ^ ones * '"') - ones) |
                         ((word ^ ones * '\\') - ones));
+    /* A borrow can only flag bytes after a real one, so the first flag is right. */
     if (special & highs)
-      break;
+      return p + __builtin_ctzll(special & highs) / 8;
   }
   while (p < end && (unsigned char)(*p - 0x20) < 0x60 && *p != '"' && *p != '\\')
     p++;
@@ -354,14 +357,16 @@ static const int *set_lines(json *node, const int *lines) {
 /* With `offset`, more documents may follow. With `list`, the items go there. */
 static json *parse(json_reader *reader, const char *text, size_t size, size_t *offset,
                    json_list *list) {
-  buffer out = {.budget = reader->budget}, lines = out;
+  buffer own = {.budget = reader->budget}, lines = own;
+  buffer *out = reader->scratch ? reader->scratch : &own;
+  buffer_truncate(out, 0);
   const char *first = text + (offset ? *offset : 0);
   if (first == text && size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0)
     first += 3;
   scanner s = {.reader = reader, .start = text, .at = first, .end = text + size};
   s.copied = s.counted = first;
   s.lines = reader->line && !list ? &lines : NULL;
-  s.out = &out;
+  s.out = out;
   s.list = list;
 
   bool ok = scan_value(&s, list ? LIST_ROOT : reader->is_event ? EVENT_ROOT : OBJECT_ROOT, 0);
@@ -378,17 +383,17 @@ static json *parse(json_reader *reader, const char *text, size_t size, size_t *o
     tree = build_tree(reader, first, (size_t)(s.at - first), s.nodes);
   } else if (ok) {
     copy_up_to(&s, s.at);
-    if (out.failed || (list && list->text.failed))
+    if (out->failed || (list && list->text.failed))
       fault_no_memory(reader->fault);
     else
-      tree = build_tree(reader, out.data, out.size, s.nodes);
+      tree = build_tree(reader, out->data, out->size, s.nodes);
   }
   if (tree && lines.data) {
     set_lines(tree, (const int *)lines.data);
     count_lines(&s);
   }
   buffer_free(&lines);
-  buffer_free(&out);
+  buffer_free(&own);
   return tree;
 }
 
@@ -410,6 +415,13 @@ json *json_list_take(json_reader *reader, json_list *list) {
   span item;
   memcpy(&item, list->spans.data + list->taken++ * sizeof item, sizeof item);
   return build_tree(reader, list->text.data + item.start, item.size, item.nodes);
+}
+
+void json_list_clear(json_list *list) {
+  json_free(list->envelope);
+  buffer_truncate(&list->text, 0);
+  buffer_truncate(&list->spans, 0);
+  *list = (json_list){.text = list->text, .spans = list->spans};
 }
 
 void json_list_free(json_list *list) {

@@ -48,7 +48,7 @@ void kube_pager_start(kube_pager *pager, kube_client *client, const kube_list_op
 static void drop_page(kube_pager *pager) {
   budget_give(pager->page.text.budget, pager->charged);
   pager->charged = 0;
-  json_list_free(&pager->page);
+  json_list_clear(&pager->page);
 }
 
 static bool read_page(kube_pager *pager) {
@@ -68,7 +68,11 @@ static bool read_page(kube_pager *pager) {
     drop_page(pager);
     return false;
   }
+  /* The next page goes into the same memory: fresh pages from the kernel cost as much as gzip. */
+  buffer reply = call->reply;
+  call->reply = (buffer){0};
   kube_call_free(call);
+  call->reply = reply;
 
   const json *metadata = json_get(pager->page.envelope, "metadata");
   const char *token = json_get_text(metadata, "continue");
@@ -107,6 +111,7 @@ kube_progress kube_pager_poll(kube_pager *pager) {
 void kube_pager_free(kube_pager *pager) {
   kube_call_free(&pager->call);
   drop_page(pager);
+  json_list_free(&pager->page);
   buffer_free(&pager->resource_version);
   buffer_free(&pager->path);
   buffer_free(&pager->query);

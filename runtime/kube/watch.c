@@ -27,11 +27,12 @@ void kube_watch_start(kube_watch *watch, kube_client *client, const kube_watch_o
   watch->options = *options;
   buffer_add_text(&watch->path, options->path);
   buffer_add_text(&watch->query, options->query ? options->query : "");
-  watch->seen.budget = kube_client_budget(client);
+  watch->scratch.budget = watch->seen.budget = kube_client_budget(client);
   watch->reader = (json_reader){.name = "an event",
                                 .budget = watch->seen.budget,
                                 .drop_managed_fields = !options->managed_fields,
                                 .is_event = true,
+                                .scratch = &watch->scratch,
                                 .fault = &watch->fault};
   watch->away_since = watch->refused_since = NEVER;
 }
@@ -60,6 +61,7 @@ void kube_watch_free(kube_watch *watch) {
   buffer_free(&watch->path);
   buffer_free(&watch->query);
   buffer_free(&watch->version);
+  buffer_free(&watch->scratch);
   kube_client_release(watch->client);
   *watch = (kube_watch){0};
 }
@@ -195,8 +197,8 @@ static step start_stream(kube_watch *watch) {
   return ok ? STEP_AGAIN : out_of_memory(watch);
 }
 
-static step wait_until_due(kube_watch *watch) {
-  timer_start(&watch->timer, kube_client_loop(watch->client), watch->due, watch->waker);
+static step wait_until(kube_watch *watch, double due) {
+  timer_start(&watch->timer, kube_client_loop(watch->client), due, watch->waker);
   return STEP_WAIT;
 }
 
@@ -204,7 +206,7 @@ static step step_resting(kube_watch *watch) {
   if (watch->path.failed || watch->query.failed || watch->version.failed)
     return out_of_memory(watch);
   if (loop_now() < watch->due)
-    return wait_until_due(watch);
+    return wait_until(watch, watch->due);
   return watch->version.size ? start_stream(watch) : start_list(watch);
 }
 
@@ -277,6 +279,7 @@ static step step_connecting(kube_watch *watch) {
     return progress == KUBE_PENDING ? STEP_WAIT : recover_from(watch, &watch->call);
   note_answer(watch);
   watch->stream_started = loop_now();
+  watch->burst = (burst){0};
   watch->due = NEVER;
   watch->state = WATCH_STREAMING;
   return STEP_AGAIN;
@@ -319,16 +322,19 @@ static step read_event(kube_watch *watch, const char *line, size_t size, kube_ev
 static step step_streaming(kube_watch *watch, kube_event *event) {
   const char *line = NULL;
   size_t size = 0;
+  double now = loop_now();
+  if (now < watch->burst.held_until)
+    return wait_until(watch, watch->burst.held_until);
   kube_progress progress = kube_call_read_line(&watch->call, &line, &size);
   if (progress == KUBE_DONE && line) {
+    burst_note_line(&watch->burst, now);
     watch->due = NEVER;
     return size ? read_event(watch, line, size, event) : STEP_AGAIN;
   }
-  double now = loop_now();
   /* Silence counts from when the consumer starts to wait. */
   watch->due = fmin(watch->due, now + watch->options.idle_timeout);
   if (progress == KUBE_PENDING && now < watch->due)
-    return wait_until_due(watch);
+    return wait_until(watch, fmin(watch->due, burst_next_look(&watch->burst, &watch->call, now)));
 
   bool lasted = now > watch->stream_started + SHORTEST_GOOD_STREAM_S;
   if (lasted)

@@ -3,6 +3,7 @@
  * back instead of filling a buffer. */
 #pragma once
 
+#include "kube/burst.h"
 #include "kube/pager.h"
 #include "kube/seen.h"
 
@@ -49,12 +50,14 @@ typedef struct kube_watch {
   kube_watch_state state;
   kube_pager pager;
   kube_call call;
+  burst burst;
   timer timer;
   double due; /* the end of the rest, or of the stream's allowed silence */
   seen_objects seen;
   unsigned round;
   size_t swept;
   json_reader reader;
+  buffer scratch;
   json *tree, *held; /* behind the last event; a listed object whose event comes next */
   bool synced, answered, had_outage, warned;
   int failures;
