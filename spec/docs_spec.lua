@@ -1,4 +1,5 @@
--- Runs every Lua example of the manual, and follows its links.
+-- Runs the examples of the manual, and follows its links.
+local c_program = require "spec.helpers.c_program"
 local helpers = require "spec.helpers"
 local klua = require "klua"
 
@@ -34,7 +35,12 @@ local function install(kube, group, kind, version)
   }
 end
 
+local SCRIPT = "#!/usr/bin/env klua\nprint(kube:version().major)\n"
 local FILES = {
+  ["backup.lua"] = SCRIPT,
+  ["migrate.lua"] = SCRIPT,
+  ["report.lua"] = SCRIPT,
+  ["script.lua"] = SCRIPT,
   ["manifests/prod/web.yaml"] = [[
 { apiVersion: v1, kind: Namespace, metadata: { name: prod } }
 ---
@@ -84,11 +90,54 @@ local function as_script(example)
   return (for_example(SETTINGS, example) or "") .. "\n;" .. example
 end
 
+local C_PROGRAM = [[
+#include <klua.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#define report(code, causes) printf("%%d %%s\n", code, causes)
+%s
+int main(void) {
+  klua_host *host = klua_new();
+  const char *path = "script.lua";
+  {
+%s
+  }
+  klua_free(host);
+}
+]]
+
+---Each runs an example in a folder with FILES, on the cluster, and returns the result.
+local RUNNERS = {
+  lua = function(example, opts)
+    opts.stdin = as_script(example)
+    return helpers.klua({ "-n", opts.namespace, "-" }, opts)
+  end,
+  sh = function(example, opts)
+    opts.env.PATH = helpers.build .. ":" .. os.getenv "PATH"
+    opts.env.XDG_STATE_HOME = opts.cwd
+    return helpers.run({ "sh", "-ec", example }, opts)
+  end,
+  c = function(example, opts)
+    local functions, statements = example:match "^(static .-\n}\n)(.*)$"
+    local source = C_PROGRAM:format(functions or "", statements or example)
+    return helpers.run({ c_program.compile(helpers.temp_file(source, "example.c")) }, opts)
+  end,
+}
+
+---Building, installing and the samples have specs of their own.
+local function is_run_here(language, example)
+  local uses_klua = example:find "^klua " or example:find "^%./" or example:find "klua local"
+  return RUNNERS[language] and (language ~= "sh" or uses_klua and not example:find "samples/")
+end
+
 describe("the manual", function()
-  local cluster, kube
+  local kubeconfig, kube
   setup(function()
-    cluster = helpers.own_cluster()
-    kube = klua.connect { kubeconfig = cluster.kubeconfig }
+    local config = klua.json.decode(helpers.read_file(helpers.own_cluster().kubeconfig))
+    config.contexts[2] = { name = "staging", context = config.contexts[1].context }
+    kubeconfig = helpers.temp_file(klua.json.encode(config))
+    kube = klua.connect { kubeconfig = kubeconfig }
     install(kube, "velero.io", "Backup", "v1")
     install(kube, "example.com", "Website", "v1")
     install(kube, "gateway.networking.k8s.io", "HTTPRoute", "v1")
@@ -96,19 +145,19 @@ describe("the manual", function()
 
   for _, page in ipairs(pages()) do
     local text = read_page(page)
-    for position, example in text:gmatch "()```lua\n(.-)```" do
+    for position, language, example in text:gmatch "()```(%a*)\n(.-)```" do
       local line = select(2, text:sub(1, position):gsub("\n", "")) + 1
-      it(("has an example that runs at %s:%d"):format(page, line), function()
-        local namespace = helpers.unique()
-        kube:resource("v1/Namespace"):create { metadata = { name = namespace } }
-        local result = helpers.klua(
-          { "--kubeconfig", cluster.kubeconfig, "-n", namespace, "-" },
-          { stdin = as_script(example), cwd = helpers.temp_dir(FILES), timeout = 180 }
-        )
-        local mistake = for_example(MISTAKES, example)
-        assert.equal(mistake and 1 or 0, result.status, result.stderr)
-        assert.matches(mistake or "", result.stderr, 1, true)
-      end)
+      if is_run_here(language, example) then
+        it(("has an example that runs at %s:%d"):format(page, line), function()
+          local opts =
+            { namespace = helpers.unique(), cwd = helpers.temp_dir(FILES), timeout = 180 }
+          opts.env = { KUBECONFIG = kubeconfig }
+          kube:resource("v1/Namespace"):create { metadata = { name = opts.namespace } }
+          local result, mistake = RUNNERS[language](example, opts), for_example(MISTAKES, example)
+          assert.equal(mistake and 1 or 0, result.status, result.stderr)
+          assert.matches(mistake or (language == "c" and "^$" or ""), result.stderr)
+        end)
+      end
     end
   end
 

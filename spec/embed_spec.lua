@@ -1,29 +1,10 @@
+local c_program = require "spec.helpers.c_program"
 local helpers = require "spec.helpers"
 local scripted = require "spec.helpers.scripted_api"
 
-local PACKAGES = "lua5.4 libcurl libcjson yaml-0.1 libcrypto libpcre2-8"
-local CHECKED = "-fsanitize=address,undefined"
+local CHECKED, compile = c_program.CHECKED, c_program.compile
 
 describe("libklua", function()
-  local folder
-
-  ---Compiles a program against the static library, and returns its path.
-  local function compile(source, flags, build)
-    local program = folder .. "/" .. helpers.unique "program"
-    local command = 'cc -g -D_GNU_SOURCE -Iruntime/include %s "$0" "$1" -o "$2" '
-      .. "$(pkg-config --cflags --libs %s) -lm -pthread"
-    local library = (build or helpers.build) .. "/libklua.a"
-    helpers.output {
-      "sh",
-      "-c",
-      command:format(flags or CHECKED, PACKAGES),
-      source,
-      library,
-      program,
-    }
-    return program
-  end
-
   local function on_cluster(kube)
     local env = { KUBECONFIG = helpers.cluster().kubeconfig, SPEC_NAMESPACE = kube.namespace }
     return { env = env, timeout = 300 }
@@ -33,10 +14,6 @@ describe("libklua", function()
   local function passes(program, case, opts)
     assert.same({ status = 0, stdout = "", stderr = "" }, helpers.run({ program, case }, opts))
   end
-
-  setup(function()
-    folder = helpers.temp_dir()
-  end)
 
   describe("on its own", function()
     local program
@@ -200,7 +177,7 @@ describe("libklua", function()
           .. "klua_free(host); return status; }",
         "main.cc"
       )
-      local program = folder .. "/cxx"
+      local program = helpers.temp_dir() .. "/cxx"
       local command = 'c++ -std=c++11 -Wall -Wpedantic -Werror -Iruntime/include %s "$0" -o "$1" '
         .. '-L"$2" -Wl,-rpath,"$2" -lklua'
       helpers.output { "sh", "-c", command:format(CHECKED), source, program, helpers.build }
