@@ -183,10 +183,3 @@ void value_push(lua_State *L, value_box *box, const json *node) {
   lua_replace(L, d.array_shape);
   lua_pop(L, 1);
 }
-
-void value_push_parsed(lua_State *L, value_box *box, const char *text, size_t size) {
-  value_box_clear(box);
-  if (!(box->tree = json_parse(&box->reader, text, size)))
-    binding_raise(L, &box->fault);
-  value_push(L, box, box->tree);
-}

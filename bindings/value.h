@@ -30,8 +30,6 @@ void value_box_push_bytes(lua_State *L, const value_box *box);
 bool value_to_tree(lua_State *L, int index, value_box *box);
 /* Pushes `node`, which may belong to any tree. */
 void value_push(lua_State *L, value_box *box, const json *node);
-/* Parses into the box and pushes the result. Raises on bad JSON. */
-void value_push_parsed(lua_State *L, value_box *box, const char *text, size_t size);
 
 void value_push_null(lua_State *L);
 /* Pushes the shared metatable of JSON_ARRAY or JSON_OBJECT. */

@@ -361,7 +361,7 @@ static json *parse(json_reader *reader, const char *text, size_t size, size_t *o
   buffer *out = reader->scratch ? reader->scratch : &own;
   buffer_truncate(out, 0);
   const char *first = text + (offset ? *offset : 0);
-  if (first == text && size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0)
+  if (first == text && size >= 3 && memcmp(text, BYTE_ORDER_MARK, 3) == 0)
     first += 3;
   scanner s = {.reader = reader, .start = text, .at = first, .end = text + size};
   s.copied = s.counted = first;

@@ -90,8 +90,7 @@ local function by_own_type(verb, known_options)
       return (verb(R, item, checked))
     end
 
-    local is_array = obj.kind == nil
-      and (obj[1] ~= nil or (getmetatable(obj) or {}).__jsontype == "array")
+    local is_array = obj.kind == nil and (obj[1] ~= nil or values.shape(obj) == "array")
     local kind = is_array and "" or item_kind(client, obj, deadline)
     if not kind then
       return act(obj)

@@ -95,8 +95,7 @@ function M.delete_all(R, opts)
     return delete_one_by_one(R, checked)
   end
   make_delete(request, checked)
-  request.accept =
-    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+  request.accept = read.METADATA_LIST
   local ok, result = pcall(send.request, request)
   if ok then
     return #(result.items or {})

@@ -12,6 +12,9 @@ local MOST_LIST_RESTARTS = 3
 local PARTIAL = "application/json;as=PartialObjectMetadata%s;g=meta.k8s.io;v=v1,application/json"
 local GET_OPTIONS = options.merge(address.OPTIONS, { metadata_only = "boolean" })
 
+---The Accept header for a list of nothing but metadata.
+read.METADATA_LIST = PARTIAL:format "List"
+
 ---The options that choose objects.
 read.SELECT_OPTIONS = {
   namespace = "name",
@@ -79,7 +82,7 @@ local function list_request(R, opts)
   request.page_size, request.cached = opts.page_size, opts.cached
   request.limit = not opts.where and opts.limit or nil
   request.metadata_only = opts.metadata_only
-  request.accept = opts.metadata_only and PARTIAL:format "List" or nil
+  request.accept = opts.metadata_only and read.METADATA_LIST or nil
   return request
 end
 
