@@ -5,33 +5,37 @@
 #include <string.h>
 
 static const script_function functions[] = {
-    {"array", "klua.values"},
+    {"array", "klua.base.values"},
     {"bundle", "klua.bundle"},
-    {"clean", "klua.values"},
-    {"condition", "klua.conditions"},
+    {"clean", "klua.base.values"},
+    {"condition", "klua.object.conditions"},
     {"connect", "klua.client"},
     {"contexts", "klua.client"},
     {"controller", "klua.controller"},
-    {"copy", "klua.values"},
-    {"dig", "klua.values"},
-    {"duration", "klua.units"},
+    {"copy", "klua.base.values"},
+    {"dig", "klua.base.values"},
+    {"duration", "klua.base.units"},
     {"load_crds", "klua.crd.load"},
     {"local_cluster", "klua.local.cluster"},
-    {"map", "klua.map"},
-    {"object", "klua.values"},
-    {"quantity", "klua.units"},
-    {"set_condition", "klua.conditions"},
+    {"map", "klua.base.map"},
+    {"object", "klua.base.values"},
+    {"quantity", "klua.base.units"},
+    {"set_condition", "klua.object.conditions"},
     {"show", "klua.show"},
-    {"api_version", "klua.catalog.names"},
+    {"api_version", "klua.object.catalog.names"},
     {NULL, NULL},
 };
 
 /* klua.NAME is the whole module. */
 static const script_function submodules[] = {
-    {"base64", "klua.base64"}, {"catalog", "klua.catalog"},
-    {"crd", "klua.crd"},       {"health", "klua.health"},
-    {"json", "klua.json"},     {"time", "klua.time"},
-    {"yaml", "klua.yaml"},     {NULL, NULL},
+    {"base64", "klua.base.base64"},
+    {"catalog", "klua.object.catalog"},
+    {"crd", "klua.crd"},
+    {"health", "klua.object.health"},
+    {"json", "klua.base.json"},
+    {"time", "klua.base.time"},
+    {"yaml", "klua.base.yaml"},
+    {NULL, NULL},
 };
 
 static int load_submodule(lua_State *L) {

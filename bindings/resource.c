@@ -89,7 +89,7 @@ static const binding_type resource_type = {
     .script_methods =
         (const script_function[]){
             {"apply", "klua.resource.write"},
-            {"cache", "klua.cache"},
+            {"cache", "klua.resource.cache"},
             {"create", "klua.resource.write"},
             {"delete", "klua.resource.delete"},
             {"delete_all", "klua.resource.delete"},
@@ -100,7 +100,7 @@ static const binding_type resource_type = {
             {"is", "klua.resource.read"},
             {"list", "klua.resource.read"},
             {"new", "klua.resource.write"},
-            {"overlay", "klua.overlay"},
+            {"overlay", "klua.change.overlay"},
             {"patch", "klua.resource.patch"},
             {"replace", "klua.resource.write"},
             {"scale", "klua.resource.patch"},

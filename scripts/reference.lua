@@ -1,6 +1,6 @@
 -- Prints docs/reference.md for `make reference`, from the stubs that are built into the module.
 require "klua"
-local reference = debug.getregistry()["klua.require"] "klua.reference"
+local reference = debug.getregistry()["klua.require"] "klua.command.reference"
 
 local blocks = {
   "# Reference",

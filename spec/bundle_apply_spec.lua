@@ -395,7 +395,7 @@ describe("a bundle", function()
         local key = ("%s %s"):format(obj.kind, obj.metadata.name)
         objects[#objects + 1], seen[key] = not seen[key] and obj or nil, true
       end
-      for _, entry in ipairs(helpers.private("klua.manifests").read(corpus .. "/*/crds")) do
+      for _, entry in ipairs(helpers.private("klua.manifest").read(corpus .. "/*/crds")) do
         add(entry.object)
       end
       for _, verdict in

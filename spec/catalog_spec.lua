@@ -29,7 +29,7 @@ describe("klua.catalog", function()
   end)
 
   it("has an entry for every row of its data", function()
-    local _, rows = helpers.private("klua.catalog.rows"):gsub("\n%u", "")
+    local _, rows = helpers.private("klua.object.catalog.rows"):gsub("\n%u", "")
     for _ in pairs(catalog) do
       rows = rows - 1
     end

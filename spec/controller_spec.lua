@@ -34,7 +34,7 @@ describe("klua.controller", function()
 
   it("refuses wrong options before it sends anything", function()
     local function reconcile() end
-    local merge = helpers.private("klua.options").merge
+    local merge = helpers.private("klua.base.options").merge
     for text, opts in pairs {
       ["did you mean 'workers'"] = { worker = 2 },
       ["must be a Resource"] = { resource = "v1/Pod" },

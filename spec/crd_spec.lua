@@ -1,7 +1,7 @@
 local helpers = require "spec.helpers"
 local klua = require "klua"
 
-local merge = helpers.private("klua.options").merge
+local merge = helpers.private("klua.base.options").merge
 local field = klua.crd
 
 local function widget(extra)

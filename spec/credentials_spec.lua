@@ -43,7 +43,7 @@ printf '{"apiVersion":"%s","kind":"ExecCredential","status":%%s}' "$STATUS"
     end
     return infos
   end
-  return { exec = helpers.private("klua.options").merge(exec, fields) }, runs
+  return { exec = helpers.private("klua.base.options").merge(exec, fields) }, runs
 end
 
 describe("static credentials", function()

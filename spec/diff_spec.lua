@@ -1,6 +1,6 @@
 local helpers = require "spec.helpers"
 
-local unified = helpers.private("klua.diff").unified
+local unified = helpers.private("klua.base.diff").unified
 
 local function text_of(letters)
   return (letters:gsub(".", "%0\n"))

@@ -11,7 +11,7 @@ local function writes(Widget, opts)
   local changed, change = klua.copy(current), { spec = { count = 2 } }
   changed.spec.count = 2
   local function with(own)
-    return helpers.private("klua.options").merge(own, opts)
+    return helpers.private("klua.base.options").merge(own, opts)
   end
   local function edit(obj)
     obj.spec.count = 2

@@ -1,7 +1,7 @@
 local helpers = require "spec.helpers"
 
-local manifests = helpers.private "klua.manifests"
-local paths = helpers.private "klua.paths"
+local manifests = helpers.private "klua.manifest"
+local paths = helpers.private "klua.manifest.paths"
 
 describe("manifest paths", function()
   local folder

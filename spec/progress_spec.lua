@@ -4,7 +4,7 @@ local ERASE = "\r\27[K"
 local PRELUDE = [[
 local klua = require "klua"
 local private = debug.getregistry()["klua.require"]
-local line <close> = private("klua.progress").start()
+local line <close> = private("klua.base.progress").start()
 ]]
 
 ---What a terminal of 20 columns receives.

@@ -1,7 +1,7 @@
 local helpers = require "spec.helpers"
 local klua = require "klua"
 
-local help = helpers.private "klua.reference.help"
+local help = helpers.private "klua.command.reference.help"
 
 local function help_on(subject)
   return help.text(klua, subject, {})
@@ -60,7 +60,7 @@ end)
 
 describe("the reference", function()
   it("reads types that hold spaces", function()
-    local entry = helpers.private "klua.reference.parse"(table.concat({
+    local entry = helpers.private "klua.command.reference.parse"(table.concat({
       "---Does it.",
       "---@param f? fun(a: table<string, any>): integer, string Is called.",
       "---@return { a: string }[] rows In order.",

@@ -8,7 +8,7 @@ describe("completion", function()
     local client = helpers.private "klua.client"
     local connect = client.connect
     globals = { klua = klua, kube = kube, string = string }
-    session = helpers.private("klua.repl").open(globals)
+    session = helpers.private("klua.command.repl").open(globals)
     client.connect = connect -- a session watches it for good
   end
 

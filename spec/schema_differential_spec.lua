@@ -4,7 +4,7 @@ local helpers = require "spec.helpers"
 local klua = require "klua"
 local mutate = require "spec.helpers.mutate"
 
-local manifests = helpers.private "klua.manifests"
+local manifests = helpers.private "klua.manifest"
 
 local CASES = tonumber(os.getenv "KLUA_CASES") or 2000
 local SERVER_SET = { "creationTimestamp", "generation", "managedFields", "namespace", "uid" }

@@ -3,8 +3,8 @@ local helpers = require "spec.helpers"
 local klua = require "klua"
 
 local inspect = helpers.private "klua.native.inspect"
-local lookup = helpers.private "klua.reference.lookup"
-local reference = helpers.private "klua.reference"
+local lookup = helpers.private "klua.command.reference.lookup"
+local reference = helpers.private "klua.command.reference"
 
 ---A value of each class that has methods.
 local function instances()

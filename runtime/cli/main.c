@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #define RUN_SUBCOMMAND                                                                             \
-  "local tool = debug.getregistry()['klua.require']('klua.tools.' .. arg[0]) "                     \
+  "local tool = debug.getregistry()['klua.require']('klua.command.' .. arg[0]) "                   \
   "os.exit(tool.main { ... } or 0)"
 #define START_CLUSTER "cluster = klua.local_cluster() kubeconfig = cluster.kubeconfig"
 #define STOP_CLUSTER "if cluster then cluster:stop() end"

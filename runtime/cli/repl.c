@@ -36,7 +36,7 @@ static int call_session(lua_State *L) {
   const repl *r = lua_touserdata(L, 1);
   if (lua_rawgetp(L, LUA_REGISTRYINDEX, r) == LUA_TNIL) {
     lua_getfield(L, LUA_REGISTRYINDEX, "klua.require");
-    lua_pushliteral(L, "klua.repl");
+    lua_pushliteral(L, "klua.command.repl");
     lua_call(L, 1, 1);
     lua_getfield(L, -1, "open");
     lua_pushglobaltable(L);

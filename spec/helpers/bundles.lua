@@ -7,7 +7,7 @@ local M = {}
 ---@param name string "name" or "namespace/name".
 ---@param rest? table
 function M.object(gvk, name, rest)
-  local obj = helpers.private("klua.options").merge(rest or {})
+  local obj = helpers.private("klua.base.options").merge(rest or {})
   obj.apiVersion, obj.kind = gvk:match "^(.*)/(.*)$"
   obj.metadata = obj.metadata or {}
   obj.metadata.namespace, obj.metadata.name = name:match "^(.*)/", name:match "[^/]*$"

@@ -5,7 +5,7 @@ local private = require "spec.helpers.private"
 local process = require "spec.helpers.process"
 local scope = require "spec.helpers.scope"
 
-local merge = private("klua.options").merge
+local merge = private("klua.base.options").merge
 local sys = private "klua.native.sys"
 
 local M = {}

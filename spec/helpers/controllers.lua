@@ -4,7 +4,7 @@ local klua = require "klua"
 
 local M = {}
 
-local merge = helpers.private("klua.options").merge
+local merge = helpers.private("klua.base.options").merge
 
 ---Installs a type that takes any spec and status, and returns its Resource on `kube`.
 ---@param scope? "Namespaced"|"Cluster"

@@ -4,7 +4,7 @@ local private = require "spec.helpers.private"
 local scope = require "spec.helpers.scope"
 local uv = require "luv"
 
-local helpers = private("klua.options").merge(
+local helpers = private("klua.base.options").merge(
   require "spec.helpers.certificates",
   require "spec.helpers.cluster",
   require "spec.helpers.expect",

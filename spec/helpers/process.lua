@@ -5,7 +5,7 @@ local paths = require "spec.helpers.paths"
 local private = require "spec.helpers.private"
 local scope = require "spec.helpers.scope"
 
-local merge = private("klua.options").merge
+local merge = private("klua.base.options").merge
 local sys = private "klua.native.sys"
 
 local process = {}

@@ -72,7 +72,7 @@ return function(args, opts)
   local format = "stty cols %d rows %d; exec %s"
   local command = format:format(opts.columns or 200, opts.rows or 50, table.concat(words, " "))
   local defaults = { TERM = "xterm", SHELL = "/bin/sh", XDG_STATE_HOME = helpers.temp_dir() }
-  local env = helpers.private("klua.options").merge(defaults, opts.env)
+  local env = helpers.private("klua.base.options").merge(defaults, opts.env)
   local job = helpers.start(
     { "script", "-qfec", command, "/dev/null" },
     { stdin = true, env = env }

@@ -1,15 +1,15 @@
 -- A named bundle's record of its members: an ApplySet (KEP-3659) whose parent is a ConfigMap.
 local address = require "klua.resource.address"
-local base64 = require "klua.base64"
+local base64 = require "klua.base.base64"
 local core = require "klua.native.core"
 local crypto = require "klua.native.crypto"
-local errors = require "klua.errors"
-local fields = require "klua.overlay.fields"
+local errors = require "klua.base.errors"
+local fields = require "klua.object.fields"
 local kinds = require "klua.bundle.kinds"
-local map = require("klua.map").map
+local map = require("klua.base.map").map
 local plan = require "klua.bundle.plan"
 local send = require "klua.resource.send"
-local values = require "klua.values"
+local values = require "klua.base.values"
 
 local M = {}
 

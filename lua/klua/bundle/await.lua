@@ -1,9 +1,9 @@
 -- Waits for many objects at once, with one watch for each type and namespace.
 local address = require "klua.resource.address"
-local builtin = require "klua.health.builtin"
+local builtin = require "klua.object.health.builtin"
 local core = require "klua.native.core"
-local health = require "klua.health"
-local map = require("klua.map").map
+local health = require "klua.object.health"
+local map = require("klua.base.map").map
 local native_watch = require "klua.native.watch"
 local plan = require "klua.bundle.plan"
 local watching = require "klua.resource.watch"

@@ -1,9 +1,9 @@
 -- What differs between two versions of an object, as a person would review it.
-local diff = require "klua.diff"
+local diff = require "klua.base.diff"
 local json = require "klua.native.json"
 local native_resource = require "klua.native.resource"
-local secrets = require "klua.secrets"
-local values = require "klua.values"
+local secrets = require "klua.object.secrets"
+local values = require "klua.base.values"
 local yaml = require "klua.native.yaml"
 
 local changes = {}

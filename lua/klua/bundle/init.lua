@@ -1,12 +1,12 @@
 -- klua.bundle
 local core = require "klua.native.core"
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local members = require "klua.bundle.members"
 local native_client = require "klua.native.client"
-local options = require "klua.options"
+local options = require "klua.base.options"
 local sources = require "klua.bundle.sources"
-local values = require "klua.values"
-local yaml = require "klua.yaml"
+local values = require "klua.base.values"
+local yaml = require "klua.base.yaml"
 
 local M = {}
 

@@ -1,6 +1,6 @@
 -- What a bundle knows of kinds without asking the server: their order, and their scope.
 local address = require "klua.resource.address"
-local values = require "klua.values"
+local values = require "klua.base.values"
 
 local kinds = {}
 

@@ -1,8 +1,8 @@
 -- Relates a bundle's objects to one another: namespaces, repeats, names and order.
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local json = require "klua.native.json"
 local kinds = require "klua.bundle.kinds"
-local values = require "klua.values"
+local values = require "klua.base.values"
 
 local members = {}
 

@@ -1,12 +1,12 @@
 -- Fits a bundle's objects to one cluster. Reads, and writes nothing.
 local discovery = require "klua.client.discovery"
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local kinds = require "klua.bundle.kinds"
-local map = require("klua.map").map
+local map = require("klua.base.map").map
 local members = require "klua.bundle.members"
-local secrets = require "klua.secrets"
+local secrets = require "klua.object.secrets"
 local sources = require "klua.bundle.sources"
-local values = require "klua.values"
+local values = require "klua.base.values"
 
 local plan = {}
 

@@ -1,11 +1,11 @@
 -- What one apply, diff or delete shares: the deadline, the progress line and the outcome.
 local core = require "klua.native.core"
-local errors = require "klua.errors"
-local map = require("klua.map").map
+local errors = require "klua.base.errors"
+local map = require("klua.base.map").map
 local members = require "klua.bundle.members"
-local options = require "klua.options"
-local progress = require "klua.progress"
-local values = require "klua.values"
+local options = require "klua.base.options"
+local progress = require "klua.base.progress"
+local values = require "klua.base.values"
 
 local M = {}
 

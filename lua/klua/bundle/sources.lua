@@ -1,11 +1,11 @@
 -- Reads a bundle's sources into checked objects, and runs its transforms.
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local json = require "klua.native.json"
-local manifests = require "klua.manifests"
+local manifests = require "klua.manifest"
 local native_crd = require "klua.native.crd"
-local options = require "klua.options"
-local secrets = require "klua.secrets"
-local values = require "klua.values"
+local options = require "klua.base.options"
+local secrets = require "klua.object.secrets"
+local values = require "klua.base.values"
 
 local sources = {}
 

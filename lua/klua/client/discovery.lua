@@ -2,13 +2,13 @@
 local address = require "klua.resource.address"
 local call = require "klua.native.call"
 local core = require "klua.native.core"
-local definition = require "klua.catalog.definition"
-local errors = require "klua.errors"
+local definition = require "klua.object.catalog.definition"
+local errors = require "klua.base.errors"
 local json = require "klua.native.json"
 local lookup = require "klua.native.lookup"
 local native_client = require "klua.native.client"
 local native_resource = require "klua.native.resource"
-local options = require "klua.options"
+local options = require "klua.base.options"
 
 local M = {}
 

@@ -1,7 +1,7 @@
 -- Making clients.
 local json = require "klua.native.json"
 local native = require "klua.native.client"
-local options = require "klua.options"
+local options = require "klua.base.options"
 
 local M = { lazy = native.lazy }
 

@@ -3,9 +3,9 @@ local address = require "klua.resource.address"
 local call = require "klua.native.call"
 local core = require "klua.native.core"
 local discovery = require "klua.client.discovery"
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local native_client = require "klua.native.client"
-local options = require "klua.options"
+local options = require "klua.base.options"
 
 local M = {}
 
@@ -27,7 +27,7 @@ local function since_parameter(since)
   if type(since) == "string" and since:find "^%d+%-%d+%-%d+T" then
     return "sinceTime", since
   end
-  local seconds = type(since) == "string" and require("klua.units").duration(since) or since
+  local seconds = type(since) == "string" and require("klua.base.units").duration(since) or since
   if not (seconds > 0 and seconds < 2 ^ 53) then
     errors.invalid "option 'since' must be above 0"
   end

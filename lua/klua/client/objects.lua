@@ -1,11 +1,11 @@
 -- kube:create, kube:apply and kube:delete: by each object's own type, and over Lists.
 local delete = require "klua.resource.delete"
 local discovery = require "klua.client.discovery"
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local json = require "klua.native.json"
 local native_client = require "klua.native.client"
-local options = require "klua.options"
-local values = require "klua.values"
+local options = require "klua.base.options"
+local values = require "klua.base.values"
 local write = require "klua.resource.write"
 
 local M = {}

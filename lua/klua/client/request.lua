@@ -1,9 +1,9 @@
 -- kube:request
 local call = require "klua.native.call"
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local lookup = require "klua.native.lookup"
 local native_client = require "klua.native.client"
-local options = require "klua.options"
+local options = require "klua.base.options"
 
 local M = {}
 

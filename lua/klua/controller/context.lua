@@ -1,12 +1,12 @@
 -- The `ctx` that a reconcile function gets.
-local conditions = require "klua.conditions"
-local errors = require "klua.errors"
+local conditions = require "klua.object.conditions"
+local errors = require "klua.base.errors"
 local events = require "klua.controller.events"
 local json = require "klua.native.json"
 local native_resource = require "klua.native.resource"
-local options = require "klua.options"
+local options = require "klua.base.options"
 local sources = require "klua.controller.sources"
-local values = require "klua.values"
+local values = require "klua.base.values"
 
 local context = {}
 

@@ -1,7 +1,7 @@
 -- Events about an object, as `kubectl describe` shows them.
 local core = require "klua.native.core"
-local errors = require "klua.errors"
-local time = require "klua.time"
+local errors = require "klua.base.errors"
+local time = require "klua.base.time"
 
 local events = {}
 

@@ -1,5 +1,5 @@
 -- klua.controller
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local session = require "klua.controller.session"
 local settings = require "klua.controller.settings"
 local sources = require "klua.controller.sources"

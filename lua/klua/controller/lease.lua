@@ -1,11 +1,11 @@
 -- Leader election on a Lease, by client-go's rules, so that the two can share one.
 local core = require "klua.native.core"
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local json = require "klua.native.json"
-local options = require "klua.options"
+local options = require "klua.base.options"
 local sys = require "klua.native.sys"
 local task = require "klua.native.task"
-local time = require "klua.time"
+local time = require "klua.base.time"
 
 local lease = {}
 

@@ -1,9 +1,9 @@
 -- One run for one object: reading it, its finalizer, and the script's function.
 local context = require "klua.controller.context"
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local schedule = require "klua.controller.schedule"
 local subject = require "klua.controller.subject"
-local values = require "klua.values"
+local values = require "klua.base.values"
 
 local M = {}
 

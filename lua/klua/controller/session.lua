@@ -1,6 +1,6 @@
 -- One call of `run`: starting, handing objects to workers, and stopping.
 local core = require "klua.native.core"
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local reconcile = require "klua.controller.reconcile"
 local schedule = require "klua.controller.schedule"
 local sources = require "klua.controller.sources"

@@ -1,8 +1,8 @@
 -- Checks the options of klua.controller. It sends nothing.
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local native_resource = require "klua.native.resource"
-local options = require "klua.options"
-local values = require "klua.values"
+local options = require "klua.base.options"
+local values = require "klua.base.values"
 
 local settings = {}
 

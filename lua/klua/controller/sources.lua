@@ -1,10 +1,10 @@
 -- The caches of a controller, and which of its objects each of their events concerns.
 local address = require "klua.resource.address"
-local cache = require "klua.cache"
+local cache = require "klua.resource.cache"
 local core = require "klua.native.core"
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local native_resource = require "klua.native.resource"
-local values = require "klua.values"
+local values = require "klua.base.values"
 local watching = require "klua.resource.watch"
 
 local sources = {}

@@ -1,8 +1,8 @@
 -- The object of one run, and the writes to it that cause no further run.
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local json = require "klua.native.json"
 local schedule = require "klua.controller.schedule"
-local values = require "klua.values"
+local values = require "klua.base.values"
 
 local subject = {}
 

@@ -1,7 +1,7 @@
 -- Finds what the server would refuse in a CustomResourceDefinition, with the server's paths.
 local Place = require "klua.crd.place"
 local structural = require "klua.crd.structural"
-local values = require "klua.values"
+local values = require "klua.base.values"
 
 local check = {}
 

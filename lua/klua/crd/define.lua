@@ -1,10 +1,10 @@
 -- Makes a Crd from a manifest or from the short form.
 local check = require "klua.crd.check"
 local core = require "klua.native.core"
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local json = require "klua.native.json"
 local native = require "klua.native.crd"
-local values = require "klua.values"
+local values = require "klua.base.values"
 
 local define = {}
 

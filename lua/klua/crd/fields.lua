@@ -1,7 +1,7 @@
 -- The helpers of the short form. Each returns a field: a schema, marked as one by its metatable.
-local errors = require "klua.errors"
-local options = require "klua.options"
-local values = require "klua.values"
+local errors = require "klua.base.errors"
+local options = require "klua.base.options"
+local values = require "klua.base.values"
 
 local fields = {}
 local helpers = {}

@@ -1,15 +1,15 @@
 -- kube:install
-local conditions = require "klua.conditions"
+local conditions = require "klua.object.conditions"
 local core = require "klua.native.core"
 local define = require "klua.crd.define"
 local discovery = require "klua.client.discovery"
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local lookup = require "klua.native.lookup"
 local native = require "klua.native.crd"
 local native_client = require "klua.native.client"
-local options = require "klua.options"
+local options = require "klua.base.options"
 local task = require "klua.native.task"
-local values = require "klua.values"
+local values = require "klua.base.values"
 
 local M = {}
 

@@ -1,10 +1,10 @@
 -- klua.load_crds
 local core = require "klua.native.core"
 local define = require "klua.crd.define"
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local json = require "klua.native.json"
-local manifests = require "klua.manifests"
-local values = require "klua.values"
+local manifests = require "klua.manifest"
+local values = require "klua.base.values"
 
 local M = {}
 

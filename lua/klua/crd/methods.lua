@@ -1,10 +1,10 @@
 -- The methods of a Crd.
 local core = require "klua.native.core"
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local native = require "klua.native.crd"
 local native_schema = require "klua.native.schema"
-local options = require "klua.options"
-local values = require "klua.values"
+local options = require "klua.base.options"
+local values = require "klua.base.values"
 local verdict = require "klua.schema.verdict"
 
 local methods = {}

@@ -1,5 +1,5 @@
 -- A value inside a manifest, with its path, that records what is wrong with it.
-local values = require "klua.values"
+local values = require "klua.base.values"
 
 ---@class klua.Place
 ---@field value any

@@ -1,8 +1,8 @@
 -- Turns the short form into a CustomResourceDefinition manifest.
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local fields = require "klua.crd.fields"
-local options = require "klua.options"
-local values = require "klua.values"
+local options = require "klua.base.options"
+local values = require "klua.base.values"
 
 local short = {}
 

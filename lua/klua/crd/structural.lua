@@ -1,6 +1,6 @@
 -- The server's rules for a CRD's schema: above all that it is structural, and its defaults valid.
 local native = require "klua.native.schema"
-local values = require "klua.values"
+local values = require "klua.base.values"
 
 local structural = {}
 

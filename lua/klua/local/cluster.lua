@@ -1,6 +1,6 @@
 -- klua.local_cluster
-local errors = require "klua.errors"
-local options = require "klua.options"
+local errors = require "klua.base.errors"
+local options = require "klua.base.options"
 local plane = require "klua.local.plane"
 local sys = require "klua.native.sys"
 

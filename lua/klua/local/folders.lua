@@ -1,5 +1,5 @@
 -- klua's own folders, by the XDG base directory rules.
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local sys = require "klua.native.sys"
 
 local folders = {}

@@ -1,6 +1,6 @@
 -- Fills klua's cache with the programs of a control plane.
 local core = require "klua.native.core"
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local folders = require "klua.local.folders"
 local janitor = require "klua.local.janitor"
 local programs = require "klua.local.programs"

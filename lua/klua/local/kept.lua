@@ -1,8 +1,8 @@
 -- The one cluster that `klua local up` keeps running, and its record on disk.
 local core = require "klua.native.core"
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local folders = require "klua.local.folders"
-local json = require "klua.json"
+local json = require "klua.base.json"
 local plane = require "klua.local.plane"
 local sys = require "klua.native.sys"
 local task = require "klua.native.task"

@@ -1,10 +1,10 @@
 -- A control plane: etcd, the API server and two controllers, running in one private folder.
 local core = require "klua.native.core"
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local janitor = require "klua.local.janitor"
-local json = require "klua.json"
+local json = require "klua.base.json"
 local programs = require "klua.local.programs"
-local progress = require "klua.progress"
+local progress = require "klua.base.progress"
 local sys = require "klua.native.sys"
 
 local plane = {}

@@ -1,5 +1,5 @@
 -- Finds the programs of a control plane, and reads their logs.
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local folders = require "klua.local.folders"
 local sys = require "klua.native.sys"
 

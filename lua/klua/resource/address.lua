@@ -1,8 +1,8 @@
 -- Which object or collection a call is about. Builds requests; sends nothing.
 local core = require "klua.native.core"
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local native_resource = require "klua.native.resource"
-local options = require "klua.options"
+local options = require "klua.base.options"
 
 local address = {}
 
@@ -191,7 +191,7 @@ function address.of_collection(R, verb, opts)
     request.object = ("%s in %s"):format(R.kind, request.namespace)
   end
   if opts.labels or opts.fields then
-    local selector = require "klua.resource.selector"
+    local selector = require "klua.object.selector"
     address.add_query(request, "labelSelector", opts.labels and selector.labels(opts.labels))
     address.add_query(request, "fieldSelector", opts.fields and selector.fields(opts.fields))
   end

@@ -1,8 +1,8 @@
 -- R:delete and R:delete_all.
 local address = require "klua.resource.address"
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local json = require "klua.native.json"
-local options = require "klua.options"
+local options = require "klua.base.options"
 local read = require "klua.resource.read"
 local send = require "klua.resource.send"
 
@@ -61,7 +61,7 @@ local function delete_one_by_one(R, opts)
     selection[name] = read.SELECT_OPTIONS[name] and value or nil
     how[name] = HOW[name] and value or nil
   end
-  local map, objects, count = require("klua.map").map, read.list(R, selection), 0
+  local map, objects, count = require("klua.base.map").map, read.list(R, selection), 0
   how.wait = nil
   map(objects, function(obj)
     local existed = M.delete(R, obj, options.merge(how, { timeout = options.time_left(deadline) }))

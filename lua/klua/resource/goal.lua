@@ -1,8 +1,8 @@
 -- What R:wait waits for: judges one version of an object against the options.
-local builtin = require "klua.health.builtin"
-local errors = require "klua.errors"
-local health = require "klua.health"
-local signals = require "klua.health.signals"
+local builtin = require "klua.object.health.builtin"
+local errors = require "klua.base.errors"
+local health = require "klua.object.health"
+local signals = require "klua.object.health.signals"
 
 local goal = {}
 

@@ -1,11 +1,11 @@
 -- R:patch and R:scale.
 local address = require "klua.resource.address"
 local core = require "klua.native.core"
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local lookup = require "klua.native.lookup"
-local options = require "klua.options"
+local options = require "klua.base.options"
 local send = require "klua.resource.send"
-local values = require "klua.values"
+local values = require "klua.base.values"
 local write = require "klua.resource.write"
 
 local M = {}

@@ -1,8 +1,8 @@
 -- R:get, R:find, R:list, R:each and R:is.
 local address = require "klua.resource.address"
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local native_resource = require "klua.native.resource"
-local options = require "klua.options"
+local options = require "klua.base.options"
 local pager = require "klua.native.pager"
 local send = require "klua.resource.send"
 

@@ -1,8 +1,8 @@
 -- R:validate and R:explain, from the schema that the server publishes.
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local native = require "klua.native.schema"
 local native_resource = require "klua.native.resource"
-local options = require "klua.options"
+local options = require "klua.base.options"
 local verdict = require "klua.schema.verdict"
 
 local M = {}

@@ -2,11 +2,11 @@
 local address = require "klua.resource.address"
 local call = require "klua.native.call"
 local core = require "klua.native.core"
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local lookup = require "klua.native.lookup"
 local native_resource = require "klua.native.resource"
 local task = require "klua.native.task"
-local values = require "klua.values"
+local values = require "klua.base.values"
 
 local send = {}
 

@@ -1,9 +1,9 @@
 -- R:update
 local address = require "klua.resource.address"
 local json = require "klua.native.json"
-local options = require "klua.options"
+local options = require "klua.base.options"
 local send = require "klua.resource.send"
-local values = require "klua.values"
+local values = require "klua.base.values"
 local write = require "klua.resource.write"
 
 local M = {}

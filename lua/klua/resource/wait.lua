@@ -3,10 +3,10 @@ local address = require "klua.resource.address"
 local core = require "klua.native.core"
 local goal = require "klua.resource.goal"
 local native_watch = require "klua.native.watch"
-local options = require "klua.options"
-local progress = require "klua.progress"
+local options = require "klua.base.options"
+local progress = require "klua.base.progress"
 local read = require "klua.resource.read"
-local selector = require "klua.resource.selector"
+local selector = require "klua.object.selector"
 local watching = require "klua.resource.watch"
 
 local M = {}
@@ -147,7 +147,7 @@ end
 ---@param deadline? number
 function M.until_all_gone(R, objects, dry_run, deadline)
   deadline = deadline or core.now() + DEFAULT_TIMEOUT
-  require("klua.map").map(objects, function(obj)
+  require("klua.base.map").map(objects, function(obj)
     M.wait(R, obj, { deleted = true, dry_run = dry_run, timeout = options.time_left(deadline) })
   end)
 end

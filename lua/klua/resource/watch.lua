@@ -1,7 +1,7 @@
 -- R:watch
 local address = require "klua.resource.address"
 local native = require "klua.native.watch"
-local options = require "klua.options"
+local options = require "klua.base.options"
 local read = require "klua.resource.read"
 local send = require "klua.resource.send"
 

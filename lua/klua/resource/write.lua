@@ -1,10 +1,10 @@
 -- R:new, R:create, R:replace and R:apply: the writes that send a whole object.
 local address = require "klua.resource.address"
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local native_resource = require "klua.native.resource"
-local options = require "klua.options"
+local options = require "klua.base.options"
 local send = require "klua.resource.send"
-local values = require "klua.values"
+local values = require "klua.base.values"
 
 local write = {}
 

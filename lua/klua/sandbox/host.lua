@@ -1,6 +1,6 @@
 -- Turns a whole state into a sandbox. The library runs in it too, on the script's values.
 local environment = require "klua.sandbox.environment"
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local native = require "klua.native.sandbox"
 local sys = require "klua.native.sys"
 

@@ -1,6 +1,6 @@
 -- Runs one untrusted chunk, in any state.
 local environment = require "klua.sandbox.environment"
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local native = require "klua.native.sandbox"
 
 local sandbox = {}

@@ -1,9 +1,9 @@
 -- What crd:explain and R:explain share: finding a field in an OpenAPI schema, and describing it.
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local json = require "klua.native.json"
-local options = require "klua.options"
-local text = require "klua.show.text"
-local values = require "klua.values"
+local options = require "klua.base.options"
+local text = require "klua.base.text"
+local values = require "klua.base.values"
 
 local explain = {}
 

@@ -1,5 +1,5 @@
 -- What crd:validate and R:validate share.
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 
 local verdict = {}
 

@@ -1,5 +1,5 @@
 -- Turns a value into headings and rows of cells.
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local json = require "klua.native.json"
 local native_resource = require "klua.native.resource"
 local plain = require "klua.show.plain"

@@ -1,5 +1,5 @@
 -- Colours what klua's own YAML writer and differ have written.
-local text = require "klua.show.text"
+local text = require "klua.base.text"
 
 local highlight = {}
 

@@ -5,11 +5,11 @@ local highlight = require "klua.show.highlight"
 local inspect = require "klua.native.inspect"
 local json = require "klua.native.json"
 local native_resource = require "klua.native.resource"
-local options = require "klua.options"
+local options = require "klua.base.options"
 local plain = require "klua.show.plain"
 local sheets = require "klua.show.sheet"
 local sys = require "klua.native.sys"
-local text = require "klua.show.text"
+local text = require "klua.base.text"
 
 local M = {}
 
@@ -169,7 +169,7 @@ function M.render(value, opts, screen)
   if format == "json" then
     return json.encode(copy, 2)
   end
-  return highlight.yaml(require("klua.yaml").encode(copy):gsub("\n$", ""), screen)
+  return highlight.yaml(require("klua.base.yaml").encode(copy):gsub("\n$", ""), screen)
 end
 
 ---@param stream klua.Stream

@@ -4,11 +4,11 @@ local call = require "klua.native.call"
 local columns = require "klua.show.columns"
 local core = require "klua.native.core"
 local discovery = require "klua.client.discovery"
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local inspect = require "klua.native.inspect"
 local json = require "klua.native.json"
 local plain = require "klua.show.plain"
-local text = require "klua.show.text"
+local text = require "klua.base.text"
 
 local objects = {}
 
@@ -44,7 +44,7 @@ end
 ---@param obj klua.Object
 ---@return string?
 local function age_of(obj)
-  local time = require "klua.time"
+  local time = require "klua.base.time"
   local ok, created = pcall(time.parse, obj.metadata.creationTimestamp)
   if not ok then
     return nil

@@ -1,8 +1,8 @@
 -- Makes any Lua value fit to be written as JSON or YAML, with the values of Secrets masked.
-local errors = require "klua.errors"
+local errors = require "klua.base.errors"
 local inspect = require "klua.native.inspect"
 local json = require "klua.native.json"
-local text = require "klua.show.text"
+local text = require "klua.base.text"
 
 local plain = {}
 

@@ -1,6 +1,6 @@
 -- Writes a sheet as an aligned table or as CSV.
 local columns = require "klua.show.columns"
-local text = require "klua.show.text"
+local text = require "klua.base.text"
 
 local M = {}
 

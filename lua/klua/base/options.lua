@@ -1,0 +1,120 @@
+-- Checks tables of options at the public boundary.
+local core = require "klua.native.core"
+local errors = require "klua.base.errors"
+
+local options = {}
+
+---Option names, each with its kind: a key of `kinds`, Lua types joined by "|", or a list of values.
+---@alias klua.OptionSpec table<string, string|string[]>
+
+---@type table<string, { wanted: string, accepts: fun(value: any): boolean }>
+local kinds = {
+  seconds = {
+    wanted = "a number of seconds above 0",
+    accepts = function(value)
+      return type(value) == "number" and value > 0
+    end,
+  },
+  count = {
+    wanted = "a whole number above 0",
+    accepts = function(value)
+      return type(value) == "number" and math.tointeger(value) ~= nil and value > 0
+    end,
+  },
+  whole = {
+    wanted = "a whole number, 0 or more",
+    accepts = function(value)
+      return type(value) == "number" and math.tointeger(value) ~= nil and value >= 0
+    end,
+  },
+  name = {
+    wanted = "a string that is not empty",
+    accepts = function(value)
+      return type(value) == "string" and value ~= ""
+    end,
+  },
+}
+
+---@param value any
+---@param kind string|string[]
+---@return string? wanted What the value should have been, if it is wrong.
+local function mismatch(value, kind)
+  if type(kind) == "table" then
+    for _, allowed in ipairs(kind) do
+      if value == allowed then
+        return nil
+      end
+    end
+    return ("one of '%s'"):format(table.concat(kind, "', '"))
+  end
+  if kinds[kind] then
+    return not kinds[kind].accepts(value) and kinds[kind].wanted or nil
+  end
+  return not kind:find(type(value), 1, true) and "a " .. kind:gsub("|", " or a ") or nil
+end
+
+---@param spec klua.OptionSpec
+---@return string
+local function known_names(spec)
+  local names = {}
+  for name in pairs(spec) do
+    names[#names + 1] = name
+  end
+  table.sort(names)
+  return "; the options are " .. table.concat(names, ", ")
+end
+
+---Raises Invalid for an unknown option or a wrong value. Returns a copy, empty for nil.
+---@param opts any
+---@param spec klua.OptionSpec
+---@return table<string, any>
+function options.check(opts, spec)
+  local checked = {}
+  if opts ~= nil and type(opts) ~= "table" then
+    errors.invalid("options must be a table, got %s", type(opts))
+  end
+  for name, value in pairs(opts or checked) do
+    local kind = spec[name]
+    if not kind then
+      local hint = errors.suggestion(name, spec)
+      errors.invalid("unknown option '%s'%s", name, hint ~= "" and hint or known_names(spec))
+    end
+    local wanted = mismatch(value, kind)
+    if wanted then
+      -- A string could be a token, so only a wrong choice from a list is quoted.
+      local shown = (type(value) == "number" or type(kind) == "table") and value or type(value)
+      errors.invalid("option '%s' must be %s, got %s", name, wanted, value == "" and '""' or shown)
+    end
+    checked[name] = value
+  end
+  return checked
+end
+
+---The deadline that the option `timeout` sets, on the clock of `core.now`.
+---@param checked table
+---@return number?
+function options.deadline(checked)
+  return checked.timeout and core.now() + checked.timeout
+end
+
+---The option `timeout` for a step that shares `deadline`. Once that has passed, the step times out.
+---@param deadline? number
+---@return number?
+function options.time_left(deadline)
+  return deadline and math.max(deadline - core.now(), 1e-9)
+end
+
+---One table with the entries of all; later ones win.
+---@param ... table
+---@return table
+function options.merge(...)
+  local merged = {}
+  for _, source in ipairs { ... } do
+    for name, value in pairs(source) do
+      merged[name] = value
+    end
+  end
+  return merged
+end
+
+return options

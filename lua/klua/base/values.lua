@@ -1,0 +1,178 @@
+-- klua.array, object, dig, copy and clean.
+local errors = require "klua.base.errors"
+local json = require "klua.native.json"
+
+local values = {}
+
+local DEEPEST = 512
+
+local SERVER_SET_METADATA = {
+  "creationTimestamp",
+  "deletionGracePeriodSeconds",
+  "deletionTimestamp",
+  "generation",
+  "managedFields",
+  "ownerReferences",
+  "resourceVersion",
+  "selfLink",
+  "uid",
+}
+
+local LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+---"array" or "object" for a table that says which it is.
+---@param t table
+---@return string?
+function values.shape(t)
+  local meta = getmetatable(t)
+  return type(meta) == "table" and rawget(meta, "__jsontype") or nil
+end
+
+---Whether a value is a table with the keys 1 to n and no others. An empty one counts.
+---@param value any
+---@return boolean
+function values.is_sequence(value)
+  if type(value) ~= "table" then
+    return false
+  end
+  local count = 0
+  for _ in next, value do
+    count = count + 1
+    if rawget(value, count) == nil then
+      return false
+    end
+  end
+  return true
+end
+
+---@param t any
+---@param shape table
+---@return table
+local function with_shape(t, shape)
+  local name = shape.__jsontype
+  if t == nil then
+    t = {}
+  elseif type(t) ~= "table" then
+    errors.invalid("klua.%s takes a table, got %s", name, type(t))
+  elseif values.shape(t) == name then
+    return t
+  elseif getmetatable(t) ~= nil and not values.shape(t) then
+    errors.invalid("klua.%s would replace the table's own metatable", name)
+  end
+  return setmetatable(t, shape)
+end
+
+---@param t? table
+---@return table
+function values.array(t)
+  return with_shape(t, json.array_shape)
+end
+
+---@param t? table
+---@return table
+function values.object(t)
+  return with_shape(t, json.object_shape)
+end
+
+---@param value any
+---@param ... any
+---@return any
+function values.dig(value, ...)
+  for position = 1, select("#", ...) do
+    if type(value) ~= "table" then
+      return nil
+    end
+    value = value[select(position, ...)]
+  end
+  if value == json.null then
+    return nil
+  end
+  return value
+end
+
+---@param t table
+---@param open table<table, true?> The tables that contain this one.
+---@param depth integer
+---@return table
+local function copy_table(t, open, depth)
+  if open[t] then
+    errors.invalid("cannot copy a cycle: the table contains itself")
+  elseif depth > DEEPEST then
+    errors.invalid("cannot copy the value: nesting is over the limit of %d levels", DEEPEST)
+  end
+  open[t] = true
+  local copy = {}
+  for key, value in next, t do
+    copy[key] = type(value) == "table" and copy_table(value, open, depth + 1) or value
+  end
+  open[t] = nil
+  local meta = getmetatable(t)
+  return type(meta) == "table" and setmetatable(copy, meta) or copy
+end
+
+---@generic T
+---@param value T
+---@return T
+function values.copy(value)
+  return type(value) == "table" and copy_table(value, {}, 1) or value
+end
+
+---Keeps the table's shape and nulls.
+---@param t table
+---@return table
+function values.shallow_copy(t)
+  local copy, meta = {}, getmetatable(t)
+  for key, value in next, t do
+    copy[key] = value
+  end
+  return setmetatable(copy, type(meta) == "table" and meta or nil)
+end
+
+---Removes a member, also one that was read as null. Metatables are shared, so it makes a new one.
+---@param t table
+---@param key string
+local function remove(t, key)
+  t[key] = nil
+  local meta = getmetatable(t)
+  if values.dig(meta, "__nulls", key) then
+    meta = values.shallow_copy(meta)
+    meta.__nulls = values.shallow_copy(meta.__nulls)
+    meta.__nulls[key] = nil
+    setmetatable(t, meta)
+  end
+end
+
+---@param obj table
+local function clean_in_place(obj)
+  remove(obj, "status")
+  local metadata = obj.metadata
+  if type(metadata) ~= "table" then
+    return
+  end
+  for _, key in ipairs(SERVER_SET_METADATA) do
+    remove(metadata, key)
+  end
+  if values.dig(metadata, "annotations", LAST_APPLIED) then
+    metadata.annotations[LAST_APPLIED] = nil
+    metadata.annotations = next(metadata.annotations) and metadata.annotations or nil
+  end
+end
+
+---@param obj table
+---@return table
+function values.clean(obj)
+  if type(obj) ~= "table" then
+    errors.invalid("klua.clean takes an object, got %s", type(obj))
+  end
+  local copy = values.copy(obj)
+  local is_list = type(copy.kind) == "string" and copy.kind:find "List$"
+  clean_in_place(copy)
+  for _, item in ipairs(is_list and type(copy.items) == "table" and copy.items or copy) do
+    if type(item) == "table" then
+      clean_in_place(item)
+    end
+  end
+  return copy
+end
+
+return values

@@ -1,0 +1,67 @@
+-- The command line of a subcommand whose flags each take a value.
+local core = require "klua.native.core"
+local errors = require "klua.base.errors"
+local sys = require "klua.native.sys"
+
+local arguments = {}
+
+---@class klua.ToolSyntax
+---@field usage string Its first line is shown after a mistake.
+---@field flags table<string, string> The list for each flag's values. Other words go to `paths`.
+---@field check fun(given: table<string, string[]>): string? What is wrong with them, if anything.
+
+---@param args string[]
+---@param flags table<string, string>
+---@return table<string, string[]>? given Nil when help is asked for.
+---@return string? problem
+local function parse(args, flags)
+  local given, position, takes_flags = { paths = {} }, 1, true
+  for _, list in pairs(flags) do
+    given[list] = {}
+  end
+  while args[position] do
+    local word = args[position]
+    local flag, value = word:match "^(%-%-[^=]+)=(.*)$"
+    flag = takes_flags and word:find "^%-." and (flag or word)
+    if flag == "--" then
+      takes_flags = false
+    elseif flag == "--help" or flag == "-h" then
+      return nil
+    elseif flags[flag] then
+      position = value and position or position + 1
+      value = value or args[position] or ""
+      if value == "" or flags[value] then
+        return given, flag .. " needs a value"
+      end
+      table.insert(given[flags[flag]], value)
+    elseif flag then
+      return given, ("unknown flag %s%s"):format(flag, errors.suggestion(flag, flags))
+    else
+      table.insert(given.paths, word)
+    end
+    position = position + 1
+  end
+  return given
+end
+
+---A subcommand's `main`: it answers --help and wrong usage, and otherwise calls `run`.
+---@param syntax klua.ToolSyntax
+---@param run fun(given: table<string, string[]>): integer
+---@return fun(args: string[]): integer status
+function arguments.main(syntax, run)
+  return function(args)
+    local given, problem = parse(args, syntax.flags)
+    if not given then
+      sys.print(syntax.usage)
+      return 0
+    end
+    problem = problem or syntax.check(given)
+    if problem then
+      core.notice(problem .. "\n" .. syntax.usage:match "[^\n]*")
+      return 2
+    end
+    return run(given)
+  end
+end
+
+return arguments

@@ -1,0 +1,131 @@
+-- Where `klua types` gets its schemas: CRD files, or the cluster's OpenAPI.
+local core = require "klua.native.core"
+local discovery = require "klua.client.discovery"
+local errors = require "klua.base.errors"
+local load_crds = require("klua.crd.load").load_crds
+local task = require "klua.native.task"
+
+local sources = {}
+
+-- A new CRD reaches OpenAPI about a second after discovery.
+local PATIENCE, RETRY_INTERVAL = 3, 0.25
+
+---Every served version of the CRDs in these files and folders.
+---@param paths string[]
+---@return klua.KindSchema[]
+function sources.files(paths)
+  local kinds = {}
+  for _, crd in ipairs(load_crds(paths)) do
+    local spec = crd:manifest().spec
+    for _, version in ipairs(spec.versions) do
+      if version.served then
+        kinds[#kinds + 1] = {
+          group = spec.group,
+          version = version.name,
+          kind = spec.names.kind,
+          list_kind = spec.names.listKind,
+          schema = version.schema and version.schema.openAPIV3Schema
+            or { ["x-kubernetes-preserve-unknown-fields"] = true },
+        }
+      end
+    end
+  end
+  return kinds
+end
+
+---Nil when the server does not serve that document now.
+---@param client klua.Client
+---@param path string
+---@return table?
+local function fetch(client, path)
+  local fetched, result = pcall(client.request, client, "GET", path)
+  if not fetched and not (errors.reason(result) and (result.code == 404 or result.code == 503)) then
+    error(result, 0)
+  end
+  return fetched and type(result) == "table" and result or nil
+end
+
+---@param components table<string, table>
+---@param wanted klua.KindSchema
+---@return table?
+local function find_schema(components, wanted)
+  for _, schema in pairs(components) do
+    for _, of in ipairs(schema["x-kubernetes-group-version-kind"] or {}) do
+      if of.group == wanted.group and of.version == wanted.version and of.kind == wanted.kind then
+        return schema
+      end
+    end
+  end
+end
+
+---The plural, Kind and short names, where they lead to this version and no other type has them.
+---@param client klua.Client
+---@param api_version string
+---@param resource table From discovery.
+---@return string[]
+local function own_names(client, api_version, resource)
+  local names = {}
+  for _, name in ipairs { resource.name, resource.kind, table.unpack(resource.shortNames or {}) } do
+    local R = discovery.find(client, { text = name })
+    if R and R.api_version == api_version and R.kind == resource.kind then
+      names[#names + 1] = name
+    end
+  end
+  return names
+end
+
+---@param client klua.Client
+---@param group string
+---@param version string
+---@return klua.KindSchema[] kinds
+---@return string[] missing Those without a schema.
+local function served_kinds(client, group, version)
+  local api_version = group == "" and version or group .. "/" .. version
+  local path = (group == "" and "/api/" or "/apis/") .. api_version
+  local listed = fetch(client, path)
+  if not listed then
+    return {}, { api_version }
+  end
+  local document = fetch(client, "/openapi/v3" .. path) or {}
+  local components = document.components and document.components.schemas or {}
+  local kinds, missing = {}, {}
+  for _, resource in ipairs(listed.resources or {}) do
+    if not resource.name:find "/" then
+      local found = { group = group, version = version, kind = resource.kind }
+      found.schema, found.components = find_schema(components, found), components
+      if found.schema then
+        found.other_names = own_names(client, api_version, resource)
+        kinds[#kinds + 1] = found
+      else
+        missing[#missing + 1] = api_version .. "/" .. resource.kind
+      end
+    end
+  end
+  return kinds, missing
+end
+
+---Every kind that the cluster serves, built-in ones too. Warns of those that it has no schema for.
+---@param client klua.Client
+---@return klua.KindSchema[]
+function sources.cluster(client)
+  local groups = client:request("GET", "/apis").groups
+  table.insert(groups, 1, { name = "", versions = { { version = "v1" } } })
+  local all, patience = {}, PATIENCE
+  for _, group in ipairs(groups) do
+    for _, served in ipairs(group.versions) do
+      local kinds, missing = served_kinds(client, group.name, served.version)
+      while missing[1] and patience > 0 do
+        task.sleep(RETRY_INTERVAL)
+        patience = patience - RETRY_INTERVAL
+        kinds, missing = served_kinds(client, group.name, served.version)
+      end
+      if missing[1] then
+        core.warn("left out, as the server gives no schema: " .. table.concat(missing, ", "))
+      end
+      table.move(kinds, 1, #kinds, #all + 1, all)
+    end
+  end
+  return all
+end
+
+return sources

@@ -1,0 +1,96 @@
+-- klua validate
+local arguments = require "klua.command.arguments"
+local core = require "klua.native.core"
+local json = require "klua.native.json"
+local survey = require "klua.command.validate.survey"
+local sys = require "klua.native.sys"
+local text = require "klua.base.text"
+
+local M = {}
+
+local USAGE = [[
+usage: klua validate [--crds PATH]... [--output text|json] PATH...
+
+Checks manifests as the API server would, without sending them. A PATH is a file, a folder, a glob,
+or - for stdin.
+
+  --crds PATH          take schemas from these CRDs and from those in the input; ask no cluster
+  -o, --output FORMAT  text (the default) or json
+
+The exit status is 1 if any document is invalid.
+]]
+
+local FLAGS = { ["--crds"] = "crds", ["--output"] = "output", ["-o"] = "output" }
+
+---@param wanted table<string, string[]>
+---@return string? problem
+local function check(wanted)
+  local format = wanted.output[#wanted.output] or "text"
+  if format ~= "text" and format ~= "json" then
+    return ("--output is text or json, not '%s'"):format(format)
+  end
+  return not wanted.paths[1] and "validate needs a file, a folder, or - for stdin" or nil
+end
+
+---@param problem klua.SurveyProblem
+---@return string
+local function problem_line(problem)
+  local parts =
+    { problem.file .. ":" .. problem.line .. (problem.column and ":" .. problem.column or "") }
+  parts[#parts + 1] = problem.kind and problem.kind .. "/" .. (problem.name or "")
+  parts[#parts + 1] = problem.field ~= "" and problem.field or nil
+  parts[#parts + 1] = problem.message
+  return text.one_line(table.concat(parts, ": "))
+end
+
+---@param report klua.SurveyReport
+---@return string
+local function as_text(report)
+  local lines = {}
+  for position, problem in ipairs(report.problems) do
+    lines[position] = problem_line(problem)
+  end
+  if report.unchecked > 0 then
+    local noun = report.unchecked == 1 and "rule was" or "rules were"
+    lines[#lines + 1] = ("%d CEL %s not checked; a dry run on a cluster checks them"):format(
+      report.unchecked,
+      noun
+    )
+  end
+  lines[#lines + 1] = ("%d valid, %d invalid, %d skipped\n"):format(
+    report.valid,
+    report.invalid,
+    report.skipped
+  )
+  return table.concat(lines, "\n")
+end
+
+---@param skipped_types table<string, integer>
+local function name_skipped(skipped_types)
+  local names = {}
+  for name, count in pairs(skipped_types) do
+    names[#names + 1] = ("%s (%d)"):format(name, count)
+  end
+  table.sort(names)
+  if names[1] then
+    core.notice("skipped for lack of a schema: " .. table.concat(names, ", "))
+  end
+end
+
+---@param wanted table<string, string[]>
+---@return integer status
+local function run(wanted)
+  local crds = wanted.crds[1] and require("klua.crd.load").load_crds(wanted.crds)
+  local report = survey.run(wanted.paths, crds)
+  if wanted.output[#wanted.output] == "json" then
+    sys.print(json.encode(report, 2) .. "\n")
+  else
+    name_skipped(report.skipped_types)
+    sys.print(as_text(report))
+  end
+  return report.invalid > 0 and 1 or 0
+end
+
+M.main = arguments.main({ usage = USAGE, flags = FLAGS, check = check }, run)
+
+return M

@@ -1,0 +1,73 @@
+-- klua.health
+local builtin = require "klua.object.health.builtin"
+local errors = require "klua.base.errors"
+
+local health = {}
+
+local STATUSES = {
+  Healthy = true,
+  Progressing = true,
+  Degraded = true,
+  Suspended = true,
+  Missing = true,
+  Unknown = true,
+}
+
+---@alias klua.HealthCheck fun(obj: klua.Object): klua.HealthStatus, string?
+
+---@type table<string, klua.HealthCheck>
+local exact = {}
+---Of each folder that was loaded, newest first: what finds its check for a wildcard.
+---@type (fun(group_kind: string): klua.HealthCheck?)[]
+local wildcards = {}
+
+---@param group_kind string
+---@return klua.HealthCheck?
+local function own_check(group_kind)
+  local check = exact[group_kind]
+  for _, find in ipairs(wildcards) do
+    check = check or find(group_kind)
+  end
+  return check
+end
+
+---@param obj? table
+---@return klua.HealthStatus status
+---@return string message
+function health.of(obj)
+  if obj == nil then
+    return "Missing", "it does not exist"
+  elseif type(obj) ~= "table" or type(obj.apiVersion) ~= "string" or type(obj.kind) ~= "string" then
+    errors.invalid "klua.health.of needs an object with apiVersion and kind"
+  end
+  local status, message = (own_check((builtin.group_kind(obj))) or builtin.check)(obj)
+  local text = (type(message) == "string" or type(message) == "number") and tostring(message) or ""
+  return STATUSES[status] and status or "Unknown", text
+end
+
+---@param group_kind string
+---@param check? klua.HealthCheck
+function health.register(group_kind, check)
+  if type(group_kind) ~= "string" or not group_kind:find "^[%l%d.-]*/?%a[%w-]*$" then
+    errors.invalid(
+      'a kind is named as "group/Kind", such as "velero.io/Backup"; got %s',
+      group_kind
+    )
+  elseif check ~= nil and type(check) ~= "function" then
+    errors.invalid("the check must be a function, got %s", type(check))
+  end
+  exact[group_kind:gsub("^/", "")] = check
+end
+
+---@param folder string
+---@return integer count
+function health.load(folder)
+  local checks, find, count = require("klua.object.health.argo").load(folder)
+  for group_kind, check in pairs(checks) do
+    exact[group_kind] = check
+  end
+  table.insert(wildcards, 1, find)
+  return count
+end
+
+return health

@@ -1,0 +1,229 @@
+-- R:cache
+local address = require "klua.resource.address"
+local errors = require "klua.base.errors"
+local options = require "klua.base.options"
+local selector = require "klua.object.selector"
+local task = require "klua.native.task"
+local values = require "klua.base.values"
+local watching = require "klua.resource.watch"
+
+local M = {}
+
+---`on_event` gets the cache's own tables: it must not change them, nor wait.
+---@class klua.CacheHooks
+---@field on_event? fun(event: string, obj: klua.Object, old?: klua.Object)
+---@field on_error? fun(err: any) The watch has ended for good.
+
+---@class klua.CacheState
+---@field resource klua.Resource
+---@field namespace? string Nil when it holds all.
+---@field watch klua.Watch
+---@field objects table<string, klua.Object>
+---@field by_owner table<string, table<string, klua.Object>> By the owner's uid, then by key.
+---@field hooks klua.CacheHooks
+---@field feeder? klua.Task
+---@field failure? any
+---@field closed? boolean
+
+---Kept out of the object, which a sandboxed script may hold.
+---@type table<table, klua.CacheState>
+local states = setmetatable({}, { __mode = "k" })
+
+---@param state klua.CacheState
+---@param key string
+---@param obj? klua.Object
+---@param present boolean
+local function index_owners(state, key, obj, present)
+  for _, owner in ipairs(obj and obj.metadata.ownerReferences or {}) do
+    local owned = state.by_owner[owner.uid] or {}
+    owned[key] = present and obj or nil
+    state.by_owner[owner.uid] = next(owned) and owned or nil
+  end
+end
+
+---@param state klua.CacheState
+---@param event string
+---@param obj klua.Object
+local function record(state, event, obj)
+  local key = watching.key_of(obj)
+  local old, present = state.objects[key], event ~= "DELETED"
+  index_owners(state, key, old, false)
+  index_owners(state, key, obj, present)
+  state.objects[key] = present and obj or nil
+  if state.hooks.on_event then
+    -- Of an object that went while the watch was away, only the cache still has the whole.
+    local is_partial = not present and getmetatable(obj).__partial
+    state.hooks.on_event(event, is_partial and old or obj, old)
+  end
+end
+
+---Takes events until the watch ends or, with `until_synced`, has reported a whole list.
+---@param state klua.CacheState
+---@param until_synced? boolean
+---@param deadline? number
+---@return boolean synced
+local function follow(state, until_synced, deadline)
+  for event, obj in
+    function()
+      return watching.receive(state.watch, deadline)
+    end
+  do
+    if event ~= "SYNCED" then
+      record(state, event, obj)
+    elseif until_synced then
+      return true
+    end
+  end
+  return false
+end
+
+---@param state klua.CacheState
+local function keep_current(state)
+  local _ <close> = state.watch
+  local ok, err = pcall(follow, state)
+  if not ok then
+    state.failure = err
+    if state.hooks.on_error and errors.reason(err) ~= "Cancelled" then
+      state.hooks.on_error(err)
+    end
+  end
+end
+
+---@param cache any
+---@return klua.CacheState
+local function state_of(cache)
+  return states[cache] or errors.invalid "expected a klua.Cache; call methods with ':', not '.'"
+end
+
+---A copy that is no longer kept current must not answer.
+---@param cache any
+---@return klua.CacheState
+local function live_state(cache)
+  local state = state_of(cache)
+  if state.closed then
+    errors.raise("Failed", "the cache is closed")
+  elseif state.failure then
+    error(state.failure, 0)
+  end
+  return state
+end
+
+---Nil would say that the object does not exist, which the cache cannot know.
+---@param state klua.CacheState
+---@param namespace? string
+local function check_covered(state, namespace)
+  if
+    state.resource.namespaced
+    and state.namespace
+    and (namespace or state.namespace) ~= state.namespace
+  then
+    errors.invalid("the cache holds only the namespace '%s', not '%s'", state.namespace, namespace)
+  end
+end
+
+local Cache = {}
+
+---@param ref klua.Ref
+---@param opts? { namespace?: string }
+---@return klua.Object?
+function Cache:get(ref, opts)
+  local state, checked = live_state(self), options.check(opts, { namespace = "name" })
+  local R = state.resource
+  local names_namespace = type(ref) == "string" and ref:find "/"
+    or type(ref) == "table" and type(ref.metadata) == "table" and ref.metadata.namespace
+  checked.namespace = checked.namespace or not names_namespace and state.namespace or nil
+  local request = address.of_ref(R, "look up", ref, checked)
+  check_covered(state, request.namespace)
+  return values.copy(
+    state.objects[(R.namespaced and request.namespace or "") .. "/" .. request.name]
+  )
+end
+
+---@param state klua.CacheState
+---@param owner? string|table
+---@return table<string, klua.Object>
+local function candidates(state, owner)
+  if owner == nil then
+    return state.objects
+  end
+  local uid = type(owner) == "string" and owner or (owner.metadata or owner).uid
+  if type(uid) ~= "string" then
+    errors.invalid "option 'owner' must be an object that was read from the server, or its uid"
+  end
+  return state.by_owner[uid] or {}
+end
+
+---@param opts? klua.CacheListOpts
+---@return klua.Object[]
+function Cache:list(opts)
+  local state = live_state(self)
+  local checked =
+    options.check(opts, { labels = "string|table", owner = "string|table", namespace = "name" })
+  check_covered(state, checked.namespace)
+  local matches = checked.labels and selector.label_matcher(checked.labels)
+  local keys, found = {}, {}
+  for key, obj in pairs(candidates(state, checked.owner)) do
+    local in_namespace = not checked.namespace or obj.metadata.namespace == checked.namespace
+    if in_namespace and (not matches or matches(obj.metadata.labels or found)) then
+      keys[#keys + 1] = key
+    end
+  end
+  table.sort(keys)
+  for i, key in ipairs(keys) do
+    found[i] = values.copy(state.objects[key])
+  end
+  local query = { namespace = state.namespace, all_namespaces = not state.namespace or nil }
+  return setmetatable(found, { __jsontype = "array", __resource = state.resource, __query = query })
+end
+
+function Cache:close()
+  local state = state_of(self)
+  state.closed, state.objects, state.by_owner = true, {}, {}
+  state.watch:close()
+  if state.feeder then
+    state.feeder:cancel()
+  end
+end
+
+local CACHE_TYPE =
+  { __name = "klua.Cache", __metatable = "klua.Cache", __index = Cache, __close = Cache.close }
+
+---`cache` for the library's own callers, which are told of each event.
+---@param R klua.Resource
+---@param opts? klua.CacheOpts
+---@param hooks klua.CacheHooks
+---@return klua.Cache
+function M.start(R, opts, hooks)
+  local checked = options.check(opts, watching.OPTIONS)
+  local request = address.of_collection(R, "cache", checked)
+  ---@type klua.CacheState
+  local state = {
+    resource = R,
+    namespace = request.namespace,
+    watch = watching.open(request, checked),
+    objects = {},
+    by_owner = {},
+    hooks = hooks,
+  }
+  local ok, synced = pcall(follow, state, true, request.deadline)
+  if not (ok and synced) then
+    state.watch:close()
+    if not ok then
+      error(synced, 0)
+    end
+    address.raise(request, "Timeout", "timed out before the first list was complete")
+  end
+  state.feeder = task.spawn_background(keep_current, state)
+  local cache = setmetatable({}, CACHE_TYPE)
+  states[cache] = state
+  return cache
+end
+
+---@param R klua.Resource
+---@param opts? klua.CacheOpts
+---@return klua.Cache
+function M.cache(R, opts)
+  return M.start(R, opts, {})
+end
+
+return M
