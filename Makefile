@@ -19,7 +19,7 @@ LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lm
 LUA_LIBS = $(shell $(PKG_CONFIG) --libs $(LUA_PACKAGE))
 COMMAND_LIBS = $(shell $(PKG_CONFIG) --libs $(COMMAND_PACKAGES))
 
-MODULE_SOURCES := $(wildcard $(addsuffix /*.c,runtime/data runtime/net runtime/kube runtime/task bindings))
+MODULE_SOURCES := $(sort $(shell find $(addprefix runtime/,data net kube task) bindings -name '*.c'))
 LUA_SOURCES := $(sort $(shell find lua/klua lua/meta -name '*.lua'))
 MODULE_OBJECTS := $(MODULE_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/embedded.o
 LIBRARY_OBJECTS := $(MODULE_OBJECTS) $(patsubst %.c,$(BUILD)/%.o,$(wildcard runtime/host/*.c))
@@ -69,4 +69,4 @@ include $(wildcard scripts/*.mk)
 clean:
 	rm -rf $(BUILD)
 
--include $(wildcard $(BUILD)/*.d $(BUILD)/*/*.d $(BUILD)/*/*/*.d)
+-include $(wildcard $(LIBRARY_OBJECTS:.o=.d) $(COMMAND_OBJECTS:.o=.d) $(BUILD)/spec/fuzz/*.d)

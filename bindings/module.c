@@ -1,6 +1,6 @@
 /* The `klua` table. What is written in Lua loads at first use, which keeps the start quick. */
 #include "binding.h"
-#include "value.h"
+#include "value/value.h"
 
 #include <string.h>
 

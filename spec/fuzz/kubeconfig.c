@@ -1,8 +1,8 @@
 /* Kubeconfig files. Reading a file is replaced (--wrap), so that no path in the input is opened. */
 #include "fuzz.h"
 
-#include "kube/request.h"
-#include "kube/settings.h"
+#include "kube/config/settings.h"
+#include "kube/request/request.h"
 
 #include <errno.h>
 

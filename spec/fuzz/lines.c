@@ -2,7 +2,7 @@
  * transfer is replaced (--wrap), and the input's own bytes choose the cuts. */
 #include "fuzz.h"
 
-#include "kube/call.h"
+#include "kube/request/call.h"
 
 typedef struct feed {
   kube_call call;

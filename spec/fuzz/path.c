@@ -1,7 +1,7 @@
 /* Request paths. The guards judge the record of a path, so what is sent must have that record. */
 #include "fuzz.h"
 
-#include "kube/request.h"
+#include "kube/request/request.h"
 
 static bool same_action(const kube_action *a, const kube_action *b) {
   return text_is(a->verb, b->verb) && text_is(a->group, b->group) &&

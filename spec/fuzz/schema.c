@@ -1,9 +1,9 @@
 /* The schema engine. The input is YAML: a schema, which need not be sound, and then values. */
 #include "fuzz.h"
 
-#include "data/schema.h"
-#include "data/shape.h"
-#include "data/yaml_tree.h"
+#include "data/schema/schema.h"
+#include "data/schema/shape.h"
+#include "data/yaml/tree.h"
 
 enum { MEMORY_LIMIT = 4 << 20 };
 

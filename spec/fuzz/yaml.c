@@ -1,7 +1,7 @@
 /* The YAML reader. What it reads must come back the same from both writers. */
 #include "fuzz.h"
 
-#include "data/yaml_tree.h"
+#include "data/yaml/tree.h"
 
 /* Aliases can make a tree far larger than its text. */
 enum { MEMORY_LIMIT = 4 << 20 };

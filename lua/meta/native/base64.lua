@@ -1,5 +1,5 @@
 ---@meta klua.native.base64
--- Private: what klua.base64 is made of (bindings/base64.c).
+-- Private: what klua.base64 is made of (bindings/value/base64.c).
 
 local base64 = {}
 

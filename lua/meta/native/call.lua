@@ -1,5 +1,5 @@
 ---@meta klua.native.call
--- Private: single requests (bindings/call.c, bindings/request.c).
+-- Private: single requests (bindings/cluster/send.c, bindings/cluster/request.c).
 
 ---@class klua.Request
 ---@field method? string Default GET.

@@ -1,5 +1,5 @@
 ---@meta klua.native.client
--- Private: making clients (bindings/client.c). Options have been checked.
+-- Private: making clients (bindings/cluster/client.c). Options have been checked.
 
 local client = {}
 

@@ -1,5 +1,5 @@
 ---@meta klua.native.clock
--- Private: the time of day, finer than os.time gives it (bindings/clock.c).
+-- Private: the time of day, finer than os.time gives it (bindings/sys/clock.c).
 
 local clock = {}
 

@@ -1,5 +1,5 @@
 ---@meta klua.native.crd
--- Private: the Crd userdata (bindings/crd.c).
+-- Private: the Crd userdata (bindings/cluster/crd.c).
 
 ---It also holds the Crd's public fields.
 ---@class klua.CrdState

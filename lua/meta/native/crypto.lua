@@ -1,5 +1,5 @@
 ---@meta klua.native.crypto
--- Private: random bytes and hashes for code that also runs in a sandbox (bindings/crypto.c).
+-- Private: random bytes and hashes for code that also runs in a sandbox (bindings/sys/crypto.c).
 
 local sys = require "klua.native.sys"
 

@@ -1,5 +1,5 @@
 ---@meta klua.native.display
--- Private: how much of a terminal a character takes (bindings/display.c).
+-- Private: how much of a terminal a character takes (bindings/sys/display.c).
 
 local display = {}
 

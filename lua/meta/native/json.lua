@@ -1,5 +1,5 @@
 ---@meta klua.native.json
--- Private: JSON and the marks that keep shapes (bindings/json.c, bindings/value.h).
+-- Private: JSON and the marks that keep shapes (bindings/value/json.c, bindings/value/value.h).
 
 ---@class klua.native.json
 ---@field null klua.Null

@@ -1,5 +1,5 @@
 ---@meta klua.native.lookup
--- Private: what needs discovery or OpenAPI (bindings/lookup.c). Each call may wait.
+-- Private: what needs discovery or OpenAPI (bindings/cluster/lookup.c). Each call may wait.
 
 ---Either `text`, or `group` and `name` (a Kind or plural) with an optional `version`.
 ---@class klua.TypeName

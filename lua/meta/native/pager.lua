@@ -1,5 +1,5 @@
 ---@meta klua.native.pager
--- Private: reading a list page by page (bindings/pager.c).
+-- Private: reading a list page by page (bindings/cluster/pager.c).
 
 ---@class klua.ListRequest: klua.ResourceRequest
 ---@field page_size? integer

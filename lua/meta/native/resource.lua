@@ -1,5 +1,5 @@
 ---@meta klua.native.resource
--- Private: looking into a Resource (bindings/resource.c).
+-- Private: looking into a Resource (bindings/cluster/resource.c).
 
 local resource = {}
 

@@ -1,5 +1,5 @@
 ---@meta klua.native.sandbox
--- Private: standard libraries that cannot outlast the limits (bindings/sandbox.c).
+-- Private: standard libraries that cannot outlast the limits (bindings/sandbox/sandbox.c).
 
 local sandbox = {}
 

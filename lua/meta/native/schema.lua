@@ -1,5 +1,5 @@
 ---@meta klua.native.schema
--- Private: the schema engine (bindings/schema.c, runtime/data/schema.h).
+-- Private: the schema engine (bindings/cluster/schema.c, runtime/data/schema/schema.h).
 
 ---What the server knows of a type besides its schema. Without `kind`, the schema is of a value.
 ---@class klua.SchemaTraits

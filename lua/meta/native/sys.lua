@@ -1,5 +1,5 @@
 ---@meta klua.native.sys
--- Private: everything that the library's Lua files need of the system (bindings/sys*.c).
+-- Private: everything that the library's Lua files need of the system (bindings/sys/).
 -- A call that the system refuses raises Failed, naming the path or program and the cause.
 
 local sys = {}

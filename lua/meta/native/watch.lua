@@ -1,5 +1,5 @@
 ---@meta klua.native.watch
--- Private: the watch state machine (bindings/watch.c).
+-- Private: the watch state machine (bindings/cluster/watch.c).
 
 ---@class klua.WatchRequest: klua.ResourceRequest
 ---@field idle_timeout? number

@@ -1,5 +1,5 @@
 ---@meta klua.native.yaml
--- Private: YAML, and documents that know their lines (bindings/yaml.c, bindings/document.c).
+-- Private: YAML, and documents that know their lines (bindings/value/yaml.c, bindings/value/document.c).
 
 ---A parsed document. Each method takes the keys, or positions from 0, that lead to a node. Close it
 ---when done: the collector does not know its size.

@@ -1,0 +1,144 @@
+/* klua.native.lookup: what needs the server's discovery or OpenAPI documents. */
+#include "cluster/cluster.h"
+
+#include "data/schema/shape.h"
+#include "kube/discovery/resolve.h"
+
+static int lookup_release(lua_State *L) {
+  lookup_work *work = lua_touserdata(L, 1);
+  kube_schema_free(&work->schema);
+  discovery_free(&work->found);
+  kube_lookup_end(&work->lookup);
+  wait_list_close(&work->waiters);
+  return 0;
+}
+
+static const binding_type lookup_type = {
+    .name = "klua.Lookup", .release = lookup_release, .closable = true};
+
+lookup_work *lookup_push(lua_State *L, kube_client *client, double deadline) {
+  lookup_work *work = binding_new(L, &lookup_type, sizeof *work, 0);
+  lua_toclose(L, -1);
+  wait_list_init(&work->waiters);
+  kube_lookup_begin(&work->lookup, client, deadline, &work->waiters.waker);
+  return work;
+}
+
+bool lookup_is_done(lua_State *L, lookup_work *work, kube_progress progress, lua_KFunction resume) {
+  if (progress == KUBE_FAILED)
+    request_raise(L, 2, work->lookup.client, &work->lookup.fault);
+  if (progress == KUBE_PENDING)
+    task_wait(L, WAIT_IO, &work->waiters, NEVER, 0, resume);
+  return progress == KUBE_DONE;
+}
+
+/* The stack is a Client or Resource, the name, the Resource to fill in, and the lookup. */
+static int resolve_finish(lua_State *L, int status, lua_KContext unused) {
+  (void)status, (void)unused;
+  lookup_work *work = lua_touserdata(L, 4);
+  kube_type_name name = {
+      .text = binding_text_field(L, 2, "text"),
+      .group = binding_text_field(L, 2, "group"),
+      .version = binding_text_field(L, 2, "version"),
+      .name = binding_text_field(L, 2, "name"),
+  };
+  luaL_argcheck(L, name.text || (name.group && name.name), 2, "no name");
+  kube_type type;
+  while (!lookup_is_done(L, work, kube_resolve(&work->lookup, &name, &type), resolve_finish)) {
+  }
+  ((resource *)lua_touserdata(L, 3))->type = type;
+  lua_pushvalue(L, 3);
+  return 1;
+}
+
+static int lookup_resolve(lua_State *L) {
+  lua_settop(L, 2);
+  lookup_push(L, resource_push(L, 1)->client, binding_number_field(L, 2, "deadline", 0));
+  return resolve_finish(L, LUA_OK, 0);
+}
+
+static int lookup_refresh(lua_State *L) {
+  lua_settop(L, 2);
+  lua_pushvalue(L, 1);
+  kube_lookup *lookup =
+      &lookup_push(L, resource_check(L, 1)->client, binding_number_field(L, 2, "deadline", 0))
+           ->lookup;
+  lookup->fresh_since = lookup->started;
+  return resolve_finish(L, LUA_OK, 0);
+}
+
+/* The stack is the Client, a nil, and the lookup. */
+static int discover_finish(lua_State *L, int status, lua_KContext unused) {
+  (void)status, (void)unused;
+  lookup_work *work = lua_touserdata(L, 3);
+  do
+    discovery_free(&work->found);
+  while (!lookup_is_done(L, work, discover_all(&work->lookup, &work->found), discover_finish));
+
+  lua_newtable(L);
+  for (size_t i = 0, count = 0; i < discovery_count(&work->found); i++) {
+    if (discovery_is_preferred(&work->found, i)) {
+      served_type_describe(discovery_at(&work->found, i), &resource_push(L, 1)->type);
+      lua_rawseti(L, -2, (lua_Integer)++count);
+    }
+  }
+  lua_pushstring(L, work->found.unavailable.data);
+  return 2;
+}
+
+static int lookup_discover(lua_State *L) {
+  double deadline = luaL_optnumber(L, 2, 0);
+  lua_settop(L, 1);
+  lua_pushnil(L);
+  kube_lookup *lookup = &lookup_push(L, client_check(L, 1), deadline)->lookup;
+  lookup->fresh_since = lookup->started;
+  return discover_finish(L, LUA_OK, 0);
+}
+
+static shape_rules rules_of(lua_State *L) {
+  return (shape_rules){.json_patch = binding_flag_field(L, 2, "json_patch"),
+                       .apply = binding_flag_field(L, 2, "apply")};
+}
+
+static int push_body(lua_State *L, value_box *box, const shape_rules *rules) {
+  shape_settle(box->tree, rules);
+  json_write(&box->bytes, box->tree, 0);
+  value_box_push_bytes(L, box);
+  return 1;
+}
+
+/* The stack is the value, the request, the Resource, the box and the lookup. */
+static int encode_finish(lua_State *L, int status, lua_KContext unused) {
+  (void)status, (void)unused;
+  const resource *r = lua_touserdata(L, 3);
+  lookup_work *work = lua_touserdata(L, 5);
+  while (!lookup_is_done(L, work, kube_schema_of(&work->lookup, &r->type, &work->schema),
+                         encode_finish)) {
+  }
+  shape_rules rules = rules_of(L);
+  rules.schema = work->schema.root;
+  rules.components = work->schema.components;
+  return push_body(L, lua_touserdata(L, 4), &rules);
+}
+
+static int lookup_encode(lua_State *L) {
+  lua_settop(L, 3);
+  value_box *box = value_box_push(L);
+  shape_rules rules = rules_of(L);
+  if (!value_to_tree(L, 1, box) || lua_isnil(L, 3) || !shape_needs_schema(box->tree, &rules))
+    return push_body(L, box, &rules);
+  lookup_push(L, resource_check(L, 3)->client, binding_number_field(L, 2, "deadline", 0));
+  return encode_finish(L, LUA_OK, 0);
+}
+
+NATIVE_MODULE(lookup) {
+  static const luaL_Reg functions[] = {
+      {"resolve", lookup_resolve},
+      {"refresh", lookup_refresh},
+      {"discover", lookup_discover},
+      {"encode", lookup_encode},
+      {NULL, NULL},
+  };
+  luaL_newlib(L, functions);
+  return 1;
+}

@@ -1,0 +1,104 @@
+/* klua.native.pager: the objects of a list, one at a time. */
+#include "cluster/cluster.h"
+
+#include "kube/watch/pager.h"
+
+enum { DEFAULT_PAGE_SIZE = 500 };
+
+typedef struct pager_work {
+  feed feed;
+  kube_pager pager;
+  bool metadata_only;
+} pager_work;
+
+static const binding_type pager_type;
+
+static int pager_release(lua_State *L) {
+  pager_work *work = lua_touserdata(L, 1);
+  kube_pager_free(&work->pager);
+  feed_release(&work->feed);
+  return 0;
+}
+
+static void await_item(lua_State *L, pager_work *work, lua_KFunction resume) {
+  kube_progress progress;
+  while ((progress = kube_pager_poll(&work->pager)) == KUBE_PENDING)
+    task_wait(L, WAIT_IO, &work->feed.waiters, NEVER, 0, resume);
+  if (progress == KUBE_FAILED) {
+    lua_getiuservalue(L, 1, FEED_REQUEST_VALUE);
+    request_raise_call(L, -1, work->pager.client, &work->pager.call);
+  }
+}
+
+static int ready_finish(lua_State *L, int status, lua_KContext unused) {
+  (void)status, (void)unused;
+  await_item(L, binding_check(L, 1, &pager_type), ready_finish);
+  return 0;
+}
+
+static int next_finish(lua_State *L, int status, lua_KContext unused) {
+  (void)status, (void)unused;
+  pager_work *work = binding_check(L, 1, &pager_type);
+  await_item(L, work, next_finish);
+  if (!kube_pager_has_item(&work->pager))
+    return 0;
+  value_box *box = work->feed.box;
+  value_box_clear(box);
+  if (!(box->tree = json_list_take(&box->reader, &work->pager.page)))
+    binding_raise(L, &box->fault);
+  value_push(L, box, box->tree);
+  value_box_clear(box);
+  object_stamp(L, &work->feed.type, work->metadata_only);
+  return 1;
+}
+
+static int pager_ready(lua_State *L) {
+  return ready_finish(L, LUA_OK, 0);
+}
+
+static int pager_next(lua_State *L) {
+  return next_finish(L, LUA_OK, 0);
+}
+
+static int pager_close(lua_State *L) {
+  binding_check(L, 1, &pager_type);
+  return pager_release(L);
+}
+
+static const binding_type pager_type = {
+    .name = "klua.Pager",
+    .release = pager_release,
+    .closable = true,
+    .methods =
+        (const luaL_Reg[]){
+            {"ready", pager_ready}, {"next", pager_next}, {"close", pager_close}, {NULL, NULL}},
+};
+
+static long count_field(lua_State *L, const char *key, long fallback) {
+  return (long)fmin(binding_number_field(L, 1, key, (double)fallback), INT32_MAX);
+}
+
+static int pager_start(lua_State *L) {
+  kube_request request;
+  pager_work *work = feed_push(L, &pager_type, sizeof *work, &request);
+  work->metadata_only = binding_flag_field(L, 1, "metadata_only");
+  kube_list_options options = {
+      .path = request.path,
+      .query = request.query,
+      .accept = request.accept,
+      .page_size = count_field(L, "page_size", DEFAULT_PAGE_SIZE),
+      .limit = count_field(L, "limit", 0),
+      .deadline = request.deadline,
+      .timeout = binding_number_field(L, 1, "page_timeout", 0),
+      .cached = binding_flag_field(L, 1, "cached"),
+      .managed_fields = binding_flag_field(L, 1, "managed_fields"),
+  };
+  kube_pager_start(&work->pager, work->feed.client, &options, &work->feed.waiters.waker);
+  return 1;
+}
+
+NATIVE_MODULE(pager) {
+  static const luaL_Reg functions[] = {{"start", pager_start}, {NULL, NULL}};
+  luaL_newlib(L, functions);
+  return 1;
+}

@@ -1,0 +1,167 @@
+/* From a request table to a kube_request, and from a failed one to an error. */
+#include "cluster/cluster.h"
+
+static const char partial_shape_key = 0;
+
+static void copy_field(lua_State *L, int from, const char *key) {
+  if (lua_istable(L, from)) {
+    lua_getfield(L, from, key);
+    lua_setfield(L, -2, key);
+  }
+}
+
+static void push_error(lua_State *L, int index, const kube_client *client, const fault *f) {
+  binding_push_fault(L, f);
+  lua_pushstring(L, client ? client->connection->settings.context.data : NULL);
+  lua_setfield(L, -2, "context");
+  copy_field(L, index, "verb");
+  copy_field(L, index, "object");
+}
+
+void request_raise(lua_State *L, int index, const kube_client *client, const fault *f) {
+  push_error(L, lua_absindex(L, index), client, f);
+  failure_throw(L);
+}
+
+void request_raise_call(lua_State *L, int index, const kube_client *client, const kube_call *call) {
+  index = lua_absindex(L, index);
+  value_box *box = value_box_push(L);
+  push_error(L, index, client, &call->fault);
+  const json *message = json_get(call->status, "message");
+  const json *causes = json_get(json_get(call->status, "details"), "causes");
+  if (json_text(message) && *json_text(message) && !call->may_be_done) {
+    value_push(L, box, message);
+    lua_setfield(L, -2, "message");
+  }
+  if (json_type_of(causes) == JSON_ARRAY) {
+    value_push(L, box, causes);
+    lua_setfield(L, -2, "causes");
+  }
+  if (lua_istable(L, index) && kube_call_was_unrouted(call)) {
+    lua_pushboolean(L, true);
+    lua_setfield(L, index, "unrouted");
+  }
+  failure_throw(L);
+}
+
+/* Calls `add` for each name and value of the flat array in the field `key`. */
+static void read_pairs(lua_State *L, int index, const char *key, buffer *out,
+                       bool (*add)(buffer *, const char *, const char *, fault *)) {
+  int top = lua_gettop(L);
+  bool present = lua_getfield(L, index, key) == LUA_TTABLE;
+  for (lua_Integer i = 1; present && lua_rawgeti(L, top + 1, i) != LUA_TNIL; i += 2) {
+    size_t name_size, value_size;
+    const char *name = binding_check_bytes(L, -1, key, &name_size);
+    lua_rawgeti(L, top + 1, i + 1);
+    const char *value = binding_check_bytes(L, -1, key, &value_size);
+    fault f;
+    if (strlen(name) != name_size || strlen(value) != value_size)
+      failure_raise(L, "Invalid", "%s: \"%s\" cannot hold a NUL character", key, name);
+    if (!add(out, name, value, &f))
+      request_raise(L, index, NULL, &f);
+    lua_pop(L, 2);
+  }
+  lua_settop(L, top);
+}
+
+static bool add_parameter(buffer *query, const char *name, const char *value, fault *f) {
+  query_add(query, name, value);
+  return !query->failed || fault_no_memory(f);
+}
+
+static const char *read_path(lua_State *L, int index, buffer *path) {
+  if (lua_getfield(L, index, "resource") == LUA_TNIL) {
+    lua_pop(L, 1);
+    return binding_text_field(L, index, "path");
+  }
+  const resource *r = resource_check(L, lua_gettop(L));
+  fault f;
+  if (!kube_type_path(path, &r->type, binding_text_field(L, index, "namespace"),
+                      binding_text_field(L, index, "name"),
+                      binding_text_field(L, index, "subresource"), &f))
+    request_raise(L, index, r->client, &f);
+  lua_pop(L, 1);
+  return path->data;
+}
+
+void request_read(lua_State *L, int index, request_text *text, kube_request *request) {
+  index = lua_absindex(L, index);
+  luaL_checktype(L, index, LUA_TTABLE);
+  read_pairs(L, index, "query", &text->query, add_parameter);
+  read_pairs(L, index, "headers", &text->headers, header_add);
+  if (text->headers.failed)
+    binding_raise_no_memory(L);
+  const char *method = binding_text_field(L, index, "method");
+  *request = (kube_request){
+      .method = method ? method : "GET",
+      .path = read_path(L, index, &text->path),
+      .query = text->query.data,
+      .headers = text->headers.data,
+      .accept = binding_text_field(L, index, "accept"),
+      .content_type = binding_text_field(L, index, "content_type"),
+      .deadline = binding_number_field(L, index, "deadline", 0),
+      .dry_run = binding_flag_field(L, index, "dry_run"),
+      .repeatable = binding_flag_field(L, index, "repeatable"),
+  };
+  luaL_argcheck(L, request->path, index, "neither a resource nor a path");
+  if (lua_getfield(L, index, "body") == LUA_TSTRING)
+    request->body = lua_tolstring(L, -1, &request->body_size);
+  lua_pop(L, 1);
+}
+
+void request_text_free(request_text *text) {
+  buffer_free(&text->path);
+  buffer_free(&text->query);
+  buffer_free(&text->headers);
+}
+
+void *feed_push(lua_State *L, const binding_type *type, size_t size, kube_request *request) {
+  lua_getfield(L, 1, "resource");
+  const resource *r = resource_check(L, lua_gettop(L));
+  feed *f = binding_new(L, type, size, FEED_BOX_VALUE);
+  wait_list_init(&f->waiters);
+  f->client = r->client;
+  f->type = r->type;
+  f->box = value_box_new(L);
+  lua_setiuservalue(L, -2, FEED_BOX_VALUE);
+  lua_pushvalue(L, 1);
+  lua_setiuservalue(L, -2, FEED_REQUEST_VALUE);
+  request_read(L, 1, &f->text, request);
+  return f;
+}
+
+void feed_release(feed *f) {
+  request_text_free(&f->text);
+  wait_list_close(&f->waiters);
+}
+
+static void push_partial_shape(lua_State *L) {
+  if (lua_rawgetp(L, LUA_REGISTRYINDEX, &partial_shape_key) != LUA_TNIL)
+    return;
+  lua_pop(L, 1);
+  lua_createtable(L, 0, 2);
+  lua_pushliteral(L, "object");
+  lua_setfield(L, -2, "__jsontype");
+  lua_pushboolean(L, true);
+  lua_setfield(L, -2, "__partial");
+  lua_pushvalue(L, -1);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, &partial_shape_key);
+}
+
+void object_stamp(lua_State *L, const kube_type *type, bool partial) {
+  if (!lua_istable(L, -1))
+    failure_raise(L, "Failed", "the server sent a %s in place of a %s", luaL_typename(L, -1),
+                  type->kind);
+  bool has_kind = lua_getfield(L, -1, "kind") != LUA_TNIL;
+  lua_pop(L, 1);
+  if (partial || !has_kind) {
+    resource_push_api_version(L, type);
+    lua_setfield(L, -2, "apiVersion");
+    lua_pushstring(L, type->kind);
+    lua_setfield(L, -2, "kind");
+  }
+  if (partial) {
+    push_partial_shape(L);
+    lua_setmetatable(L, -2);
+  }
+}

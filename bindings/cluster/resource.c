@@ -1,0 +1,157 @@
+/* klua.native.resource: the Resource userdata. */
+#include "cluster/cluster.h"
+
+#include "data/text.h"
+
+static const binding_type resource_type;
+
+resource *resource_check(lua_State *L, int index) {
+  resource *self = binding_check(L, index, &resource_type);
+  /* A finalizer can keep a Resource past its Client's. */
+  lua_getiuservalue(L, index, 1);
+  self->client = client_check(L, -1);
+  lua_pop(L, 1);
+  return self;
+}
+
+resource *resource_push(lua_State *L, int client_index) {
+  client_index = lua_absindex(L, client_index);
+  resource *self = binding_new(L, &resource_type, sizeof *self, 1);
+  self->client = client_check(L, client_index);
+  lua_pushvalue(L, client_index);
+  lua_setiuservalue(L, -2, 1);
+  return self;
+}
+
+void resource_push_api_version(lua_State *L, const kube_type *type) {
+  lua_pushfstring(L, "%s%s%s", type->group, *type->group ? "/" : "", type->version);
+}
+
+/* Of each word, what comes before a comma. */
+static void push_words(lua_State *L, const char *words) {
+  lua_newtable(L);
+  for (lua_Integer count = 0; *(words += strspn(words, " ")); words += strcspn(words, " ")) {
+    lua_pushlstring(L, words, strcspn(words, " ,"));
+    lua_rawseti(L, -2, ++count);
+  }
+  value_push_shape(L, JSON_ARRAY);
+  lua_setmetatable(L, -2);
+}
+
+static bool push_resource_field(lua_State *L, const char *key) {
+  const kube_type *type = &((resource *)lua_touserdata(L, 1))->type;
+  const char *text = text_is(key, "kind")      ? type->kind
+                     : text_is(key, "group")   ? type->group
+                     : text_is(key, "version") ? type->version
+                     : text_is(key, "plural")  ? type->plural
+                                               : NULL;
+  const char *words = text_is(key, "verbs")          ? type->verbs
+                      : text_is(key, "short_names")  ? type->short_names
+                      : text_is(key, "categories")   ? type->categories
+                      : text_is(key, "subresources") ? type->subresources
+                                                     : NULL;
+  if (text)
+    lua_pushstring(L, text);
+  else if (words)
+    push_words(L, words);
+  else if (text_is(key, "api_version"))
+    resource_push_api_version(L, type);
+  else if (text_is(key, "namespaced"))
+    lua_pushboolean(L, type->namespaced);
+  else if (text_is(key, "client"))
+    lua_getiuservalue(L, 1, 1);
+  else
+    return false;
+  return true;
+}
+
+static int resource_tostring(lua_State *L) {
+  const kube_type *type = &((resource *)lua_touserdata(L, 1))->type;
+  resource_push_api_version(L, type);
+  lua_pushfstring(L, "%s/%s", lua_tostring(L, -1), type->kind);
+  return 1;
+}
+
+static int resource_equals(lua_State *L) {
+  const resource *a = luaL_testudata(L, 1, resource_type.name);
+  const resource *b = luaL_testudata(L, 2, resource_type.name);
+  lua_pushboolean(L, a && b && a->client == b->client && text_is(a->type.group, b->type.group) &&
+                         text_is(a->type.version, b->type.version) &&
+                         text_is(a->type.plural, b->type.plural));
+  return 1;
+}
+
+static const binding_type resource_type = {
+    .name = "klua.Resource",
+    .metamethods = (const luaL_Reg[]){{"__tostring", resource_tostring},
+                                      {"__eq", resource_equals},
+                                      {NULL, NULL}},
+    .script_methods =
+        (const script_function[]){
+            {"apply", "klua.resource.write"},
+            {"cache", "klua.resource.cache"},
+            {"create", "klua.resource.write"},
+            {"delete", "klua.resource.delete"},
+            {"delete_all", "klua.resource.delete"},
+            {"each", "klua.resource.read"},
+            {"explain", "klua.resource.schema"},
+            {"find", "klua.resource.read"},
+            {"get", "klua.resource.read"},
+            {"is", "klua.resource.read"},
+            {"list", "klua.resource.read"},
+            {"new", "klua.resource.write"},
+            {"overlay", "klua.change.overlay"},
+            {"patch", "klua.resource.patch"},
+            {"replace", "klua.resource.write"},
+            {"scale", "klua.resource.patch"},
+            {"update", "klua.resource.update"},
+            {"validate", "klua.resource.schema"},
+            {"wait", "klua.resource.wait"},
+            {"watch", "klua.resource.watch"},
+            {NULL, NULL},
+        },
+    .push_field = push_resource_field,
+};
+
+static int resource_check_argument(lua_State *L) {
+  resource_check(L, 1);
+  return 0;
+}
+
+static int resource_is(lua_State *L) {
+  lua_pushboolean(L, luaL_testudata(L, 1, resource_type.name) != NULL);
+  return 1;
+}
+
+static int resource_subresource(lua_State *L) {
+  const char *words = resource_check(L, 1)->type.subresources;
+  const char *prefix = lua_pushfstring(L, "%s,", luaL_checkstring(L, 2));
+  for (; *(words += strspn(words, " ")); words += strcspn(words, " ")) {
+    if (text_starts_with(words, prefix)) {
+      const char *api_version = words + strlen(prefix);
+      size_t size = strcspn(api_version, ",");
+      const char *kind = api_version + size + (api_version[size] != '\0');
+      lua_pushlstring(L, api_version, size);
+      lua_pushlstring(L, kind, strcspn(kind, " "));
+      return 2;
+    }
+  }
+  return 0;
+}
+
+static int resource_is_builtin_group(lua_State *L) {
+  lua_pushboolean(L, group_is_builtin(luaL_checkstring(L, 1)));
+  return 1;
+}
+
+NATIVE_MODULE(resource) {
+  static const luaL_Reg functions[] = {
+      {"check", resource_check_argument},
+      {"is", resource_is},
+      {"is_builtin_group", resource_is_builtin_group},
+      {"subresource", resource_subresource},
+      {NULL, NULL},
+  };
+  luaL_newlib(L, functions);
+  return 1;
+}

@@ -1,0 +1,177 @@
+/* klua.native.schema: the schema engine, for a CRD's schema or for one that the server publishes.
+ */
+#include "cluster/cluster.h"
+#include "value/document.h"
+
+#include "data/pattern.h"
+#include "data/schema/schema.h"
+#include "data/text.h"
+
+static const binding_type schema_type;
+
+static int schema_release(lua_State *L) {
+  schema **self = binding_check(L, 1, &schema_type);
+  schema_free(*self);
+  *self = NULL;
+  return 0;
+}
+
+static schema *check_open(lua_State *L) {
+  schema **self = binding_check(L, 1, &schema_type);
+  if (!*self)
+    failure_raise(L, "Invalid", "the schema is closed");
+  return *self;
+}
+
+static schema_traits read_traits(lua_State *L, int index) {
+  const char *names = binding_text_field(L, index, "names");
+  return (schema_traits){
+      .api_version = binding_text_field(L, index, "api_version"),
+      .kind = binding_text_field(L, index, "kind"),
+      .spec_replicas = binding_text_field(L, index, "spec_replicas"),
+      .status_replicas = binding_text_field(L, index, "status_replicas"),
+      .names = text_is(names, "label")     ? NAME_LABEL
+               : text_is(names, "segment") ? NAME_PATH_SEGMENT
+               : text_is(names, "none")    ? NAME_NONE
+                                           : NAME_SUBDOMAIN,
+      .namespaced = binding_flag_field(L, index, "namespaced"),
+      .has_status = binding_flag_field(L, index, "has_status"),
+      .keeps_unknown = binding_flag_field(L, index, "keeps_unknown"),
+  };
+}
+
+static schema **push_empty(lua_State *L) {
+  return binding_new(L, &schema_type, sizeof(schema *), 0);
+}
+
+static int schema_from_table(lua_State *L) {
+  luaL_checktype(L, 1, LUA_TTABLE);
+  schema_traits traits = read_traits(L, 2);
+  value_box *box = value_box_push(L);
+  value_to_tree(L, 1, box);
+  schema **self = push_empty(L);
+  if (!(*self = schema_new(box->tree, NULL, &traits, box->reader.budget)))
+    binding_raise_no_memory(L);
+  return 1;
+}
+
+/* A CRD's schema is published under its reversed group, its version and its kind. */
+static bool is_of_crd(const kube_schema *found, const kube_type *type) {
+  const char *name = json_key(found->root);
+  if (!found->components)
+    return true;
+  for (size_t size = strlen(type->group); size > 0;) {
+    const char *dot = memrchr(type->group, '.', size), *part = dot ? dot + 1 : type->group;
+    size_t length = (size_t)(type->group + size - part);
+    if (strncmp(name, part, length) != 0 || name[length] != '.')
+      return false;
+    name += length + 1;
+    size = dot ? (size_t)(dot - type->group) : 0;
+  }
+  return text_starts_with(name, type->version);
+}
+
+/* The stack is the Resource, the traits, the Schema to fill in, and the lookup. */
+static int fetch_finish(lua_State *L, int status, lua_KContext unused) {
+  (void)status, (void)unused;
+  const resource *r = lua_touserdata(L, 1);
+  schema **self = lua_touserdata(L, 3);
+  lookup_work *work = lua_touserdata(L, 4);
+  schema_traits traits = read_traits(L, 2);
+  budget *memory = context_of(L)->budget;
+  while (!lookup_is_done(L, work, kube_schema_of(&work->lookup, &r->type, &work->schema),
+                         fetch_finish)) {
+  }
+  if (json_type_of(work->schema.root) != JSON_OBJECT)
+    return 0;
+  traits.builtin = !is_of_crd(&work->schema, &r->type);
+  if (!(*self = schema_new(work->schema.root, work->schema.components, &traits, memory)))
+    binding_raise_no_memory(L);
+  lua_pushvalue(L, 3);
+  return 1;
+}
+
+static int schema_fetch(lua_State *L) {
+  lua_settop(L, 2);
+  push_empty(L);
+  lookup_push(L, resource_check(L, 1)->client, binding_number_field(L, 2, "deadline", 0));
+  return fetch_finish(L, LUA_OK, 0);
+}
+
+static int schema_pattern_problem(lua_State *L) {
+  size_t size;
+  const char *source = luaL_checklstring(L, 1, &size);
+  char problem[PATTERN_PROBLEM_SIZE];
+  pattern *compiled;
+  pattern_result result = pattern_compile(source, size, &compiled, problem);
+  pattern_free(compiled);
+  if (result == PATTERN_NO_MEMORY)
+    binding_raise_no_memory(L);
+  lua_pushstring(L, result == PATTERN_INVALID ? problem : NULL);
+  return 1;
+}
+
+typedef bool schema_action(schema *s, json *value, schema_mode mode, schema_result *result);
+
+/* Runs on the value or document at index 2. Returns the box of the problems. */
+static value_box *run(lua_State *L, schema_action *action, json **value, size_t *unchecked) {
+  static const char *const modes[] = {"create", "patch", "verbatim", NULL};
+  schema_mode mode = (schema_mode)luaL_checkoption(L, 3, "create", modes);
+  lua_settop(L, 2);
+  value_box *box = value_box_push(L);
+  if (!(*value = document_test(L, 2))) {
+    value_box *input = value_box_push(L);
+    value_to_tree(L, 2, input);
+    *value = input->tree;
+  }
+  schema_result result;
+  bool ok = action(check_open(L), *value, mode, &result);
+  box->tree = result.problems;
+  box->reader.charged = result.charged;
+  *unchecked = result.unchecked;
+  if (!ok)
+    binding_raise_no_memory(L);
+  return box;
+}
+
+static int method_validate(lua_State *L) {
+  json *value;
+  size_t unchecked;
+  value_box *problems = run(L, schema_validate, &value, &unchecked);
+  value_push(L, problems, problems->tree);
+  lua_pushinteger(L, (lua_Integer)unchecked);
+  return 2;
+}
+
+static int method_normalize(lua_State *L) {
+  json *value;
+  size_t unchecked;
+  value_box *box = run(L, schema_normalize, &value, &unchecked);
+  value_push(L, box, value);
+  return 1;
+}
+
+static int method_source(lua_State *L) {
+  value_box *box = value_box_push(L);
+  value_push(L, box, schema_source(check_open(L)));
+  return 1;
+}
+
+static const binding_type schema_type = {
+    .name = "klua.Schema",
+    .release = schema_release,
+    .closable = true,
+    .methods = (const luaL_Reg[]){{"validate", method_validate},
+                                  {"normalize", method_normalize},
+                                  {"source", method_source},
+                                  {NULL, NULL}},
+};
+
+NATIVE_MODULE(schema) {
+  static const luaL_Reg functions[] = {{"new", schema_from_table},
+                                       {"fetch", schema_fetch},
+                                       {"pattern_problem", schema_pattern_problem},
+                                       {NULL, NULL}};
+  luaL_newlib(L, functions);
+  return 1;
+}

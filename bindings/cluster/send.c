@@ -1,0 +1,138 @@
+/* klua.native.call: single requests, and replies that are read line by line. */
+#include "cluster/cluster.h"
+
+#include "data/text.h"
+
+/* The arguments, and the call that is pushed after them. */
+enum { CLIENT_SLOT = 1, REQUEST_SLOT, WORK_SLOT };
+
+typedef struct call_work {
+  wait_list waiters;
+  request_text text;
+  kube_call call;
+} call_work;
+
+static int work_release(lua_State *L) {
+  call_work *work = lua_touserdata(L, 1);
+  kube_call_free(&work->call);
+  request_text_free(&work->text);
+  wait_list_close(&work->waiters);
+  return 0;
+}
+
+static int lines_next(lua_State *L);
+static int lines_close(lua_State *L);
+
+static const binding_type work_type = {
+    .name = "klua.Call",
+    .release = work_release,
+    .closable = true,
+    .methods = (const luaL_Reg[]){{"next", lines_next}, {"close", lines_close}, {NULL, NULL}},
+};
+
+static void start(lua_State *L, bool stream) {
+  kube_client *client = client_check(L, CLIENT_SLOT);
+  lua_settop(L, REQUEST_SLOT);
+  call_work *work = binding_new(L, &work_type, sizeof *work, 1);
+  wait_list_init(&work->waiters);
+  kube_request request;
+  request_read(L, REQUEST_SLOT, &work->text, &request);
+  request.stream = stream;
+  kube_call_start(&work->call, client, &request, &work->waiters.waker);
+}
+
+static void await_reply(lua_State *L, call_work *work, int request, lua_KFunction resume) {
+  kube_progress progress;
+  while (work->call.client && (progress = kube_call_poll(&work->call)) != KUBE_DONE) {
+    if (progress == KUBE_FAILED)
+      request_raise_call(L, request, work->call.client, &work->call);
+    task_wait(L, WAIT_IO, &work->waiters, NEVER, 0, resume);
+  }
+}
+
+static void push_decoded(lua_State *L, const kube_call *call) {
+  value_box *box = value_box_push(L);
+  box->reader.name = "the reply";
+  box->reader.drop_managed_fields = !binding_flag_field(L, REQUEST_SLOT, "managed_fields");
+  if (!(box->tree = json_parse(&box->reader, buffer_text(&call->reply), call->reply.size))) {
+    fault_set_reason(&box->fault, call->writes ? "OutcomeUnknown" : "Failed");
+    request_raise(L, REQUEST_SLOT, call->client, &box->fault);
+  }
+  value_push(L, box, box->tree);
+  if (binding_flag_field(L, REQUEST_SLOT, "metadata_only")) {
+    lua_getfield(L, REQUEST_SLOT, "resource");
+    const resource *r = resource_check(L, lua_gettop(L));
+    lua_pop(L, 1);
+    object_stamp(L, &r->type, true);
+  }
+}
+
+static int send_finish(lua_State *L, int status, lua_KContext unused) {
+  (void)status, (void)unused;
+  call_work *work = lua_touserdata(L, WORK_SLOT);
+  const kube_call *call = &work->call;
+  await_reply(L, work, REQUEST_SLOT, send_finish);
+  const char *reply = binding_text_field(L, REQUEST_SLOT, "reply");
+  const char *type = kube_call_header(call, "Content-Type");
+  bool is_json = call->reply.size && type && text_starts_with(type, "application/json");
+  if (!reply || (text_is(reply, "either") && is_json))
+    push_decoded(L, call);
+  else
+    lua_pushlstring(L, buffer_text(&call->reply), call->reply.size);
+  lua_pushinteger(L, call->code);
+  return 2;
+}
+
+static int call_send(lua_State *L) {
+  start(L, false);
+  lua_toclose(L, WORK_SLOT);
+  return send_finish(L, LUA_OK, 0);
+}
+
+static int call_lines(lua_State *L) {
+  start(L, true);
+  lua_pushvalue(L, REQUEST_SLOT);
+  lua_setiuservalue(L, WORK_SLOT, 1);
+  return 1;
+}
+
+/* The stack is the call, the deadline of this wait, and the request. */
+static int next_finish(lua_State *L, int status, lua_KContext unused) {
+  (void)status, (void)unused;
+  call_work *work = lua_touserdata(L, 1);
+  double deadline = luaL_optnumber(L, 2, NEVER);
+  const char *line = NULL;
+  size_t size = 0;
+  await_reply(L, work, 3, next_finish);
+  kube_progress progress;
+  while (work->call.client &&
+         (progress = kube_call_read_line(&work->call, &line, &size)) != KUBE_DONE) {
+    if (progress == KUBE_PENDING && loop_now() >= deadline)
+      fault_set(&work->call.fault, "Timeout", "timed out waiting for the next line");
+    if (fault_is_set(&work->call.fault))
+      request_raise(L, 3, work->call.client, &work->call.fault);
+    task_wait(L, WAIT_IO, &work->waiters, deadline, 0, next_finish);
+  }
+  if (!line)
+    return work_release(L);
+  lua_pushlstring(L, line, size);
+  return 1;
+}
+
+static int lines_next(lua_State *L) {
+  binding_check(L, 1, &work_type);
+  lua_settop(L, 2);
+  lua_getiuservalue(L, 1, 1);
+  return next_finish(L, LUA_OK, 0);
+}
+
+static int lines_close(lua_State *L) {
+  binding_check(L, 1, &work_type);
+  return work_release(L);
+}
+
+NATIVE_MODULE(call) {
+  static const luaL_Reg functions[] = {{"send", call_send}, {"lines", call_lines}, {NULL, NULL}};
+  luaL_newlib(L, functions);
+  return 1;
+}

@@ -1,0 +1,129 @@
+/* klua.native.watch: the Watch userdata. */
+#include "cluster/cluster.h"
+
+#include "kube/watch/watch.h"
+
+enum { DEFAULT_IDLE_TIMEOUT_S = 60 };
+
+typedef struct watch_work {
+  feed feed;
+  kube_watch watch;
+} watch_work;
+
+static const binding_type watch_type;
+
+static int watch_release(lua_State *L) {
+  watch_work *work = lua_touserdata(L, 1);
+  kube_watch_free(&work->watch);
+  feed_release(&work->feed);
+  return 0;
+}
+
+static _Noreturn void raise_failure(lua_State *L, const kube_watch *watch) {
+  lua_getiuservalue(L, 1, FEED_REQUEST_VALUE);
+  lua_pushboolean(L, watch->unrouted);
+  lua_setfield(L, -2, "unrouted");
+  request_raise(L, -1, watch->client, &watch->fault);
+}
+
+static int push_event(lua_State *L, watch_work *work, const kube_event *event) {
+  static const char *const names[] = {"ADDED", "MODIFIED", "DELETED", "SYNCED"};
+  lua_pushstring(L, names[event->type]);
+  if (!event->object)
+    return 1;
+  value_push(L, work->feed.box, event->object);
+  object_stamp(L, &work->feed.type, event->partial || work->watch.options.metadata_only);
+  return 2;
+}
+
+static int receive_finish(lua_State *L, int status, lua_KContext unused) {
+  (void)status, (void)unused;
+  watch_work *work = binding_check(L, 1, &watch_type);
+  double deadline = luaL_optnumber(L, 2, NEVER);
+  while (work->watch.client && loop_now() < deadline) {
+    kube_event event;
+    kube_progress progress = kube_watch_poll(&work->watch, &event);
+    if (progress == KUBE_DONE)
+      return push_event(L, work, &event);
+    if (progress == KUBE_FAILED)
+      raise_failure(L, &work->watch);
+    task_wait(L, WAIT_IO, &work->feed.waiters, deadline, 0, receive_finish);
+  }
+  return 0;
+}
+
+static int watch_receive(lua_State *L) {
+  return receive_finish(L, LUA_OK, 0);
+}
+
+static int watch_trouble(lua_State *L) {
+  const watch_work *work = binding_check(L, 1, &watch_type);
+  lua_pushstring(L, fault_is_set(&work->watch.fault) ? work->watch.fault.message : NULL);
+  lua_pushboolean(L, fault_is_set(&work->watch.fault) && work->watch.refused_since != NEVER);
+  return 2;
+}
+
+static int watch_fail(lua_State *L) {
+  watch_work *work = binding_check(L, 1, &watch_type);
+  if (!fault_is_set(&work->watch.fault))
+    fault_set(&work->watch.fault, "Timeout", "timed out before the server answered");
+  raise_failure(L, &work->watch);
+}
+
+static int watch_request(lua_State *L) {
+  binding_check(L, 1, &watch_type);
+  lua_getiuservalue(L, 1, FEED_REQUEST_VALUE);
+  return 1;
+}
+
+static int watch_close(lua_State *L) {
+  binding_check(L, 1, &watch_type);
+  return watch_release(L);
+}
+
+static int call_finish(lua_State *L, int status, lua_KContext unused) {
+  (void)L, (void)status, (void)unused;
+  return 2;
+}
+
+/* A Watch is its own iterator. */
+static int watch_call(lua_State *L) {
+  lua_getfield(L, 1, "next");
+  lua_pushvalue(L, 1);
+  lua_callk(L, 1, 2, 0, call_finish);
+  return 2;
+}
+
+static const binding_type watch_type = {
+    .name = "klua.Watch",
+    .release = watch_release,
+    .closable = true,
+    .metamethods = (const luaL_Reg[]){{"__call", watch_call}, {NULL, NULL}},
+    .methods = (const luaL_Reg[]){{"close", watch_close}, {NULL, NULL}},
+    .script_methods = (const script_function[]){{"next", "klua.resource.watch"}, {NULL, NULL}},
+};
+
+static int watch_start(lua_State *L) {
+  kube_request request;
+  watch_work *work = feed_push(L, &watch_type, sizeof *work, &request);
+  kube_watch_options options = {
+      .path = request.path,
+      .query = request.query,
+      .idle_timeout =
+          fmin(binding_number_field(L, 1, "idle_timeout", DEFAULT_IDLE_TIMEOUT_S), 3600),
+      .skip_initial = binding_flag_field(L, 1, "skip_initial"),
+      .metadata_only = binding_flag_field(L, 1, "metadata_only"),
+      .managed_fields = binding_flag_field(L, 1, "managed_fields"),
+  };
+  kube_watch_start(&work->watch, work->feed.client, &options, &work->feed.waiters.waker);
+  return 1;
+}
+
+NATIVE_MODULE(watch) {
+  static const luaL_Reg functions[] = {
+      {"start", watch_start},     {"receive", watch_receive}, {"trouble", watch_trouble},
+      {"request", watch_request}, {"fail", watch_fail},       {NULL, NULL},
+  };
+  luaL_newlib(L, functions);
+  return 1;
+}

@@ -1,0 +1,44 @@
+/* klua.native.json */
+#include "value/value.h"
+
+static int json_encode(lua_State *L) {
+  int indent = (int)luaL_optinteger(L, 2, 0);
+  lua_settop(L, 1);
+  value_box *box = value_box_push(L);
+  value_to_tree(L, 1, box);
+  json_write(&box->bytes, box->tree, indent);
+  value_box_push_bytes(L, box);
+  return 1;
+}
+
+static void warn_of_repeat(void *user, const json *dropped) {
+  context_log(user, LOG_LEVEL_WARNING, "JSON key \"%s\" is repeated; the last value wins",
+              json_key(dropped));
+}
+
+static int json_decode(lua_State *L) {
+  size_t size;
+  const char *text = binding_check_bytes(L, 1, "JSON text", &size);
+  const char *name = luaL_optstring(L, 2, NULL);
+  value_box *box = value_box_push(L);
+  box->reader.name = name;
+  if (!(box->tree = json_parse(&box->reader, text, size)))
+    binding_raise(L, &box->fault);
+  if (!json_drop_repeated_keys(box->tree, warn_of_repeat, context_of(L)))
+    binding_raise_no_memory(L);
+  value_push(L, box, box->tree);
+  return 1;
+}
+
+NATIVE_MODULE(json) {
+  static const luaL_Reg functions[] = {
+      {"encode", json_encode}, {"decode", json_decode}, {NULL, NULL}};
+  luaL_newlib(L, functions);
+  value_push_null(L);
+  lua_setfield(L, -2, "null");
+  value_push_shape(L, JSON_ARRAY);
+  lua_setfield(L, -2, "array_shape");
+  value_push_shape(L, JSON_OBJECT);
+  lua_setfield(L, -2, "object_shape");
+  return 1;
+}

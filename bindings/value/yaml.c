@@ -1,0 +1,80 @@
+/* klua.native.yaml */
+#include "value/document.h"
+
+#include "data/yaml/tree.h"
+
+typedef struct source {
+  yaml_stream *stream;
+  yaml_reader reader;
+  fault fault;
+} source;
+
+enum { TEXT_VALUE = 1, NAME_VALUE };
+
+static int source_release(lua_State *L) {
+  source *s = lua_touserdata(L, 1);
+  yaml_stream_free(s->stream);
+  s->stream = NULL;
+  budget_give(s->reader.budget, s->reader.charged);
+  s->reader.charged = 0;
+  return 0;
+}
+
+static const binding_type source_type = {
+    .name = "klua.YamlSource", .release = source_release, .closable = true};
+
+static void warn(void *user, const char *message) {
+  context_log(user, LOG_LEVEL_WARNING, "%s", message);
+}
+
+static int next_document(lua_State *L) {
+  source *s = binding_check(L, 1, &source_type);
+  if (!s->stream)
+    return 0;
+  document *next = document_new(L);
+  if (!yaml_stream_next(s->stream, &next->box.tree)) {
+    source_release(L);
+    binding_raise(L, &s->fault);
+  }
+  next->node = next->box.tree;
+  next->box.reader.charged = s->reader.charged;
+  s->reader.charged = 0;
+  return next->node != NULL;
+}
+
+static int yaml_documents(lua_State *L) {
+  size_t size;
+  const char *text = binding_check_bytes(L, 1, "YAML text", &size);
+  const char *name = luaL_optstring(L, 2, NULL);
+  context *c = context_of(L);
+  lua_settop(L, 2);
+  lua_pushcfunction(L, next_document);
+  source *s = binding_new(L, &source_type, sizeof *s, NAME_VALUE);
+  for (int value = TEXT_VALUE; value <= NAME_VALUE; value++) {
+    lua_pushvalue(L, value);
+    lua_setiuservalue(L, -2, value);
+  }
+  s->reader =
+      (yaml_reader){.name = name, .budget = c->budget, .warn = warn, .user = c, .fault = &s->fault};
+  if (!(s->stream = yaml_stream_new(&s->reader, text, size)))
+    binding_raise_no_memory(L);
+  lua_pushnil(L);
+  lua_pushvalue(L, -2);
+  return 4;
+}
+
+static int yaml_encode(lua_State *L) {
+  lua_settop(L, 1);
+  value_box *box = value_box_push(L);
+  value_to_tree(L, 1, box);
+  yaml_write(&box->bytes, box->tree);
+  value_box_push_bytes(L, box);
+  return 1;
+}
+
+NATIVE_MODULE(yaml) {
+  static const luaL_Reg functions[] = {
+      {"documents", yaml_documents}, {"encode", yaml_encode}, {NULL, NULL}};
+  luaL_newlib(L, functions);
+  return 1;
+}

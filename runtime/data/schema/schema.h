@@ -1,0 +1,42 @@
+/* What the API server does with an object before it stores it: prune, drop nulls, default and
+ * validate. CEL rules are counted, not evaluated. */
+#pragma once
+
+#include "data/json/json.h"
+
+typedef struct schema schema;
+
+typedef enum name_rule { NAME_SUBDOMAIN, NAME_LABEL, NAME_PATH_SEGMENT, NAME_NONE } name_rule;
+
+/* What the server knows of a type besides its schema. Strings are optional, and are copied. */
+typedef struct schema_traits {
+  const char *api_version, *kind; /* without them, the schema is of a value, not of a resource */
+  const char *spec_replicas, *status_replicas; /* the paths of the scale subresource */
+  name_rule names;
+  bool namespaced, has_status;
+  bool keeps_unknown; /* spec.preserveUnknownFields */
+  bool builtin; /* a Go type: its published defaults and list types do not bind what is sent */
+} schema_traits;
+
+/* Copies `root`, and those `components` that it refers to. NULL when out of memory. */
+schema *schema_new(const json *root, const json *components, const schema_traits *traits,
+                   budget *memory);
+void schema_free(schema *s);
+/* The copies, as {root, components}. */
+const json *schema_source(const schema *s);
+
+typedef enum schema_mode {
+  SCHEMA_CREATE,
+  SCHEMA_PATCH,    /* nothing is required but the name, and null removes */
+  SCHEMA_VERBATIM, /* only unknown fields are dropped, and nothing is filled in */
+} schema_mode;
+
+typedef struct schema_result {
+  json *problems;   /* of {field, reason, message, line}; the caller frees it */
+  size_t unchecked; /* the rules that apply and were not evaluated */
+  size_t charged;   /* for the problems and the defaults; the caller gives it back */
+} schema_result;
+
+/* Both change `value` in place, and return false when out of memory. */
+bool schema_validate(schema *s, json *value, schema_mode mode, schema_result *result);
+bool schema_normalize(schema *s, json *value, schema_mode mode, schema_result *result);

@@ -1,0 +1,32 @@
+/* Everything needed to reach one cluster as one user: from a kubeconfig, from the pod's service
+ * account, or from options alone. An empty buffer means "not set". */
+#pragma once
+
+#include "data/json/json.h"
+#include "kube/options.h"
+
+/* Where credentials come from. credentials.h reads them. */
+typedef struct kube_user {
+  buffer token, token_file, basic; /* `basic` is "user:password" */
+  buffer certificate, certificate_file, key, key_file;
+  buffer impersonation; /* header lines */
+  json *exec;           /* the plugin's entry in the kubeconfig */
+  buffer exec_command;
+} kube_user;
+
+typedef struct kube_settings {
+  buffer context, namespace;
+  buffer server; /* scheme, host and path prefix, with no trailing slash */
+  buffer ca, tls_server_name, proxy_url;
+  bool insecure, disable_compression;
+  json *exec_extension; /* the cluster's configuration for exec plugins */
+  kube_user user;
+} kube_settings;
+
+/* `settings` starts zeroed, and needs kube_settings_free whatever the result. */
+bool kube_settings_load(kube_settings *settings, const kube_options *options,
+                        const kube_environment *env, fault *f);
+void kube_settings_free(kube_settings *settings);
+
+/* Appends a file that settings name. A failure has reason Config and gives the path. */
+bool kube_read_setting_file(buffer *out, const char *what, const char *path, fault *f);

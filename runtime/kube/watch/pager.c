@@ -1,0 +1,121 @@
+#include "kube/watch/pager.h"
+
+#include "data/text.h"
+
+#include <stdio.h>
+
+static void request_page(kube_pager *pager, const char *token) {
+  const kube_list_options *options = &pager->options;
+  long size = options->page_size, wanted = options->limit - pager->received;
+  char limit[24];
+  snprintf(limit, sizeof limit, "%ld", options->limit && wanted < size ? wanted : size);
+
+  buffer query = {0};
+  buffer_add(&query, pager->query.data, pager->query.size);
+  query_add(&query, "limit", limit);
+  if (token)
+    query_add(&query, "continue", token);
+  else if (options->cached)
+    query_add(&query, "resourceVersion", "0");
+  /* The clock starts when the consumer needs the page: its own work is no timeout. */
+  kube_request request = {.method = "GET",
+                          .path = pager->path.data,
+                          .query = query.data,
+                          .accept = pager->accept.data,
+                          .deadline = NEVER};
+  if (query.failed || pager->path.failed || pager->query.failed || pager->accept.failed ||
+      pager->resource_version.failed) {
+    fault_no_memory(&pager->call.fault);
+    pager->call.progress = KUBE_FAILED;
+  } else {
+    kube_call_start(&pager->call, pager->client, &request, pager->waker);
+  }
+  pager->awaited = false;
+  buffer_free(&query);
+}
+
+void kube_pager_start(kube_pager *pager, kube_client *client, const kube_list_options *options,
+                      waker *w) {
+  pager->client = kube_client_retain(client);
+  pager->waker = w;
+  pager->options = *options;
+  buffer_add_text(&pager->path, options->path);
+  buffer_add_text(&pager->query, options->query ? options->query : "");
+  buffer_add_text(&pager->accept, options->accept ? options->accept : "application/json");
+  request_page(pager, NULL);
+}
+
+static void drop_page(kube_pager *pager) {
+  budget_give(pager->page.text.budget, pager->charged);
+  pager->charged = 0;
+  json_list_clear(&pager->page);
+}
+
+static bool read_page(kube_pager *pager) {
+  kube_call *call = &pager->call;
+  json_reader reader = {.name = "the reply",
+                        .budget = call->reply.budget,
+                        .drop_managed_fields = !pager->options.managed_fields,
+                        .fault = &call->fault};
+  bool ok = json_list_split(&reader, buffer_text(&call->reply), call->reply.size, &pager->page);
+  pager->charged = reader.charged;
+  json_type items = json_type_of(json_get(pager->page.envelope, "items"));
+  if (ok && items != JSON_ARRAY && items != JSON_NULL)
+    ok = fault_set(&call->fault, "Failed", "the reply is not a list: it has no items");
+  if (!ok) {
+    fault_set_reason(&call->fault, "Failed");
+    call->progress = KUBE_FAILED;
+    drop_page(pager);
+    return false;
+  }
+  /* The next page goes into the same memory: fresh pages from the kernel cost as much as gzip. */
+  buffer reply = call->reply;
+  call->reply = (buffer){0};
+  kube_call_free(call);
+  call->reply = reply;
+
+  const json *metadata = json_get(pager->page.envelope, "metadata");
+  const char *token = json_get_text(metadata, "continue");
+  const char *version = json_get_text(metadata, "resourceVersion");
+  if (version && !pager->resource_version.size)
+    buffer_add_text(&pager->resource_version, version);
+  pager->received += (long)pager->page.count;
+  if (text_is_set(token) && (!pager->options.limit || pager->received < pager->options.limit)) {
+    request_page(pager, token);
+    /* Sends it now: a consumer that never waits would otherwise hold it back. */
+    kube_call_poll(call);
+    loop_run(kube_client_loop(pager->client), 0);
+  }
+  return true;
+}
+
+kube_progress kube_pager_poll(kube_pager *pager) {
+  const kube_list_options *options = &pager->options;
+  kube_call *call = &pager->call;
+  while (!kube_pager_has_item(pager) && (call->client || call->progress == KUBE_FAILED)) {
+    drop_page(pager);
+    if (!pager->awaited) {
+      double timeout = options->timeout > 0 ? options->timeout : pager->client->timeout;
+      call->deadline = options->deadline > 0 ? options->deadline : loop_now() + timeout;
+      pager->awaited = true;
+    }
+    kube_progress progress = kube_call_poll(call);
+    if (progress != KUBE_DONE)
+      return progress;
+    if (!read_page(pager))
+      return KUBE_FAILED;
+  }
+  return KUBE_DONE;
+}
+
+void kube_pager_free(kube_pager *pager) {
+  kube_call_free(&pager->call);
+  drop_page(pager);
+  json_list_free(&pager->page);
+  buffer_free(&pager->resource_version);
+  buffer_free(&pager->path);
+  buffer_free(&pager->query);
+  buffer_free(&pager->accept);
+  kube_client_release(pager->client);
+  *pager = (kube_pager){0};
+}

@@ -1,0 +1,41 @@
+/* A list, read a page at a time. The next page is asked for while this one is consumed. */
+#pragma once
+
+#include "kube/request/call.h"
+
+typedef struct kube_list_options {
+  const char *path, *query, *accept; /* as in kube_request; copied */
+  long page_size;
+  long limit;      /* stop asking once this many have come; 0 for all */
+  double deadline; /* of the whole list; 0 for none */
+  double timeout;  /* of the wait for each page; 0 for the client's */
+  bool cached;     /* the server's cache may answer, in one page */
+  bool managed_fields;
+} kube_list_options;
+
+/* Starts zeroed and must not move. */
+typedef struct kube_pager {
+  kube_call call; /* of the next page; after a failure, its fault and status say why */
+  json_list page;
+  buffer resource_version; /* of the list, once a page has come */
+
+  kube_client *client;
+  waker *waker;
+  kube_list_options options;
+  buffer path, query, accept;
+  size_t charged;
+  long received;
+  bool awaited; /* the consumer is waiting for `call` */
+} kube_pager;
+
+void kube_pager_start(kube_pager *pager, kube_client *client, const kube_list_options *options,
+                      waker *w);
+/* Done when an item can be taken, or the list has ended. An expired continue token fails with 410.
+ */
+kube_progress kube_pager_poll(kube_pager *pager);
+/* After a poll that is done: false at the end of the list. Take the item with json_list_take. */
+static inline bool kube_pager_has_item(const kube_pager *pager) {
+  return pager->page.taken < pager->page.count;
+}
+/* Zeroes it. */
+void kube_pager_free(kube_pager *pager);
