@@ -7,7 +7,7 @@
 static const script_function functions[] = {
     {"array", "klua.base.values"},
     {"bundle", "klua.bundle"},
-    {"clean", "klua.base.values"},
+    {"clean", "klua.object.clean"},
     {"condition", "klua.object.conditions"},
     {"connect", "klua.client"},
     {"contexts", "klua.client"},

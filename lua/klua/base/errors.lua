@@ -24,6 +24,59 @@ function errors.reason(err)
   return core.is_failure(err) and err.reason or nil
 end
 
+---Calls `fn`, and returns its first result. If it raises one of klua's errors that has this reason,
+---or passes this test, returns nil and the error. Any other error passes through.
+---@param caught string|fun(err: klua.Error): any
+---@param fn function
+---@param ... any
+---@return any result
+---@return klua.Error? err
+function errors.catch(caught, fn, ...)
+  local ok, result = pcall(fn, ...)
+  if ok then
+    return result
+  end
+  local reason = errors.reason(result)
+  if reason == caught or (reason and type(caught) == "function" and caught(result)) then
+    return nil, result
+  end
+  error(result, 0)
+end
+
+---For `catch`: every failure of klua's, except a cancellation.
+---@param err klua.Error
+---@return boolean
+function errors.any(err)
+  return err.reason ~= "Cancelled"
+end
+
+---`pcall`, except that a cancellation passes through. For calls into a script's own code.
+---@param fn function
+---@param ... any
+---@return boolean ok
+---@return any result_or_error
+function errors.pcall(fn, ...)
+  local ok, result = pcall(fn, ...)
+  if not ok and errors.reason(result) == "Cancelled" then
+    error(result, 0)
+  end
+  return ok, result
+end
+
+---Calls `fn`, and returns its first result. An error goes to `handle` before it is raised again.
+---@param handle fun(err: any)
+---@param fn function
+---@param ... any
+---@return any
+function errors.on_error(handle, fn, ...)
+  local ok, result = pcall(fn, ...)
+  if not ok then
+    handle(result)
+    error(result, 0)
+  end
+  return result
+end
+
 ---"; did you mean 'x'?" for the key of `known` nearest to `name`, or "".
 ---@param name any
 ---@param known table<string, any>

@@ -1,24 +1,10 @@
--- klua.array, object, dig, copy and clean.
+-- Plain values: klua.array, object, dig and copy, and what the library does with tables.
 local errors = require "klua.base.errors"
 local json = require "klua.native.json"
 
 local values = {}
 
 local DEEPEST = 512
-
-local SERVER_SET_METADATA = {
-  "creationTimestamp",
-  "deletionGracePeriodSeconds",
-  "deletionTimestamp",
-  "generation",
-  "managedFields",
-  "ownerReferences",
-  "resourceVersion",
-  "selfLink",
-  "uid",
-}
-
-local LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 ---"array" or "object" for a table that says which it is.
 ---@param t table
@@ -128,51 +114,72 @@ function values.shallow_copy(t)
   return setmetatable(copy, type(meta) == "table" and meta or nil)
 end
 
+---Whether the member is null: as it was read, or as `klua.null`.
+---@param t table
+---@param key string
+---@return boolean
+function values.is_null(t, key)
+  local value = t[key]
+  return value == json.null or (value == nil and values.dig(getmetatable(t), "__nulls", key) ~= nil)
+end
+
 ---Removes a member, also one that was read as null. Metatables are shared, so it makes a new one.
 ---@param t table
 ---@param key string
-local function remove(t, key)
+function values.remove(t, key)
   t[key] = nil
-  local meta = getmetatable(t)
-  if values.dig(meta, "__nulls", key) then
-    meta = values.shallow_copy(meta)
+  if values.is_null(t, key) then
+    local meta = values.shallow_copy(getmetatable(t))
     meta.__nulls = values.shallow_copy(meta.__nulls)
     meta.__nulls[key] = nil
     setmetatable(t, meta)
   end
 end
 
----@param obj table
-local function clean_in_place(obj)
-  remove(obj, "status")
-  local metadata = obj.metadata
-  if type(metadata) ~= "table" then
-    return
+---@param t table
+---@return any[]
+function values.sorted_keys(t)
+  local keys = values.array()
+  for key in pairs(t) do
+    table.insert(keys, key)
   end
-  for _, key in ipairs(SERVER_SET_METADATA) do
-    remove(metadata, key)
-  end
-  if values.dig(metadata, "annotations", LAST_APPLIED) then
-    metadata.annotations[LAST_APPLIED] = nil
-    metadata.annotations = next(metadata.annotations) and metadata.annotations or nil
+  table.sort(keys)
+  return keys
+end
+
+---The position of the first item that equals `wanted`.
+---@param list any[]
+---@param wanted any
+---@return integer?
+function values.position(list, wanted)
+  for position, item in ipairs(list) do
+    if item == wanted then
+      return position
+    end
   end
 end
 
----@param obj table
----@return table
-function values.clean(obj)
-  if type(obj) ~= "table" then
-    errors.invalid("klua.clean takes an object, got %s", type(obj))
-  end
-  local copy = values.copy(obj)
-  local is_list = type(copy.kind) == "string" and copy.kind:find "List$"
-  clean_in_place(copy)
-  for _, item in ipairs(is_list and type(copy.items) == "table" and copy.items or copy) do
-    if type(item) == "table" then
-      clean_in_place(item)
+---@generic T
+---@param list T[]
+---@param test fun(item: T): any
+---@return T[]
+function values.filter(list, test)
+  local chosen = {}
+  for _, item in ipairs(list) do
+    if test(item) then
+      table.insert(chosen, item)
     end
   end
-  return copy
+  return chosen
+end
+
+---Adds the items of `more` to `list`.
+---@generic T
+---@param list T[]
+---@param more T[]
+---@return T[] list
+function values.append(list, more)
+  return table.move(more, 1, #more, #list + 1, list)
 end
 
 return values

@@ -1,4 +1,5 @@
 -- What differs between two versions of an object, as a person would review it.
+local clean = require("klua.object.clean").clean
 local diff = require "klua.base.diff"
 local json = require "klua.native.json"
 local native_resource = require "klua.native.resource"
@@ -15,12 +16,12 @@ local MASK = "***"
 ---@param R? klua.Resource
 ---@return table
 local function essence(obj, R)
-  local clean = values.clean(obj)
-  clean.metadata.ownerReferences = obj.metadata.ownerReferences
+  local cleaned = clean(obj)
+  cleaned.metadata.ownerReferences = obj.metadata.ownerReferences
   if R and not native_resource.subresource(R, "status") then
-    clean.status = obj.status
+    cleaned.status = obj.status
   end
-  return clean
+  return cleaned
 end
 
 ---@param step klua.BundleStep

@@ -1,4 +1,5 @@
 -- Reads a bundle's sources into checked objects, and runs its transforms.
+local clean = require("klua.object.clean").clean
 local errors = require "klua.base.errors"
 local json = require "klua.native.json"
 local manifests = require "klua.manifest"
@@ -124,12 +125,12 @@ end
 ---@param obj table
 ---@return table
 local function as_authored(obj)
-  local clean = values.clean(obj)
-  clean.metadata.ownerReferences = values.copy(obj.metadata.ownerReferences)
+  local cleaned = clean(obj)
+  cleaned.metadata.ownerReferences = values.copy(obj.metadata.ownerReferences)
   if not obj.metadata.uid then
-    clean.status = values.copy(obj.status)
+    cleaned.status = values.copy(obj.status)
   end
-  return clean
+  return cleaned
 end
 
 ---@param obj any

@@ -1,5 +1,6 @@
 -- R:overlay
 local address = require "klua.resource.address"
+local clean = require("klua.object.clean").clean
 local converge = require "klua.change.overlay.converge"
 local core = require "klua.native.core"
 local errors = require "klua.base.errors"
@@ -81,7 +82,7 @@ end
 ---@return boolean sets_status
 ---@return boolean sets_rest
 local function what_is_set(desired)
-  local rest = values.clean(desired)
+  local rest = clean(desired)
   local metadata = values.dig(rest, "metadata")
   metadata.name, metadata.namespace = nil, nil
   metadata.ownerReferences = desired.metadata.ownerReferences

@@ -1,0 +1,56 @@
+-- klua.clean: an object without what the server set.
+local errors = require "klua.base.errors"
+local lists = require "klua.object.lists"
+local values = require "klua.base.values"
+
+local M = {}
+
+---The members of metadata that the server keeps for itself, whatever a write says.
+M.SET_BY_SERVER = {
+  "creationTimestamp",
+  "deletionGracePeriodSeconds",
+  "deletionTimestamp",
+  "generation",
+  "managedFields",
+  "selfLink",
+}
+M.LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+local CLEANED = { "ownerReferences", "resourceVersion", "uid", table.unpack(M.SET_BY_SERVER) }
+
+---@param obj any
+local function clean_in_place(obj)
+  if type(obj) ~= "table" then
+    return
+  end
+  values.remove(obj, "status")
+  local metadata = obj.metadata
+  if type(metadata) ~= "table" then
+    return
+  end
+  for _, key in ipairs(CLEANED) do
+    values.remove(metadata, key)
+  end
+  if values.dig(metadata, "annotations", M.LAST_APPLIED) then
+    metadata.annotations[M.LAST_APPLIED] = nil
+    metadata.annotations = next(metadata.annotations) and metadata.annotations or nil
+  end
+end
+
+---@param obj table An object, a List or an array.
+---@return table
+function M.clean(obj)
+  if type(obj) ~= "table" then
+    errors.invalid("klua.clean takes an object, got %s", type(obj))
+  end
+  local copy = values.copy(obj)
+  clean_in_place(copy)
+  for _, part in ipairs(copy[1] ~= nil and copy or { copy }) do
+    lists.each(lists.TABLES, part, function(item)
+      clean_in_place(item.node)
+    end)
+  end
+  return copy
+end
+
+return M

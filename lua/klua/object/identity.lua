@@ -1,0 +1,56 @@
+-- Which object a table is: its type, its name and its owner.
+local values = require "klua.base.values"
+
+local identity = {}
+
+identity.NAMESPACE = "Namespace"
+identity.CRD = "CustomResourceDefinition.apiextensions.k8s.io"
+
+---@param api_version string
+---@return string group
+---@return string version
+function identity.split_api_version(api_version)
+  local group, version = api_version:match "^(.*)/(.*)$"
+  return group or "", version or api_version
+end
+
+---"Kind.group", or "Kind" in the core group.
+---@param obj table
+---@return string
+function identity.group_kind(obj)
+  local group = identity.split_api_version(obj.apiVersion)
+  return group == "" and obj.kind or obj.kind .. "." .. group
+end
+
+---What tells the objects of one type apart: "namespace/name", or "/name".
+---@param obj table
+---@return string
+function identity.key(obj)
+  return (obj.metadata.namespace or "") .. "/" .. obj.metadata.name
+end
+
+---What makes two objects the same one, at any version.
+---@param obj table
+---@return string
+function identity.of(obj)
+  return identity.group_kind(obj) .. "/" .. identity.key(obj)
+end
+
+---@param obj? table
+---@return table? reference
+function identity.controller_of(obj)
+  for _, reference in ipairs(values.dig(obj, "metadata", "ownerReferences") or {}) do
+    if reference.controller then
+      return reference
+    end
+  end
+end
+
+---Whether it was read with metadata_only.
+---@param obj table
+---@return boolean
+function identity.is_partial(obj)
+  return values.dig(getmetatable(obj), "__partial") == true
+end
+
+return identity
