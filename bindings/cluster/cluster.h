@@ -21,20 +21,27 @@ resource *resource_check(lua_State *L, int index);
 resource *resource_push(lua_State *L, int client_index);
 void resource_push_api_version(lua_State *L, const kube_type *type);
 
-/* request.c: a request is a table made by the library's Lua code (klua.Request). */
+/* request.c: a request is made of two tables of the library's Lua code, which it never changes: a
+ * klua.Address, and a klua.Message or the settings of a feed. */
 
 /* Owns what a kube_request borrows, besides the table's own strings. */
 typedef struct request_text {
   buffer path, query, headers;
 } request_text;
 
-void request_read(lua_State *L, int index, request_text *text, kube_request *request);
+enum { ADDRESS_SLOT = 1, MESSAGE_SLOT };
+
+/* Reads the tables in those two slots, and returns the client that the address names. */
+kube_client *request_read(lua_State *L, request_text *text, kube_request *request);
 void request_text_free(request_text *text);
 
-/* Raises the fault with the client's context, and with the verb and object of the request at
+/* Raises the fault with the client's context, and with the verb and object of the address at
  * `index` if that is a table. */
 _Noreturn void request_raise(lua_State *L, int index, const kube_client *client, const fault *f);
-/* The same for a call that failed, with the whole message and the causes of its Status. */
+/* Pushes what request_raise would raise. */
+void request_push_error(lua_State *L, int index, const kube_client *client, const fault *f,
+                        bool unrouted);
+/* Raises for a call that failed, with the whole message and the causes of its Status. */
 _Noreturn void request_raise_call(lua_State *L, int index, const kube_client *client,
                                   const kube_call *call);
 
@@ -47,9 +54,9 @@ typedef struct feed {
   value_box *box; /* a user value; one box serves every object */
 } feed;
 
-enum { FEED_REQUEST_VALUE = 1, FEED_BOX_VALUE };
+enum { FEED_ADDRESS_VALUE = 1, FEED_SETTINGS_VALUE, FEED_BOX_VALUE };
 
-/* Pushes a userdata that starts with a feed, for the request at index 1, and reads that request. */
+/* Pushes a userdata that starts with a feed, and reads its request. */
 void *feed_push(lua_State *L, const binding_type *type, size_t size, kube_request *request);
 void feed_release(feed *f);
 

@@ -131,14 +131,24 @@ static int lookup_encode(lua_State *L) {
   return encode_finish(L, LUA_OK, 0);
 }
 
+static int lookup_settling_pause(lua_State *L) {
+  lua_pushnumber(L, settling_pause((int)luaL_checkinteger(L, 1)));
+  return 1;
+}
+
 NATIVE_MODULE(lookup) {
   static const luaL_Reg functions[] = {
       {"resolve", lookup_resolve},
       {"refresh", lookup_refresh},
       {"discover", lookup_discover},
       {"encode", lookup_encode},
+      {"settling_pause", lookup_settling_pause},
       {NULL, NULL},
   };
   luaL_newlib(L, functions);
+  lua_pushnumber(L, SETTLING_TAKE_UP_S);
+  lua_setfield(L, -2, "TAKE_UP");
+  lua_pushnumber(L, SETTLING_PATIENCE_S);
+  lua_setfield(L, -2, "PATIENCE");
   return 1;
 }

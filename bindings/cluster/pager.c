@@ -25,7 +25,7 @@ static void await_item(lua_State *L, pager_work *work, lua_KFunction resume) {
   while ((progress = kube_pager_poll(&work->pager)) == KUBE_PENDING)
     task_wait(L, WAIT_IO, &work->feed.waiters, NEVER, 0, resume);
   if (progress == KUBE_FAILED) {
-    lua_getiuservalue(L, 1, FEED_REQUEST_VALUE);
+    lua_getiuservalue(L, 1, FEED_ADDRESS_VALUE);
     request_raise_call(L, -1, work->pager.client, &work->pager.call);
   }
 }
@@ -48,7 +48,8 @@ static int next_finish(lua_State *L, int status, lua_KContext unused) {
     binding_raise(L, &box->fault);
   value_push(L, box, box->tree);
   value_box_clear(box);
-  object_stamp(L, &work->feed.type, work->metadata_only);
+  if (!work->pager.options.as_table)
+    object_stamp(L, &work->feed.type, work->metadata_only);
   return 1;
 }
 
@@ -60,6 +61,12 @@ static int pager_next(lua_State *L) {
   return next_finish(L, LUA_OK, 0);
 }
 
+static int pager_envelope(lua_State *L) {
+  pager_work *work = binding_check(L, 1, &pager_type);
+  value_push(L, work->feed.box, work->pager.page.envelope);
+  return 1;
+}
+
 static int pager_close(lua_State *L) {
   binding_check(L, 1, &pager_type);
   return pager_release(L);
@@ -69,19 +76,21 @@ static const binding_type pager_type = {
     .name = "klua.Pager",
     .release = pager_release,
     .closable = true,
-    .methods =
-        (const luaL_Reg[]){
-            {"ready", pager_ready}, {"next", pager_next}, {"close", pager_close}, {NULL, NULL}},
+    .methods = (const luaL_Reg[]){{"ready", pager_ready},
+                                  {"next", pager_next},
+                                  {"envelope", pager_envelope},
+                                  {"close", pager_close},
+                                  {NULL, NULL}},
 };
 
 static long count_field(lua_State *L, const char *key, long fallback) {
-  return (long)fmin(binding_number_field(L, 1, key, (double)fallback), INT32_MAX);
+  return (long)fmin(binding_number_field(L, MESSAGE_SLOT, key, (double)fallback), INT32_MAX);
 }
 
 static int pager_start(lua_State *L) {
   kube_request request;
   pager_work *work = feed_push(L, &pager_type, sizeof *work, &request);
-  work->metadata_only = binding_flag_field(L, 1, "metadata_only");
+  work->metadata_only = binding_flag_field(L, MESSAGE_SLOT, "metadata_only");
   kube_list_options options = {
       .path = request.path,
       .query = request.query,
@@ -89,9 +98,10 @@ static int pager_start(lua_State *L) {
       .page_size = count_field(L, "page_size", DEFAULT_PAGE_SIZE),
       .limit = count_field(L, "limit", 0),
       .deadline = request.deadline,
-      .timeout = binding_number_field(L, 1, "page_timeout", 0),
-      .cached = binding_flag_field(L, 1, "cached"),
-      .managed_fields = binding_flag_field(L, 1, "managed_fields"),
+      .timeout = binding_number_field(L, MESSAGE_SLOT, "page_timeout", 0),
+      .cached = binding_flag_field(L, MESSAGE_SLOT, "cached"),
+      .as_table = binding_flag_field(L, MESSAGE_SLOT, "as_table"),
+      .managed_fields = binding_flag_field(L, ADDRESS_SLOT, "managed_fields"),
   };
   kube_pager_start(&work->pager, work->feed.client, &options, &work->feed.waiters.waker);
   return 1;

@@ -1,4 +1,4 @@
-/* From a request table to a kube_request, and from a failed one to an error. */
+/* From an address and a message to a kube_request, and from a failed one to an error. */
 #include "cluster/cluster.h"
 
 static const char partial_shape_key = 0;
@@ -10,23 +10,29 @@ static void copy_field(lua_State *L, int from, const char *key) {
   }
 }
 
-static void push_error(lua_State *L, int index, const kube_client *client, const fault *f) {
+void request_push_error(lua_State *L, int index, const kube_client *client, const fault *f,
+                        bool unrouted) {
+  index = lua_absindex(L, index);
   binding_push_fault(L, f);
   lua_pushstring(L, client ? client->connection->settings.context.data : NULL);
   lua_setfield(L, -2, "context");
   copy_field(L, index, "verb");
   copy_field(L, index, "object");
+  if (unrouted) {
+    lua_pushboolean(L, true);
+    lua_setfield(L, -2, "unrouted");
+  }
 }
 
 void request_raise(lua_State *L, int index, const kube_client *client, const fault *f) {
-  push_error(L, lua_absindex(L, index), client, f);
+  request_push_error(L, index, client, f, false);
   failure_throw(L);
 }
 
 void request_raise_call(lua_State *L, int index, const kube_client *client, const kube_call *call) {
   index = lua_absindex(L, index);
   value_box *box = value_box_push(L);
-  push_error(L, index, client, &call->fault);
+  request_push_error(L, index, client, &call->fault, kube_call_was_unrouted(call));
   const json *message = json_get(call->status, "message");
   const json *causes = json_get(json_get(call->status, "details"), "causes");
   if (json_text(message) && *json_text(message) && !call->may_be_done) {
@@ -37,18 +43,14 @@ void request_raise_call(lua_State *L, int index, const kube_client *client, cons
     value_push(L, box, causes);
     lua_setfield(L, -2, "causes");
   }
-  if (lua_istable(L, index) && kube_call_was_unrouted(call)) {
-    lua_pushboolean(L, true);
-    lua_setfield(L, index, "unrouted");
-  }
   failure_throw(L);
 }
 
-/* Calls `add` for each name and value of the flat array in the field `key`. */
-static void read_pairs(lua_State *L, int index, const char *key, buffer *out,
+/* Calls `add` for each name and value of the flat array in the message's field `key`. */
+static void read_pairs(lua_State *L, const char *key, buffer *out,
                        bool (*add)(buffer *, const char *, const char *, fault *)) {
   int top = lua_gettop(L);
-  bool present = lua_getfield(L, index, key) == LUA_TTABLE;
+  bool present = lua_getfield(L, MESSAGE_SLOT, key) == LUA_TTABLE;
   for (lua_Integer i = 1; present && lua_rawgeti(L, top + 1, i) != LUA_TNIL; i += 2) {
     size_t name_size, value_size;
     const char *name = binding_check_bytes(L, -1, key, &name_size);
@@ -58,7 +60,7 @@ static void read_pairs(lua_State *L, int index, const char *key, buffer *out,
     if (strlen(name) != name_size || strlen(value) != value_size)
       failure_raise(L, "Invalid", "%s: \"%s\" cannot hold a NUL character", key, name);
     if (!add(out, name, value, &f))
-      request_raise(L, index, NULL, &f);
+      request_raise(L, ADDRESS_SLOT, NULL, &f);
     lua_pop(L, 2);
   }
   lua_settop(L, top);
@@ -69,44 +71,54 @@ static bool add_parameter(buffer *query, const char *name, const char *value, fa
   return !query->failed || fault_no_memory(f);
 }
 
-static const char *read_path(lua_State *L, int index, buffer *path) {
-  if (lua_getfield(L, index, "resource") == LUA_TNIL) {
+static const char *read_path(lua_State *L, buffer *path) {
+  if (lua_getfield(L, ADDRESS_SLOT, "resource") == LUA_TNIL) {
     lua_pop(L, 1);
-    return binding_text_field(L, index, "path");
+    return binding_text_field(L, ADDRESS_SLOT, "path");
   }
   const resource *r = resource_check(L, lua_gettop(L));
   fault f;
-  if (!kube_type_path(path, &r->type, binding_text_field(L, index, "namespace"),
-                      binding_text_field(L, index, "name"),
-                      binding_text_field(L, index, "subresource"), &f))
-    request_raise(L, index, r->client, &f);
+  if (!kube_type_path(path, &r->type, binding_text_field(L, ADDRESS_SLOT, "namespace"),
+                      binding_text_field(L, ADDRESS_SLOT, "name"),
+                      binding_text_field(L, ADDRESS_SLOT, "subresource"), &f))
+    request_raise(L, ADDRESS_SLOT, r->client, &f);
   lua_pop(L, 1);
   return path->data;
 }
 
-void request_read(lua_State *L, int index, request_text *text, kube_request *request) {
-  index = lua_absindex(L, index);
-  luaL_checktype(L, index, LUA_TTABLE);
-  read_pairs(L, index, "query", &text->query, add_parameter);
-  read_pairs(L, index, "headers", &text->headers, header_add);
-  if (text->headers.failed)
+static void read_selector(lua_State *L, const char *key, const char *parameter, buffer *query) {
+  const char *selector = binding_text_field(L, ADDRESS_SLOT, key);
+  if (selector)
+    query_add(query, parameter, selector);
+}
+
+kube_client *request_read(lua_State *L, request_text *text, kube_request *request) {
+  luaL_checktype(L, MESSAGE_SLOT, LUA_TTABLE);
+  read_selector(L, "labels", "labelSelector", &text->query);
+  read_selector(L, "fields", "fieldSelector", &text->query);
+  read_pairs(L, "query", &text->query, add_parameter);
+  read_pairs(L, "headers", &text->headers, header_add);
+  if (text->query.failed || text->headers.failed)
     binding_raise_no_memory(L);
-  const char *method = binding_text_field(L, index, "method");
+  const char *method = binding_text_field(L, MESSAGE_SLOT, "method");
   *request = (kube_request){
       .method = method ? method : "GET",
-      .path = read_path(L, index, &text->path),
+      .path = read_path(L, &text->path),
       .query = text->query.data,
       .headers = text->headers.data,
-      .accept = binding_text_field(L, index, "accept"),
-      .content_type = binding_text_field(L, index, "content_type"),
-      .deadline = binding_number_field(L, index, "deadline", 0),
-      .dry_run = binding_flag_field(L, index, "dry_run"),
-      .repeatable = binding_flag_field(L, index, "repeatable"),
+      .accept = binding_text_field(L, MESSAGE_SLOT, "accept"),
+      .content_type = binding_text_field(L, MESSAGE_SLOT, "content_type"),
+      .deadline = binding_number_field(L, ADDRESS_SLOT, "deadline", 0),
+      .dry_run = binding_flag_field(L, ADDRESS_SLOT, "dry_run"),
+      .repeatable = binding_flag_field(L, MESSAGE_SLOT, "repeatable"),
   };
-  luaL_argcheck(L, request->path, index, "neither a resource nor a path");
-  if (lua_getfield(L, index, "body") == LUA_TSTRING)
+  luaL_argcheck(L, request->path, ADDRESS_SLOT, "neither a resource nor a path");
+  if (lua_getfield(L, MESSAGE_SLOT, "body") == LUA_TSTRING)
     request->body = lua_tolstring(L, -1, &request->body_size);
-  lua_pop(L, 1);
+  lua_getfield(L, ADDRESS_SLOT, "client");
+  kube_client *client = client_check(L, -1);
+  lua_pop(L, 2);
+  return client;
 }
 
 void request_text_free(request_text *text) {
@@ -116,17 +128,18 @@ void request_text_free(request_text *text) {
 }
 
 void *feed_push(lua_State *L, const binding_type *type, size_t size, kube_request *request) {
-  lua_getfield(L, 1, "resource");
+  lua_getfield(L, ADDRESS_SLOT, "resource");
   const resource *r = resource_check(L, lua_gettop(L));
   feed *f = binding_new(L, type, size, FEED_BOX_VALUE);
   wait_list_init(&f->waiters);
-  f->client = r->client;
   f->type = r->type;
   f->box = value_box_new(L);
   lua_setiuservalue(L, -2, FEED_BOX_VALUE);
-  lua_pushvalue(L, 1);
-  lua_setiuservalue(L, -2, FEED_REQUEST_VALUE);
-  request_read(L, 1, &f->text, request);
+  lua_pushvalue(L, ADDRESS_SLOT);
+  lua_setiuservalue(L, -2, FEED_ADDRESS_VALUE);
+  lua_pushvalue(L, MESSAGE_SLOT);
+  lua_setiuservalue(L, -2, FEED_SETTINGS_VALUE);
+  f->client = request_read(L, &f->text, request);
   return f;
 }
 

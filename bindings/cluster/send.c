@@ -2,9 +2,9 @@
 #include "cluster/cluster.h"
 
 #include "data/text.h"
+#include "kube/request/guard.h"
 
-/* The arguments, and the call that is pushed after them. */
-enum { CLIENT_SLOT = 1, REQUEST_SLOT, WORK_SLOT };
+enum { WORK_SLOT = MESSAGE_SLOT + 1 };
 
 typedef struct call_work {
   wait_list waiters;
@@ -30,22 +30,26 @@ static const binding_type work_type = {
     .methods = (const luaL_Reg[]){{"next", lines_next}, {"close", lines_close}, {NULL, NULL}},
 };
 
-static void start(lua_State *L, bool stream) {
-  kube_client *client = client_check(L, CLIENT_SLOT);
-  lua_settop(L, REQUEST_SLOT);
+static call_work *push_work(lua_State *L) {
+  lua_settop(L, MESSAGE_SLOT);
   call_work *work = binding_new(L, &work_type, sizeof *work, 1);
   wait_list_init(&work->waiters);
+  return work;
+}
+
+static void start(lua_State *L, bool stream) {
+  call_work *work = push_work(L);
   kube_request request;
-  request_read(L, REQUEST_SLOT, &work->text, &request);
+  kube_client *client = request_read(L, &work->text, &request);
   request.stream = stream;
   kube_call_start(&work->call, client, &request, &work->waiters.waker);
 }
 
-static void await_reply(lua_State *L, call_work *work, int request, lua_KFunction resume) {
+static void await_reply(lua_State *L, call_work *work, int address, lua_KFunction resume) {
   kube_progress progress;
   while (work->call.client && (progress = kube_call_poll(&work->call)) != KUBE_DONE) {
     if (progress == KUBE_FAILED)
-      request_raise_call(L, request, work->call.client, &work->call);
+      request_raise_call(L, address, work->call.client, &work->call);
     task_wait(L, WAIT_IO, &work->waiters, NEVER, 0, resume);
   }
 }
@@ -53,14 +57,14 @@ static void await_reply(lua_State *L, call_work *work, int request, lua_KFunctio
 static void push_decoded(lua_State *L, const kube_call *call) {
   value_box *box = value_box_push(L);
   box->reader.name = "the reply";
-  box->reader.drop_managed_fields = !binding_flag_field(L, REQUEST_SLOT, "managed_fields");
+  box->reader.drop_managed_fields = !binding_flag_field(L, ADDRESS_SLOT, "managed_fields");
   if (!(box->tree = json_parse(&box->reader, buffer_text(&call->reply), call->reply.size))) {
     fault_set_reason(&box->fault, call->writes ? "OutcomeUnknown" : "Failed");
-    request_raise(L, REQUEST_SLOT, call->client, &box->fault);
+    request_raise(L, ADDRESS_SLOT, call->client, &box->fault);
   }
   value_push(L, box, box->tree);
-  if (binding_flag_field(L, REQUEST_SLOT, "metadata_only")) {
-    lua_getfield(L, REQUEST_SLOT, "resource");
+  if (binding_flag_field(L, MESSAGE_SLOT, "metadata_only")) {
+    lua_getfield(L, ADDRESS_SLOT, "resource");
     const resource *r = resource_check(L, lua_gettop(L));
     lua_pop(L, 1);
     object_stamp(L, &r->type, true);
@@ -71,8 +75,8 @@ static int send_finish(lua_State *L, int status, lua_KContext unused) {
   (void)status, (void)unused;
   call_work *work = lua_touserdata(L, WORK_SLOT);
   const kube_call *call = &work->call;
-  await_reply(L, work, REQUEST_SLOT, send_finish);
-  const char *reply = binding_text_field(L, REQUEST_SLOT, "reply");
+  await_reply(L, work, ADDRESS_SLOT, send_finish);
+  const char *reply = binding_text_field(L, MESSAGE_SLOT, "reply");
   const char *type = kube_call_header(call, "Content-Type");
   bool is_json = call->reply.size && type && text_starts_with(type, "application/json");
   if (!reply || (text_is(reply, "either") && is_json))
@@ -91,12 +95,12 @@ static int call_send(lua_State *L) {
 
 static int call_lines(lua_State *L) {
   start(L, true);
-  lua_pushvalue(L, REQUEST_SLOT);
+  lua_pushvalue(L, ADDRESS_SLOT);
   lua_setiuservalue(L, WORK_SLOT, 1);
   return 1;
 }
 
-/* The stack is the call, the deadline of this wait, and the request. */
+/* The stack is the call, the deadline of this wait, and the address. */
 static int next_finish(lua_State *L, int status, lua_KContext unused) {
   (void)status, (void)unused;
   call_work *work = lua_touserdata(L, 1);
@@ -131,8 +135,34 @@ static int lines_close(lua_State *L) {
   return work_release(L);
 }
 
+static void set_text(lua_State *L, const char *key, const char *text) {
+  lua_pushstring(L, *text ? text : NULL);
+  lua_setfield(L, -2, key);
+}
+
+static int call_action(lua_State *L) {
+  call_work *work = push_work(L);
+  lua_toclose(L, WORK_SLOT);
+  kube_request request;
+  kube_client *client = request_read(L, &work->text, &request);
+  if (!kube_target_parse(&work->call.target, &request, &work->call.fault))
+    request_raise(L, ADDRESS_SLOT, client, &work->call.fault);
+  const kube_action *action = &work->call.target.action;
+  lua_newtable(L);
+  set_text(L, "verb", action->verb);
+  set_text(L, "group", action->group);
+  set_text(L, "version", action->version);
+  set_text(L, "plural", action->resource);
+  set_text(L, "namespace", action->namespace);
+  set_text(L, "name", action->name);
+  set_text(L, "subresource", action->subresource);
+  lua_pushboolean(L, action_is_write(action));
+  return 2;
+}
+
 NATIVE_MODULE(call) {
-  static const luaL_Reg functions[] = {{"send", call_send}, {"lines", call_lines}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {
+      {"action", call_action}, {"send", call_send}, {"lines", call_lines}, {NULL, NULL}};
   luaL_newlib(L, functions);
   return 1;
 }

@@ -20,10 +20,9 @@ static int watch_release(lua_State *L) {
 }
 
 static _Noreturn void raise_failure(lua_State *L, const kube_watch *watch) {
-  lua_getiuservalue(L, 1, FEED_REQUEST_VALUE);
-  lua_pushboolean(L, watch->unrouted);
-  lua_setfield(L, -2, "unrouted");
-  request_raise(L, -1, watch->client, &watch->fault);
+  lua_getiuservalue(L, 1, FEED_ADDRESS_VALUE);
+  request_push_error(L, -1, watch->client, &watch->fault, watch->unrouted);
+  failure_throw(L);
 }
 
 static int push_event(lua_State *L, watch_work *work, const kube_event *event) {
@@ -70,9 +69,9 @@ static int watch_fail(lua_State *L) {
   raise_failure(L, &work->watch);
 }
 
-static int watch_request(lua_State *L) {
+static int watch_state(lua_State *L) {
   binding_check(L, 1, &watch_type);
-  lua_getiuservalue(L, 1, FEED_REQUEST_VALUE);
+  lua_getiuservalue(L, 1, FEED_SETTINGS_VALUE);
   return 1;
 }
 
@@ -110,10 +109,10 @@ static int watch_start(lua_State *L) {
       .path = request.path,
       .query = request.query,
       .idle_timeout =
-          fmin(binding_number_field(L, 1, "idle_timeout", DEFAULT_IDLE_TIMEOUT_S), 3600),
-      .skip_initial = binding_flag_field(L, 1, "skip_initial"),
-      .metadata_only = binding_flag_field(L, 1, "metadata_only"),
-      .managed_fields = binding_flag_field(L, 1, "managed_fields"),
+          fmin(binding_number_field(L, MESSAGE_SLOT, "idle_timeout", DEFAULT_IDLE_TIMEOUT_S), 3600),
+      .skip_initial = binding_flag_field(L, MESSAGE_SLOT, "skip_initial"),
+      .metadata_only = binding_flag_field(L, MESSAGE_SLOT, "metadata_only"),
+      .managed_fields = binding_flag_field(L, ADDRESS_SLOT, "managed_fields"),
   };
   kube_watch_start(&work->watch, work->feed.client, &options, &work->feed.waiters.waker);
   return 1;
@@ -121,8 +120,8 @@ static int watch_start(lua_State *L) {
 
 NATIVE_MODULE(watch) {
   static const luaL_Reg functions[] = {
-      {"start", watch_start},     {"receive", watch_receive}, {"trouble", watch_trouble},
-      {"request", watch_request}, {"fail", watch_fail},       {NULL, NULL},
+      {"start", watch_start}, {"receive", watch_receive}, {"trouble", watch_trouble},
+      {"state", watch_state}, {"fail", watch_fail},       {NULL, NULL},
   };
   luaL_newlib(L, functions);
   return 1;

@@ -169,6 +169,12 @@ describe("klua.bundle", function()
       assert.same(config_map "a", given)
     end)
 
+    it("are the only way to a List without items", function()
+      helpers.raises("Invalid", function()
+        klua.bundle { objects = { { apiVersion = "v1", kind = "List" } } }
+      end, "objects[1]: the List needs the field 'items'")
+    end)
+
     it("leave out by false or an empty List, and expand a full one", function()
       local bundle = klua.bundle {
         objects = { config_map "false", config_map "empty", config_map "full", config_map "kept" },

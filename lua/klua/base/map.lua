@@ -66,15 +66,7 @@ end
 ---@param stop fun() Keeps `work` from starting further items.
 local function run_workers(count, work, stop)
   local workers = {}
-  local ok, err = pcall(function()
-    for i = 1, count do
-      workers[i] = task.spawn(work)
-    end
-    for _, worker in ipairs(workers) do
-      worker:join()
-    end
-  end)
-  if not ok then
+  local function cancel_all()
     stop()
     for _, worker in ipairs(workers) do
       worker:cancel()
@@ -82,8 +74,15 @@ local function run_workers(count, work, stop)
     for _, worker in ipairs(workers) do
       pcall(worker.join, worker)
     end
-    error(err, 0)
   end
+  errors.on_error(cancel_all, function()
+    for i = 1, count do
+      workers[i] = task.spawn(work)
+    end
+    for _, worker in ipairs(workers) do
+      worker:join()
+    end
+  end)
 end
 
 ---@param list any[]

@@ -173,6 +173,24 @@ function values.filter(list, test)
   return chosen
 end
 
+---The items that share a key, in the order in which the keys first come.
+---@generic T
+---@param list T[]
+---@param key_of fun(item: T): any
+---@return T[][]
+function values.groups(list, key_of)
+  local groups, by_key = {}, {}
+  for _, item in ipairs(list) do
+    local key = key_of(item)
+    if not by_key[key] then
+      by_key[key] = {}
+      table.insert(groups, by_key[key])
+    end
+    table.insert(by_key[key], item)
+  end
+  return groups
+end
+
 ---Adds the items of `more` to `list`.
 ---@generic T
 ---@param list T[]

@@ -3,31 +3,31 @@ local applyset = require "klua.bundle.applyset"
 local await = require "klua.bundle.await"
 local changes = require "klua.bundle.changes"
 local core = require "klua.native.core"
+local discovery = require "klua.client.discovery"
 local errors = require "klua.base.errors"
+local identity = require "klua.object.identity"
 local kinds = require "klua.bundle.kinds"
 local plan = require "klua.bundle.plan"
 local remove = require "klua.bundle.remove"
-local task = require "klua.native.task"
+local settling = require "klua.resource.settling"
 local values = require "klua.base.values"
 local write = require "klua.resource.write"
 
 local M = {}
 
--- The server goes on using a changed CRD's old schema for a moment, and says nothing when it stops.
-local SCHEMA_LAG, SCHEMA_POLL = 2, 0.1
+-- The server goes on using a changed CRD's old schema for a moment.
 local SCHEMA_REFUSALS = { BadRequest = true, Invalid = true }
 
 ---@param run klua.BundleRun
 ---@param step klua.BundleStep
----@return boolean ok
----@return any stored_or_error
-local function try_write(run, step)
+---@return klua.Object
+local function write_one(run, step)
   local force = step.member.opts.force
   if force == nil then
     force = run.opts.force
   end
   local opts = run:options { field_manager = run.field_manager, force = force }
-  return pcall(write.apply, step.resource, step.object, opts)
+  return write.apply(step.resource, step.object, opts)
 end
 
 ---@param step? klua.BundleStep
@@ -49,13 +49,16 @@ end
 local function apply_one(run, step)
   step.resource = step.resource or plan.type_of(run, step.object)
   plan.live(run, step)
-  local ok, result = try_write(run, step)
-  while not ok and met_old_schema(step, result) and core.now() < step.crd.applied_at + SCHEMA_LAG do
-    task.sleep(SCHEMA_POLL)
-    ok, result = try_write(run, step)
+  local function is_too_early(err)
+    return met_old_schema(step, err)
   end
-  if not ok then
-    error(result, 0)
+  local result, err
+  settling.retry(step.crd and step.crd.applied_at + settling.PATIENCE or 0, function()
+    result, err = errors.catch(is_too_early, write_one, run, step)
+    return result
+  end)
+  if err then
+    error(err, 0)
   end
   step.result = { action = changes.action(step, result), object = result, name = step.name }
   step.live, step.applied_at = nil, core.now()
@@ -88,13 +91,13 @@ local function foresee(run, step)
   elseif was(step.home, "created") then
     return step.object, "its Namespace does not exist yet"
   end
-  local ok, result = try_write(run, step)
-  if ok then
+  local result, err = errors.catch(errors.any, write_one, run, step)
+  if result then
     return result
-  elseif met_old_schema(step, result) then
+  elseif met_old_schema(step, err) then
     return step.object, "the server still has the old version of its CRD"
   end
-  local missing = missing_forerunner(run, result) or error(result, 0)
+  local missing = missing_forerunner(run, err) or error(err, 0)
   return step.object, missing.name .. " does not exist yet"
 end
 
@@ -104,7 +107,8 @@ local function preview_one(run, step)
   if not step.resource and was(step.crd, "changed") then
     -- The version is new, but the object may be there under another.
     local spec = step.crd.object.spec
-    local R = plan.find_type(run, { group = spec.group, kind = spec.names.kind })
+    local R =
+      discovery.find(run.client, { group = spec.group, kind = spec.names.kind }, run.deadline)
     step.live = R and R:find(step.object, run:options())
   end
   local live = plan.live(run, step)
@@ -133,32 +137,29 @@ local function await_dependencies(run, wave)
   for _, step in ipairs(wave) do
     for _, member in ipairs(step.member.depends_on) do
       local other = run.by_member[member]
-      needed[#needed + 1] = not seen[other] and is_awaited(run, other) and other or nil
+      if not seen[other] and is_awaited(run, other) then
+        table.insert(needed, other)
+      end
       seen[other] = true
     end
   end
   await.healthy(run, needed)
 end
 
----@param steps klua.BundleStep[]
----@param test fun(step: klua.BundleStep): any
----@return klua.BundleStep[]
-local function chosen(steps, test)
-  local list = {}
-  for _, step in ipairs(steps) do
-    list[#list + 1] = test(step) and step or nil
-  end
-  return list
+---@param step klua.BundleStep
+---@return boolean
+local function is_crd(step)
+  return identity.group_kind(step.object) == identity.CRD
 end
 
 ---Records the members before the first write. Only the record's own Namespace cannot wait for it.
 ---@param run klua.BundleRun
 ---@param set klua.ApplySet
 local function record(run, set)
-  local home = kinds.NAMESPACE .. "//" .. run.namespace
+  local home = identity.NAMESPACE .. "//" .. run.namespace
   run:each(
-    chosen(run.steps, function(step)
-      return not set.parent and kinds.identity(step.object) == home
+    values.filter(run.steps, function(step)
+      return not set.parent and identity.of(step.object) == home
     end),
     apply_one
   )
@@ -193,16 +194,11 @@ function M.apply(run)
     plan.read_ahead(run, wave)
     run:each(wave, apply_one)
     run:check()
-    await.served(
-      run,
-      chosen(wave, function(step)
-        return kinds.defined_by(step.object)
-      end)
-    )
+    await.served(run, values.filter(wave, is_crd))
   end
   await.healthy(
     run,
-    chosen(run.steps, function(step)
+    values.filter(run.steps, function(step)
       return is_awaited(run, step)
     end)
   )
@@ -219,7 +215,7 @@ function M.preview(run)
   for _, wave in ipairs(waves) do
     plan.find_own_types(
       run,
-      chosen(wave, function(step)
+      values.filter(wave, function(step)
         return not was(step.crd, "created")
       end)
     )

@@ -3,11 +3,11 @@ local address = require "klua.resource.address"
 local base64 = require "klua.base.base64"
 local core = require "klua.native.core"
 local crypto = require "klua.native.crypto"
+local discovery = require "klua.client.discovery"
 local errors = require "klua.base.errors"
 local fields = require "klua.object.fields"
-local kinds = require "klua.bundle.kinds"
+local identity = require "klua.object.identity"
 local map = require("klua.base.map").map
-local plan = require "klua.bundle.plan"
 local send = require "klua.resource.send"
 local values = require "klua.base.values"
 
@@ -24,7 +24,7 @@ local TOOL = "klua/v1"
 ---@class klua.ApplySet
 ---@field run klua.BundleRun
 ---@field id string
----@field request klua.ResourceRequest For the parent.
+---@field target klua.Address For the parent.
 ---@field parent? klua.Object As last read or written.
 local ApplySet = {}
 ApplySet.__index = ApplySet
@@ -43,15 +43,17 @@ end
 
 ---Reads the parent, and refuses a ConfigMap that is something else.
 function ApplySet:read()
-  local request = self.request
+  local target = self.target
   local parent =
-    request.resource:find(request.name, self.run:options { namespace = request.namespace })
+    target.resource:find(target.name, self.run:options { namespace = target.namespace })
   local tool = values.dig(parent, "metadata", "annotations", TOOLING) or ""
   if parent and values.dig(parent.metadata.labels, ID) ~= self.id then
     local message = "this ConfigMap is not a bundle's record; give the bundle another name"
-    address.raise(request, "Conflict", message)
+    error(address.failure(target, "Conflict", message))
   elseif parent and not tool:find "^klua/" then
-    address.raise(request, "Conflict", ("this ApplySet belongs to the tool '%s'"):format(tool))
+    error(
+      address.failure(target, "Conflict", ("this ApplySet belongs to the tool '%s'"):format(tool))
+    )
   end
   self.parent = parent
 end
@@ -66,12 +68,12 @@ function M.open(run)
   end
   local ConfigMap = run.client:resource("v1/ConfigMap", run:options())
   local where = run:options { namespace = run.namespace }
-  local request = address.of_ref(ConfigMap, "keep the bundle's record in", name, where)
+  local target = address.of_ref(ConfigMap, "keep the bundle's record in", name, where)
   local self =
-    setmetatable({ run = run, id = id_of(name, run.namespace), request = request }, ApplySet)
+    setmetatable({ run = run, id = id_of(name, run.namespace), target = target }, ApplySet)
   local parent_identity = ("ConfigMap/%s/%s"):format(run.namespace, name)
   for _, step in ipairs(run.steps) do
-    if kinds.identity(step.object) == parent_identity then
+    if identity.of(step.object) == parent_identity then
       local format = "%s: %s would be the bundle's own record; give the bundle another name"
       errors.invalid(format, step.origin, step.name)
     end
@@ -96,12 +98,11 @@ end
 ---@param words string[]
 ---@return string
 local function join_distinct(words)
-  table.sort(words)
-  local distinct = {}
+  local set = {}
   for _, word in ipairs(words) do
-    distinct[#distinct + 1] = word ~= distinct[#distinct] and word or nil
+    set[word] = true
   end
-  return table.concat(distinct, ",")
+  return table.concat(values.sorted_keys(set), ",")
 end
 
 ---Stores the kinds and namespaces of `steps` and those given. Raises Conflict if the parent has
@@ -114,11 +115,13 @@ function ApplySet:store(steps, group_kinds, namespaces)
   local run, parent = self.run, self.parent
   for _, step in ipairs(steps) do
     local namespace = step.object.metadata.namespace
-    group_kinds[#group_kinds + 1] = kinds.group_kind(step.object)
-    namespaces[#namespaces + 1] = namespace ~= run.namespace and namespace or nil
+    group_kinds[#group_kinds + 1] = identity.group_kind(step.object)
+    if namespace and namespace ~= run.namespace then
+      table.insert(namespaces, namespace)
+    end
   end
   local metadata = {
-    name = self.request.name,
+    name = self.target.name,
     namespace = run.namespace,
     -- No object has this version, and a create ignores it: two first runs cannot both win.
     resourceVersion = parent and parent.metadata.resourceVersion or "1",
@@ -130,7 +133,7 @@ function ApplySet:store(steps, group_kinds, namespaces)
     },
   }
   local how = run:options { field_manager = run.field_manager, force = true }
-  self.parent = self.request.resource:apply({ metadata = metadata }, how)
+  self.parent = self.target.resource:apply({ metadata = metadata }, how)
   return self.parent
 end
 
@@ -138,7 +141,7 @@ end
 ---@param steps klua.BundleStep[]
 function ApplySet:extend(steps)
   local is_fresh = true
-  send.until_fresh(self.request, function(unless_stale)
+  send.until_fresh(self.target, function(unless_stale)
     if not is_fresh then
       self:read()
     end
@@ -156,15 +159,12 @@ end
 ---Makes the record cover `steps` alone, unless another run has added to it meanwhile.
 ---@param steps klua.BundleStep[]
 function ApplySet:shrink(steps)
-  local ok, err = pcall(self.store, self, steps, {}, {})
-  if not ok and errors.reason(err) ~= "Conflict" then
-    error(err, 0)
-  end
+  errors.catch("Conflict", self.store, self, steps, {}, {})
 end
 
 function ApplySet:delete()
   if self.parent then
-    self.request.resource:delete(self.parent, self.run:options())
+    self.target.resource:delete(self.parent, self.run:options())
   end
 end
 
@@ -190,9 +190,13 @@ function ApplySet:places()
   local places, namespaces = {}, { self.run.namespace, table.unpack(self:recorded(NAMESPACES)) }
   for _, group_kind in ipairs(self:recorded(GROUP_KINDS)) do
     local kind, group = group_kind:match "^([^.]*)%.?(.*)$"
-    local R = plan.find_type(self.run, { group = group, kind = kind })
-    for position = 1, R and (R.namespaced and #namespaces or 1) or 0 do
-      places[#places + 1] = { resource = R, namespace = namespaces[position] }
+    local R = discovery.find(self.run.client, { group = group, kind = kind }, self.run.deadline)
+    if R and not R.namespaced then
+      table.insert(places, { resource = R })
+    elseif R then
+      for _, namespace in ipairs(namespaces) do
+        table.insert(places, { resource = R, namespace = namespace })
+      end
     end
   end
   return places
@@ -204,11 +208,11 @@ function ApplySet:leftovers()
   local run, wanted, leftovers = self.run, {}, {}
   for _, step in ipairs(run.steps) do
     -- By uid too, since two groups may serve one object.
-    wanted[kinds.identity(step.object)] = true
+    wanted[identity.of(step.object)] = true
     wanted[values.dig(step.result, "object", "metadata", "uid") or false] = true
   end
   local function is_unwanted(obj)
-    return not (wanted[kinds.identity(obj)] or wanted[obj.metadata.uid])
+    return not (wanted[identity.of(obj)] or wanted[obj.metadata.uid])
   end
   local places = self:places()
   local lists = map(places, function(place)

@@ -1,9 +1,14 @@
 -- klua.bundle
-local core = require "klua.native.core"
+local apply = require "klua.bundle.apply"
+local changes = require "klua.bundle.changes"
 local errors = require "klua.base.errors"
+local gate = require "klua.resource.gate"
 local members = require "klua.bundle.members"
 local native_client = require "klua.native.client"
 local options = require "klua.base.options"
+local private = require "klua.base.private"
+local remove = require "klua.bundle.remove"
+local runs = require "klua.bundle.run"
 local sources = require "klua.bundle.sources"
 local values = require "klua.base.values"
 local yaml = require "klua.base.yaml"
@@ -38,17 +43,8 @@ local LONGEST_NAME = 128 - #"klua/"
 ---@field prefix? string
 ---@field namespace? string
 
----@type table<table, klua.BundleState>
-local states = setmetatable({}, { __mode = "k" })
-
 local Bundle = {}
-local meta = { __name = "klua.Bundle", __index = Bundle }
-
----@param self any
----@return klua.BundleState
-local function state_of(self)
-  return states[self] or errors.invalid "expected a klua.Bundle; call methods with ':', not '.'"
-end
+local new, state_of = private.class("klua.Bundle", Bundle)
 
 ---@param self klua.Bundle
 ---@param gvk any
@@ -71,11 +67,11 @@ local function look_up(self, gvk, namespace, name)
       own_type == gvk and (namespace or metadata.namespace or "") == (metadata.namespace or "")
     then
       names[metadata.name] = true
-      named[#named + 1] = metadata.name == name and obj or nil
-      prefixed[#prefixed + 1] = state.prefix
-          and state.prefix .. "-" .. metadata.name == name
-          and obj
-        or nil
+      if metadata.name == name then
+        table.insert(named, obj)
+      elseif state.prefix and state.prefix .. "-" .. metadata.name == name then
+        table.insert(prefixed, obj)
+      end
     end
   end
   local found = named[1] and named or prefixed
@@ -153,13 +149,20 @@ local function start(self, client, verb, opts)
   if verb == "diff" or checked.dry_run then
     client = client:with { dry_run = true }
   end
-  return require("klua.bundle.run").start(state, client, verb, checked)
+  return runs.start(state, client, verb, checked)
+end
+
+---@param run klua.BundleRun
+local function note_skipped_wait(run)
+  if run.opts.wait ~= false then
+    gate.skips(run, "not waiting for the bundle")
+  end
 end
 
 ---@param run klua.BundleRun
 ---@return klua.BundleResult[]
 local function preview(run)
-  require("klua.bundle.apply").preview(run)
+  apply.preview(run)
   return run:finish "not checked by the server"
 end
 
@@ -170,7 +173,7 @@ function Bundle:diff(client, opts)
   local run <close> = start(self, client, "diff", opts)
   local results = preview(run)
   for _, result in ipairs(results) do
-    result.object = require("klua.bundle.changes").masked(result.object) or result.object
+    result.object = changes.masked(result.object) or result.object
   end
   return results
 end
@@ -181,15 +184,13 @@ end
 function Bundle:apply(client, opts)
   local run <close> = start(self, client, "apply", opts)
   local results
-  if run.client.dry_run then
+  if gate.is_dry_run(run) then
     results = preview(run)
-    if run.opts.wait ~= false then
-      core.notice "dry run: not waiting for the bundle"
-    end
   else
-    require("klua.bundle.apply").apply(run)
+    apply.apply(run)
     results = run:finish "health not checked, being unknown"
   end
+  note_skipped_wait(run)
   for member, step in pairs(run.by_member) do
     self.resources[member.key] = step.result.object
   end
@@ -201,14 +202,13 @@ end
 ---@return klua.BundleResult[]
 function Bundle:delete(client, opts)
   local run <close> = start(self, client, "delete", opts)
-  require("klua.bundle.remove").all(run)
-  if not run.client.dry_run then
+  remove.all(run)
+  if not gate.is_dry_run(run) then
     for member in pairs(run.by_member) do
       self.resources[member.key] = member.object
     end
-  elseif run.opts.wait ~= false then
-    core.notice "dry run: not waiting for the bundle"
   end
+  note_skipped_wait(run)
   return run:finish ""
 end
 
@@ -237,9 +237,9 @@ function M.bundle(opts)
     errors.invalid(format, name, LONGEST_NAME)
   end
   local list = members.relate(sources.load(checked), checked)
-  local self = setmetatable({ name = name, resources = {} }, meta)
-  states[self] =
+  local state =
     { members = list, name = name, prefix = checked.prefix, namespace = checked.namespace }
+  local self = new(state, { name = name, resources = {} })
   for _, member in ipairs(list) do
     self.resources[member.key] = member.object
   end

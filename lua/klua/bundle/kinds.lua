@@ -1,18 +1,15 @@
 -- What a bundle knows of kinds without asking the server: their order, and their scope.
-local address = require "klua.resource.address"
+local identity = require "klua.object.identity"
 local values = require "klua.base.values"
 
 local kinds = {}
-
-kinds.NAMESPACE = "Namespace"
-kinds.CRD = "CustomResourceDefinition.apiextensions.k8s.io"
 
 local DEFINITIONS, CONFIGURATION, BINDINGS, REST, HOOKS = 1, 2, 3, 4, 5
 kinds.CONFIGURATION = CONFIGURATION
 
 local STAGES = {
-  [kinds.NAMESPACE] = DEFINITIONS,
-  [kinds.CRD] = DEFINITIONS,
+  [identity.NAMESPACE] = DEFINITIONS,
+  [identity.CRD] = DEFINITIONS,
 
   ConfigMap = CONFIGURATION,
   LimitRange = CONFIGURATION,
@@ -56,32 +53,17 @@ local CLUSTER_WIDE = {
   ["storage.k8s.io"] = "CSIDriver CSINode StorageClass VolumeAttachment VolumeAttributesClass",
 }
 
----"Kind.group", or "Kind" in the core group, as an ApplySet records it.
----@param obj table
----@return string
-function kinds.group_kind(obj)
-  local group = address.split_api_version(obj.apiVersion)
-  return group == "" and obj.kind or obj.kind .. "." .. group
-end
-
----What makes two objects the same one, at any version.
----@param obj table
----@return string
-function kinds.identity(obj)
-  return ("%s/%s/%s"):format(kinds.group_kind(obj), obj.metadata.namespace or "", obj.metadata.name)
-end
-
 ---@param obj table
 ---@return integer
 function kinds.stage(obj)
-  return STAGES[kinds.group_kind(obj)] or REST
+  return STAGES[identity.group_kind(obj)] or REST
 end
 
 ---The group and kind that `obj` defines, if it is a CRD.
 ---@param obj table
 ---@return string?
 function kinds.defined_by(obj)
-  if kinds.group_kind(obj) == kinds.CRD then
+  if identity.group_kind(obj) == identity.CRD then
     local kind, group = values.dig(obj, "spec", "names", "kind"), values.dig(obj, "spec", "group")
     return ("%s.%s"):format(kind, group)
   end
@@ -91,7 +73,7 @@ end
 ---@param obj table Of the CRD's group and kind.
 ---@return boolean
 function kinds.serves(crd, obj)
-  local _, wanted = address.split_api_version(obj.apiVersion)
+  local _, wanted = identity.split_api_version(obj.apiVersion)
   local versions = values.dig(crd, "spec", "versions")
   for _, version in ipairs(type(versions) == "table" and versions or {}) do
     if values.dig(version, "name") == wanted then
@@ -108,7 +90,7 @@ function kinds.is_cluster_wide(obj, crd)
   if crd then
     return crd.spec.scope == "Cluster"
   end
-  local listed = CLUSTER_WIDE[address.split_api_version(obj.apiVersion)] or ""
+  local listed = CLUSTER_WIDE[identity.split_api_version(obj.apiVersion)] or ""
   return listed == true or (" " .. listed .. " "):find(" " .. obj.kind .. " ", 1, true) ~= nil
 end
 

@@ -1,5 +1,6 @@
 -- Relates a bundle's objects to one another: namespaces, repeats, names and order.
 local errors = require "klua.base.errors"
+local identity = require "klua.object.identity"
 local json = require "klua.native.json"
 local kinds = require "klua.bundle.kinds"
 local values = require "klua.base.values"
@@ -28,9 +29,9 @@ function members.distinct(list)
   local kept, by_identity = {}, {}
   for _, member in ipairs(list) do
     local obj = member.object
-    local first = by_identity[kinds.identity(obj)]
+    local first = by_identity[identity.of(obj)]
     if not first then
-      by_identity[kinds.identity(obj)], kept[#kept + 1] = member, member
+      by_identity[identity.of(obj)], kept[#kept + 1] = member, member
     elseif json.encode(first.object) ~= json.encode(obj) then
       local format = "%s: %s %s is also at %s, with different content"
       errors.invalid(format, member.origin, obj.kind, members.shown_name(obj), first.origin)
@@ -110,10 +111,13 @@ function members.relate(list, checked)
   end
   for _, member in ipairs(list) do
     local obj = member.object
-    member.crd = crds[kinds.group_kind(obj)]
+    member.crd = crds[identity.group_kind(obj)]
     local is_cluster_wide = kinds.is_cluster_wide(obj, member.crd and member.crd.object)
-    obj.metadata.namespace = not is_cluster_wide and (obj.metadata.namespace or checked.namespace)
-      or nil
+    if is_cluster_wide then
+      obj.metadata.namespace = nil
+    else
+      obj.metadata.namespace = obj.metadata.namespace or checked.namespace
+    end
     member.key = ("%s/%s::%s"):format(
       obj.apiVersion,
       obj.kind,

@@ -1,6 +1,7 @@
 -- Fits a bundle's objects to one cluster. Reads, and writes nothing.
 local discovery = require "klua.client.discovery"
 local errors = require "klua.base.errors"
+local identity = require "klua.object.identity"
 local kinds = require "klua.bundle.kinds"
 local map = require("klua.base.map").map
 local members = require "klua.bundle.members"
@@ -30,18 +31,6 @@ local LONGEST_LIST = 4
 ---@field result? klua.BundleResult
 ---@field error? klua.Error
 
----The type, or nil if the server has none such.
----@param run klua.BundleRun
----@param name any
----@return klua.Resource?
-function plan.find_type(run, name)
-  local ok, result = pcall(discovery.resolve, run.client, name, run.deadline)
-  if not ok and errors.reason(result) ~= "UnknownResource" then
-    error(result, 0)
-  end
-  return ok and result or nil
-end
-
 ---The type of `obj`. Steps of one type share it. With `optional`, nil if the server has none such.
 ---@param run klua.BundleRun
 ---@param obj table
@@ -50,7 +39,7 @@ end
 function plan.type_of(run, obj, optional)
   local name = obj.apiVersion .. "/" .. obj.kind
   if run.types[name] == nil and optional then
-    run.types[name] = plan.find_type(run, obj) or false
+    run.types[name] = discovery.find(run.client, obj, run.deadline) or false
   elseif not run.types[name] and not optional then
     run.types[name] = discovery.resolve(run.client, obj, run.deadline)
   end
@@ -99,16 +88,16 @@ function plan.make(run)
   local steps, by_member, by_identity = {}, {}, {}
   for position, member in ipairs(run.bundle.members) do
     local step = step_of(run, member)
-    local identity = kinds.identity(step.object)
-    by_identity[identity] = by_identity[identity] or step
-    steps[position], by_member[member] = step, by_identity[identity]
+    local id = identity.of(step.object)
+    by_identity[id] = by_identity[id] or step
+    steps[position], by_member[member] = step, by_identity[id]
   end
   -- With the namespaces known, two more may turn out to be one.
   steps = members.distinct(steps)
   for _, step in ipairs(steps) do
     local namespace = step.object.metadata.namespace
     step.crd = by_member[step.member.crd]
-    step.home = namespace and by_identity[kinds.NAMESPACE .. "//" .. namespace]
+    step.home = namespace and by_identity[identity.NAMESPACE .. "//" .. namespace]
     step.needs[#step.needs + 1] = step.crd
     step.needs[#step.needs + 1] = step.home
     for _, member in ipairs(step.member.depends_on) do
@@ -121,43 +110,19 @@ function plan.make(run)
   return waves
 end
 
----Steps of one type and namespace, which one list or watch can serve.
----@class klua.BundleGroup
----@field resource klua.Resource
----@field namespace? string
----@field by_name table<string, klua.BundleStep>
----@field size integer
-
----@param steps klua.BundleStep[]
----@return klua.BundleGroup[]
-function plan.groups(steps)
-  local groups, by_key = {}, {}
-  for _, step in ipairs(steps) do
-    local R, metadata = step.resource, step.object.metadata
-    if R then
-      local key = ("%s/%s/%s"):format(R.api_version, R.kind, metadata.namespace)
-      if not by_key[key] then
-        by_key[key] = { resource = R, namespace = metadata.namespace, by_name = {}, size = 0 }
-        groups[#groups + 1] = by_key[key]
-      end
-      by_key[key].by_name[metadata.name], by_key[key].size = step, by_key[key].size + 1
-    end
-  end
-  return groups
-end
-
 ---@param run klua.BundleRun
----@param group klua.BundleGroup
+---@param group klua.BundleStep[] Of one type and namespace.
 local function read_group(run, group)
-  local limit = group.size * LONGEST_LIST
-  local list = group.resource:list(run:options { namespace = group.namespace, limit = limit })
-  for _, step in pairs(#list < limit and group.by_name or {}) do
-    step.live = false
-  end
+  local limit, listed = #group * LONGEST_LIST, {}
+  local opts = run:options { namespace = group[1].object.metadata.namespace, limit = limit }
+  local list = group[1].resource:list(opts)
   for _, obj in ipairs(list) do
-    local step = group.by_name[obj.metadata.name]
-    if step then
-      step.live = obj
+    listed[obj.metadata.name] = obj
+  end
+  for _, step in ipairs(group) do
+    local obj = listed[step.object.metadata.name]
+    if obj or #list < limit then
+      step.live = obj or false
     end
   end
 end
@@ -166,8 +131,13 @@ end
 ---@param run klua.BundleRun
 ---@param steps klua.BundleStep[]
 function plan.read_ahead(run, steps)
-  map(plan.groups(steps), function(group)
-    return group.size >= FEWEST_TO_LIST and run:try(read_group, group)
+  local groups = values.groups(steps, function(step)
+    return ("%s %s"):format(step.resource, step.object.metadata.namespace)
+  end)
+  map(groups, function(group)
+    if group[1].resource and #group >= FEWEST_TO_LIST then
+      run:try(read_group, group)
+    end
   end)
 end
 

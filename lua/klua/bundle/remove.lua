@@ -4,9 +4,12 @@ local await = require "klua.bundle.await"
 local changes = require "klua.bundle.changes"
 local core = require "klua.native.core"
 local errors = require "klua.base.errors"
+local gate = require "klua.resource.gate"
+local identity = require "klua.object.identity"
 local kinds = require "klua.bundle.kinds"
 local members = require "klua.bundle.members"
 local plan = require "klua.bundle.plan"
+local values = require "klua.base.values"
 
 local remove = {}
 
@@ -16,18 +19,24 @@ local remove = {}
 local function delete_one(run, step)
   local live, existed = plan.live(run, step), false
   if live then
-    local ok, result = pcall(step.resource.delete, step.resource, live, run:options())
-    if not ok and errors.reason(result) ~= "Conflict" then
-      error(result, 0)
-    end
-    existed = ok
+    local _, replaced =
+      errors.catch("Conflict", step.resource.delete, step.resource, live, run:options())
+    existed = not replaced
   end
   step.result = {
     action = existed and "deleted" or "unchanged",
     object = live or step.object,
     name = step.name,
   }
-  step.result.diff = run.client.dry_run and (existed and changes.unified(step) or "") or nil
+  if gate.is_dry_run(run) then
+    step.result.diff = existed and changes.unified(step) or ""
+  end
+end
+
+---@param step klua.BundleStep
+---@return boolean
+local function was_deleted(step)
+  return step.result.action == "deleted"
 end
 
 ---Each wave has gone before the next starts: a finalizer may need what goes later.
@@ -40,12 +49,8 @@ local function delete_in_reverse(run, waves)
   for position = #waves, 1, -1 do
     run:each(waves[position], delete_one)
     run:check()
-    local going = {}
-    for _, step in ipairs(waves[position]) do
-      going[#going + 1] = step.result.action == "deleted" and step or nil
-    end
-    if run.opts.wait ~= false and not run.client.dry_run then
-      await.gone(run, going)
+    if run.opts.wait ~= false and not gate.is_dry_run(run) then
+      await.gone(run, values.filter(waves[position], was_deleted))
     end
   end
 end
@@ -59,11 +64,11 @@ local function spare_holders(steps, staying)
   local by_namespace, by_kind, going, spared = {}, {}, {}, {}
   for _, step in ipairs(staying) do
     by_namespace[step.object.metadata.namespace or false] = step
-    by_kind[kinds.group_kind(step.object)] = step
+    by_kind[identity.group_kind(step.object)] = step
   end
   for _, step in ipairs(steps) do
     local obj = step.object
-    local held = kinds.group_kind(obj) == kinds.NAMESPACE and by_namespace[obj.metadata.name]
+    local held = identity.group_kind(obj) == identity.NAMESPACE and by_namespace[obj.metadata.name]
       or by_kind[kinds.defined_by(obj)]
     if held then
       core.warn(("%s stays: deleting it would delete %s"):format(step.name, held.name))
@@ -84,7 +89,7 @@ end
 ---@param more any[]
 ---@return any[]
 local function joined(list, more)
-  return table.move(more, 1, #more, #list + 1, table.move(list, 1, #list, 1, {}))
+  return values.append(values.append({}, list), more)
 end
 
 ---@param run klua.BundleRun Whose objects have all been applied.
@@ -93,7 +98,7 @@ function remove.prune(run, set)
   local going, spared = spare_holders(set:leftovers(), joined({ record_of(run) }, run.steps))
   local remaining = joined(run.steps, spared)
   delete_in_reverse(run, members.waves(going))
-  if set.parent and not run.client.dry_run then
+  if set.parent and not gate.is_dry_run(run) then
     set:shrink(remaining)
   end
 end

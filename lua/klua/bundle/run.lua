@@ -1,6 +1,7 @@
 -- What one apply, diff or delete shares: the deadline, the progress line and the outcome.
 local core = require "klua.native.core"
 local errors = require "klua.base.errors"
+local gate = require "klua.resource.gate"
 local map = require("klua.base.map").map
 local members = require "klua.bundle.members"
 local options = require "klua.base.options"
@@ -92,11 +93,8 @@ end
 ---@param ... any
 ---@return klua.Error?
 function Run:try(fn, ...)
-  local ok, err = pcall(fn, self, ...)
-  if not ok and (errors.reason(err) or "Cancelled") == "Cancelled" then
-    error(err, 0)
-  end
-  return not ok and err or nil
+  local _, err = errors.catch(errors.any, fn, self, ...)
+  return err
 end
 
 ---Calls `fn` for the steps, concurrently, and records their failures.
@@ -160,7 +158,10 @@ function Run:check()
       left_names[#left_names + 1] = step.name
     end
   end
-  local done = self.client.dry_run and "checked" or self.verb == "delete" and "deleted" or "applied"
+  local done = self.verb == "delete" and "deleted" or "applied"
+  if gate.is_dry_run(self) then
+    done = "checked"
+  end
   local function listing(title, names)
     return ("%s (%d): %s"):format(title, #names, names[1] and abridge(names, ", ") or "nothing")
   end

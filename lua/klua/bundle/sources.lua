@@ -1,11 +1,14 @@
 -- Reads a bundle's sources into checked objects, and runs its transforms.
 local clean = require("klua.object.clean").clean
 local errors = require "klua.base.errors"
+local identity = require "klua.object.identity"
 local json = require "klua.native.json"
+local lists = require "klua.object.lists"
 local manifests = require "klua.manifest"
 local native_crd = require "klua.native.crd"
 local options = require "klua.base.options"
 local secrets = require "klua.object.secrets"
+local sys = require "klua.native.sys"
 local values = require "klua.base.values"
 
 local sources = {}
@@ -92,7 +95,7 @@ end
 ---@return string?
 local function content_problem(obj)
   local metadata = obj.metadata
-  if (getmetatable(obj) or {}).__partial then
+  if identity.is_partial(obj) then
     return "the object was read with metadata_only, so the rest would be lost"
   end
   for _, field in ipairs { "name", "namespace" } do
@@ -133,15 +136,11 @@ local function as_authored(obj)
   return cleaned
 end
 
----@param obj any
----@return boolean
-local function is_list(obj)
-  local kind = values.dig(obj, "kind")
-  return kind == "List"
-    or type(kind) == "string"
-      and kind:find "List$"
-      and obj.items
-      and not values.dig(obj, "metadata", "name")
+---@param item klua.ListItem
+---@param origin string Of the outermost List.
+---@return string
+local function origin_of(item, origin)
+  return item.list and ("%s, item %d"):format(origin_of(item.list, origin), item.position) or origin
 end
 
 ---Visits an object, or each item of a List.
@@ -149,20 +148,14 @@ end
 ---@param origin string
 ---@param visit fun(obj: table, origin: string)
 local function flatten(obj, origin, visit)
-  if not is_list(obj) then
-    local problem = identity_problem(obj)
-    return problem and refuse(origin, "%s", problem) or visit(obj, origin)
-  elseif not values.is_sequence(values.dig(obj, "items") or {}) then
-    refuse(origin, "the items of a %s must be an array", obj.kind)
-  end
-  for position, item in ipairs(values.dig(obj, "items") or {}) do
-    if obj.kind ~= "List" and type(item) == "table" then
-      item = values.copy(item)
-      item.apiVersion, item.kind =
-        item.apiVersion or obj.apiVersion, item.kind or obj.kind:sub(1, -5)
+  lists.each(lists.TABLES, obj, function(item)
+    local object, place = lists.object_of(item), origin_of(item, origin)
+    local problem = item.problem or identity_problem(object)
+    if problem then
+      refuse(place, "%s", problem)
     end
-    flatten(item, ("%s, item %d"):format(origin, position), visit)
-  end
+    visit(object, place)
+  end)
 end
 
 ---@param path string
@@ -173,7 +166,7 @@ local function read_file(path)
   end
   -- The user and the query may be credentials.
   local shown = path:gsub("^(%a+://)[^/?#]*@", "%1"):gsub("[?#].*", "")
-  return manifests.parse(require("klua.native.sys").fetch(path), shown)
+  return manifests.parse(sys.fetch(path), shown)
 end
 
 ---@param checked table The bundle's options.
@@ -241,7 +234,10 @@ function sources.load(checked)
     local returned = sources.at(during, transforms[position], obj, opts)
     if returned ~= obj and values.dig(returned, "kind") and returned.metadata then
       refuse(during, "it returned another object; it must edit its argument")
-    elseif returned ~= false then
+    end
+    -- Pulumi's way for a transform to drop an object is to make it a List without items.
+    local is_dropped = returned == false or (obj.kind == "List" and obj.items == nil)
+    if not is_dropped then
       flatten(obj, during, function(item)
         transform(item, origin, item == obj and opts or values.copy(opts), position + 1)
       end)

@@ -1,14 +1,16 @@
 -- What the server serves, and what the user may do there.
 local address = require "klua.resource.address"
-local call = require "klua.native.call"
 local core = require "klua.native.core"
 local definition = require "klua.object.catalog.definition"
 local errors = require "klua.base.errors"
+local gate = require "klua.resource.gate"
+local identity = require "klua.object.identity"
 local json = require "klua.native.json"
 local lookup = require "klua.native.lookup"
 local native_client = require "klua.native.client"
 local native_resource = require "klua.native.resource"
 local options = require "klua.base.options"
+local values = require "klua.base.values"
 
 local M = {}
 
@@ -42,7 +44,7 @@ local function type_name(name)
       local missing = type(name.apiVersion) == "string" and "kind" or "apiVersion"
       errors.invalid("the object has no %s", missing)
     end
-    local group, version = address.split_api_version(name.apiVersion)
+    local group, version = identity.split_api_version(name.apiVersion)
     return { group = group, version = version, name = name.kind }
   end
   local parts = definition.parts(name)
@@ -50,18 +52,6 @@ local function type_name(name)
     errors.invalid('the type "*" stands for a whole group, so only kube:can takes it')
   end
   return { group = parts.group, version = parts.version, name = parts.name }
-end
-
----Nil when the server has no such type, or several.
----@param client klua.Client
----@param wanted klua.TypeName
----@return klua.Resource?
-function M.find(client, wanted)
-  local found, result = pcall(lookup.resolve, client, wanted)
-  if not found and errors.reason(result) ~= "UnknownResource" then
-    error(result, 0)
-  end
-  return found and result or nil
 end
 
 ---@type table<string, true>
@@ -96,9 +86,20 @@ function M.resolve(client, name, deadline)
   local wanted = type_name(name)
   wanted.deadline = deadline
   if wanted.version and definition.in_catalog[name] then
-    return M.find(client, wanted) or resolve_preferred(client, wanted)
+    return errors.catch("UnknownResource", lookup.resolve, client, wanted)
+      or resolve_preferred(client, wanted)
   end
   return lookup.resolve(client, wanted)
+end
+
+---`resolve`, which gives nil and the error when the server has no such type, or several.
+---@param client klua.Client
+---@param name any
+---@param deadline? number
+---@return klua.Resource?
+---@return klua.Error?
+function M.find(client, name, deadline)
+  return errors.catch("UnknownResource", M.resolve, client, name, deadline)
 end
 
 ---@param client klua.Client
@@ -114,12 +115,7 @@ end
 ---@param wanted? string
 ---@return boolean
 local function has_wanted(list, wanted)
-  for _, word in ipairs(list) do
-    if word == wanted then
-      return true
-    end
-  end
-  return wanted == nil
+  return wanted == nil or values.position(list, wanted) ~= nil
 end
 
 ---@param client klua.Client
@@ -133,18 +129,11 @@ function M.resources(client, opts)
   if unavailable then
     core.warn("left out, being unavailable: " .. unavailable)
   end
-  local chosen = setmetatable({}, json.array_shape)
-  for _, R in ipairs(all) do
-    local in_group = (checked.group or R.group) == R.group
-    if
-      in_group
+  return values.array(values.filter(all, function(R)
+    return (checked.group or R.group) == R.group
       and has_wanted(R.categories, checked.category)
       and has_wanted(R.verbs, checked.verb)
-    then
-      chosen[#chosen + 1] = R
-    end
-  end
-  return chosen
+  end))
 end
 
 ---@param client klua.Client
@@ -152,10 +141,7 @@ end
 ---@return klua.ServerVersion
 function M.version(client, opts)
   native_client.check(client)
-  local deadline = options.deadline(options.check(opts, TIMEOUT))
-  return (
-    call.send(client, { path = "/version", verb = "get", object = "/version", deadline = deadline })
-  )
+  return (gate.send(address.of_path(client, "get", "/version", options.check(opts, TIMEOUT)), {}))
 end
 
 ---Access rules know no versions, and may name a plural that the server does not serve.
@@ -168,8 +154,8 @@ local function reviewed_definition(client, given, deadline)
   local parts = definition.parts(given)
   local R
   if definition.in_catalog[given] and parts.name ~= "*" then
-    local wanted = { group = parts.group, name = parts.name, deadline = deadline }
-    R = (parts.name:find "^%u" and lookup.resolve or M.find)(client, wanted)
+    local any_version = { group = parts.group, type = parts.name }
+    R = (parts.name:find "^%u" and M.resolve or M.find)(client, any_version, deadline)
   elseif parts.name ~= "*" then
     R = M.resolve(client, given, deadline)
   end
@@ -224,16 +210,15 @@ function M.can(client, verb, name, opts)
     attributes.namespace = namespaced and address.list_namespace(client, checked) or nil
     spec = { resourceAttributes = attributes }
   end
-  local review = call.send(client, {
+  local path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+  local target = address.of_path(client, "review access", path, {})
+  local review = gate.send(address.with(target, { object = false, deadline = deadline }), {
     method = "POST",
-    path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
     body = json.encode {
       apiVersion = "authorization.k8s.io/v1",
       kind = "SelfSubjectAccessReview",
       spec = spec,
     },
-    verb = "review access",
-    deadline = deadline,
   })
   return review.status.allowed == true
 end

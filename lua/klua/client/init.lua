@@ -1,7 +1,8 @@
 -- Making clients.
-local json = require "klua.native.json"
+local gate = require "klua.resource.gate"
 local native = require "klua.native.client"
 local options = require "klua.base.options"
+local values = require "klua.base.values"
 
 local M = { lazy = native.lazy }
 
@@ -32,19 +33,13 @@ end
 ---@return klua.Client
 function M.with(client, opts)
   native.check(client)
-  return native.derive(client, options.check(opts, DEFAULTS))
+  return gate.derive(client, options.check(opts, DEFAULTS))
 end
 
 ---@param opts? { kubeconfig?: string }
 ---@return string[]
 function M.contexts(opts)
-  local known = native.contexts(options.check(opts, { kubeconfig = "name" }))
-  local names = setmetatable({}, json.array_shape)
-  for name in pairs(known) do
-    names[#names + 1] = name
-  end
-  table.sort(names)
-  return names
+  return values.sorted_keys(native.contexts(options.check(opts, { kubeconfig = "name" })))
 end
 
 return M

@@ -6,6 +6,8 @@ local discovery = require "klua.client.discovery"
 local errors = require "klua.base.errors"
 local native_client = require "klua.native.client"
 local options = require "klua.base.options"
+local units = require "klua.base.units"
+local values = require "klua.base.values"
 
 local M = {}
 
@@ -27,7 +29,7 @@ local function since_parameter(since)
   if type(since) == "string" and since:find "^%d+%-%d+%-%d+T" then
     return "sinceTime", since
   end
-  local seconds = type(since) == "string" and require("klua.base.units").duration(since) or since
+  local seconds = type(since) == "string" and units.duration(since) or since
   if not (seconds > 0 and seconds < 2 ^ 53) then
     errors.invalid "option 'since' must be above 0"
   end
@@ -46,17 +48,24 @@ function M.logs(client, pod, opts)
   local checked = options.check(opts, OPTIONS)
   checked.subresource = "log"
   local Pod = discovery.resolve(client, "v1/Pod", options.deadline(checked))
-  local request = address.of_ref(Pod, "read logs of", pod, checked)
-  address.add_query(request, "container", checked.container)
-  address.add_query(request, "tailLines", checked.tail and ("%d"):format(checked.tail))
+  local target = address.of_ref(Pod, "read logs of", pod, checked)
+  local query = {}
+  if checked.container then
+    values.append(query, { "container", checked.container })
+  end
+  if checked.tail then
+    values.append(query, { "tailLines", ("%d"):format(checked.tail) })
+  end
   for _, flag in ipairs { "follow", "previous", "timestamps" } do
-    address.add_query(request, flag, checked[flag] and "true")
+    if checked[flag] then
+      values.append(query, { flag, "true" })
+    end
   end
   if checked.since then
-    address.add_query(request, since_parameter(checked.since))
+    values.append(query, { since_parameter(checked.since) })
   end
 
-  local lines, patience = call.lines(client, request), checked.timeout or client.timeout
+  local lines, patience = call.lines(target, { query = query }), checked.timeout or client.timeout
   local function next_line()
     -- A log that is followed may be silent for any length of time.
     local line = lines:next(not checked.follow and core.now() + patience or nil)

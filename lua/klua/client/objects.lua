@@ -2,7 +2,7 @@
 local delete = require "klua.resource.delete"
 local discovery = require "klua.client.discovery"
 local errors = require "klua.base.errors"
-local json = require "klua.native.json"
+local lists = require "klua.object.lists"
 local native_client = require "klua.native.client"
 local options = require "klua.base.options"
 local values = require "klua.base.values"
@@ -10,63 +10,54 @@ local write = require "klua.resource.write"
 
 local M = {}
 
----@param obj table
----@return boolean
-local function is_named(obj)
-  return type(obj.metadata) == "table" and (obj.metadata.name or obj.metadata.generateName) ~= nil
+---@param item klua.ListItem
+---@return string?
+local function problem_of(item)
+  if type(item.node) ~= "table" then
+    return ("is a %s, not an object"):format(type(item.node))
+  elseif not (item.api_version and item.kind) then
+    return "has no " .. (item.api_version and "kind" or "apiVersion")
+  elseif not lists.name_of(lists.TABLES, item.node) then
+    return "has no metadata.name"
+  end
 end
 
----The Kind of the items ("" for any), or nil when `obj` is no List. A real Kind may end in "List"
----too, as AccessList does; such an object has a name, and the server knows its type.
+---The objects of a List or an array, each checked before anything is written.
+---@param list table
+---@param is_array boolean
+---@return table[]
+local function items_of(list, is_array)
+  local objects = {}
+  lists.each(lists.TABLES, list, function(item)
+    local problem = problem_of(item)
+    if item.problem then
+      errors.invalid("%s", item.problem)
+    elseif problem then
+      local holder = is_array and item.list.node == list and "array" or item.list.kind
+      errors.invalid("items[%d] of the %s %s", item.position, holder, problem)
+    end
+    table.insert(objects, lists.object_of(item))
+  end)
+  return objects
+end
+
+---`obj` as a List, if it is one or an array. Only the server can tell a typed List that was given a
+---name from an object of a Kind such as AccessList.
 ---@param client klua.Client
 ---@param obj table
 ---@param deadline? number
----@return string?
-local function item_kind(client, obj, deadline)
-  local kind = type(obj.kind) == "string" and obj.kind:match "^(.*)List$"
-  if not kind then
-    return nil
+---@return table?
+local function as_list(client, obj, deadline)
+  local kind = lists.TABLES.text(obj, "kind")
+  if obj.kind == nil and (obj[1] ~= nil or values.shape(obj) == "array") then
+    return { kind = "List", items = obj }
+  elseif lists.is_list(lists.TABLES, obj, kind) then
+    return obj
+  elseif kind and kind:find "List$" and discovery.resolve(client, obj, deadline).kind ~= kind then
+    local unnamed = values.shallow_copy(obj)
+    unnamed.metadata = nil
+    return unnamed
   end
-  if kind ~= "" and is_named(obj) and discovery.resolve(client, obj, deadline).kind == obj.kind then
-    return nil
-  end
-  return kind
-end
-
----Checks every item before anything is written. Items of a typed List inherit its type, and
----the Lists in an array are flattened.
----@param list table
----@param kind string
----@return table[]
-local function items_of(list, kind)
-  local items = list.items
-  local nulls = (getmetatable(list) or {}).__nulls
-  if items == json.null or (items == nil and nulls and nulls.items) then
-    return {}
-  elseif type(items) ~= "table" or (#items == 0 and next(items) ~= nil) then
-    errors.invalid("the %s needs the field 'items', an array of objects", list.kind)
-  end
-  local complete = {}
-  for i, item in ipairs(items) do
-    if type(item) ~= "table" then
-      errors.invalid("items[%d] of the %s is a %s, not an object", i, list.kind, type(item))
-    elseif kind ~= "" then
-      item = values.shallow_copy(item)
-      item.apiVersion, item.kind = item.apiVersion or list.apiVersion, item.kind or kind
-    end
-    for _, field in ipairs { "apiVersion", "kind" } do
-      if type(item[field]) ~= "string" then
-        errors.invalid("items[%d] of the %s has no %s", i, list.kind, field)
-      end
-    end
-    local inner_kind = list.kind == "array" and item.kind:match "^(.*)List$"
-    if not (is_named(item) or inner_kind) then
-      errors.invalid("items[%d] of the %s has no metadata.name", i, list.kind)
-    end
-    local found = is_named(item) and { item } or items_of(item, inner_kind)
-    table.move(found, 1, #found, #complete + 1, complete)
-  end
-  return complete
 end
 
 ---@param verb fun(R: klua.Resource, obj: table, opts?: table): any
@@ -90,22 +81,18 @@ local function by_own_type(verb, known_options)
       return (verb(R, item, checked))
     end
 
-    local is_array = obj.kind == nil and (obj[1] ~= nil or values.shape(obj) == "array")
-    local kind = is_array and "" or item_kind(client, obj, deadline)
-    if not kind then
+    local list = as_list(client, obj, deadline)
+    if not list then
       return act(obj)
     end
     -- In order, since an item may need an earlier one, such as its Namespace.
-    local results = setmetatable({}, json.array_shape)
-    for i, item in ipairs(items_of(is_array and { kind = "array", items = obj } or obj, kind)) do
-      local ok, result = pcall(act, item)
-      if not ok then
-        if errors.reason(result) then
-          result.index, result.item = i, tostring(i)
+    local results = values.array()
+    for index, item in ipairs(items_of(list, list.items == obj)) do
+      results[index] = errors.on_error(function(err)
+        if errors.reason(err) then
+          err.index, err.item = index, tostring(index)
         end
-        error(result, 0)
-      end
-      results[i] = result
+      end, act, item)
     end
     return results
   end

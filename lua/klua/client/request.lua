@@ -1,9 +1,11 @@
 -- kube:request
-local call = require "klua.native.call"
+local address = require "klua.resource.address"
 local errors = require "klua.base.errors"
+local gate = require "klua.resource.gate"
 local lookup = require "klua.native.lookup"
 local native_client = require "klua.native.client"
 local options = require "klua.base.options"
+local send = require "klua.resource.send"
 
 local M = {}
 
@@ -61,9 +63,9 @@ local function flatten(map, what)
   return flat
 end
 
----@param request klua.Request
+---@param message klua.Message
 ---@param given? table
-local function set_headers(request, given)
+local function set_headers(message, given)
   local flat, headers = flatten(given, "headers"), {}
   for i = 1, #flat, 2 do
     local name = flat[i]:lower()
@@ -73,14 +75,14 @@ local function set_headers(request, given)
       end
     end
     if name == "accept" then
-      request.accept = flat[i + 1]
+      message.accept = flat[i + 1]
     elseif name == "content-type" then
-      request.content_type = flat[i + 1]
+      message.content_type = flat[i + 1]
     else
       table.move(flat, i, i + 1, #headers + 1, headers)
     end
   end
-  request.headers = headers
+  message.headers = headers
 end
 
 ---@param client klua.Client
@@ -95,28 +97,21 @@ function M.request(client, method, path, opts)
   end
   local checked = options.check(opts, OPTIONS)
   method = method:upper()
-  ---@type klua.Request
-  local request = {
+  ---@type klua.Message
+  local message = {
     method = method,
-    path = path,
     query = flatten(checked.query, "query"),
     accept = checked.accept,
-    content_type = checked.content_type
-      or (method == "PATCH" and "application/merge-patch+json" or nil),
+    content_type = checked.content_type or (method == "PATCH" and send.CONTENT_TYPES.merge or nil),
     body = checked.body,
     reply = checked.raw and "text" or "either",
-    managed_fields = checked.managed_fields,
-    dry_run = checked.dry_run,
-    deadline = options.deadline(checked),
-    verb = method,
-    object = path:match "^/[^/?][^?]*",
   }
-  set_headers(request, checked.headers)
+  set_headers(message, checked.headers)
   if type(checked.body) == "table" then
-    local is_json_patch = request.content_type == "application/json-patch+json"
-    request.body = lookup.encode(checked.body, { json_patch = is_json_patch })
+    local is_json_patch = message.content_type == send.CONTENT_TYPES.json
+    message.body = lookup.encode(checked.body, { json_patch = is_json_patch })
   end
-  return (call.send(client, request))
+  return (gate.send(address.of_path(client, method, path, checked), message))
 end
 
 return M

@@ -2,10 +2,11 @@
 local conditions = require "klua.object.conditions"
 local errors = require "klua.base.errors"
 local events = require "klua.controller.events"
+local identity = require "klua.object.identity"
 local json = require "klua.native.json"
 local native_resource = require "klua.native.resource"
 local options = require "klua.base.options"
-local sources = require "klua.controller.sources"
+local private = require "klua.base.private"
 local values = require "klua.base.values"
 
 local context = {}
@@ -15,17 +16,8 @@ local context = {}
 ---@field given klua.Object The script's copy of the object.
 ---@field sources klua.Sources
 
----Kept out of the object, which a sandboxed script may hold.
----@type table<table, klua.ContextState>
-local states = setmetatable({}, { __mode = "k" })
-
----@param ctx any
----@return klua.ContextState
-local function state_of(ctx)
-  return states[ctx] or errors.invalid "expected a klua.Context; call methods with ':', not '.'"
-end
-
 local Context = {}
+local new, state_of = private.class("klua.Context", Context)
 
 ---@param child table
 ---@return table
@@ -35,7 +27,7 @@ function Context:own(child)
     errors.invalid("expected an object to own, got %s", type(child))
   end
   local metadata, namespace = child.metadata or {}, owner.metadata.namespace
-  local other = sources.controller_of(child)
+  local other = identity.controller_of(child)
   if namespace and child.kind and not self.client:resource(child).namespaced then
     errors.invalid("a %s is in a namespace, so it cannot own a %s", owner.kind, child.kind)
   elseif namespace and (metadata.namespace or namespace) ~= namespace then
@@ -44,10 +36,9 @@ function Context:own(child)
   elseif other and other.uid ~= owner.metadata.uid then
     errors.invalid("the object is already controlled by %s %s", other.kind, other.name)
   end
-  local references = {}
-  for _, reference in ipairs(metadata.ownerReferences or {}) do
-    references[#references + 1] = reference.uid ~= owner.metadata.uid and reference or nil
-  end
+  local references = values.filter(metadata.ownerReferences or {}, function(reference)
+    return reference.uid ~= owner.metadata.uid
+  end)
   references[#references + 1] = {
     apiVersion = owner.apiVersion,
     kind = owner.kind,
@@ -68,13 +59,11 @@ function Context:apply(child)
   local owned, owner = Context.own(self, values.copy(child)), state.subject.object
   local cache, R = state.sources:cache_of(owned)
   local function is_ours(obj)
-    return values.dig(sources.controller_of(obj), "uid") == owner.metadata.uid
+    return values.dig(identity.controller_of(obj), "uid") == owner.metadata.uid
   end
   -- The cache may not cover the child's namespace.
-  local covered, cached = pcall(function()
-    return cache and cache:get(owned)
-  end)
-  if not (covered and is_ours(cached)) then
+  local cached = cache and errors.catch(errors.any, cache.get, cache, owned)
+  if not is_ours(cached) then
     local existing = R:find(owned, { metadata_only = true })
     if existing and not is_ours(existing) then
       local format = "%s %s exists, and does not belong to this %s"
@@ -156,17 +145,13 @@ function Context:event(reason, message, opts)
   events.record(subject, checked.type or "Normal", reason, tostring(message))
 end
 
-local CONTEXT_TYPE = { __name = "klua.Context", __metatable = "klua.Context", __index = Context }
-
 ---@param subject klua.Subject
 ---@param given klua.Object
 ---@param followed klua.Sources
 ---@return klua.Context
 function context.new(subject, given, followed)
   local fields = { client = subject.settings.resource.client, failures = subject.entry.failures }
-  local ctx = setmetatable(fields, CONTEXT_TYPE)
-  states[ctx] = { subject = subject, given = given, sources = followed }
-  return ctx
+  return new({ subject = subject, given = given, sources = followed }, fields)
 end
 
 return context

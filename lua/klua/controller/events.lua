@@ -1,6 +1,7 @@
 -- Events about an object, as `kubectl describe` shows them.
 local core = require "klua.native.core"
 local errors = require "klua.base.errors"
+local gate = require "klua.resource.gate"
 local time = require "klua.base.time"
 
 local events = {}
@@ -17,11 +18,8 @@ local events = {}
 ---@return boolean counted False once the server has dropped the Event, as it does after an hour.
 local function count_again(Event, last, now)
   last.count = last.count + 1
-  local ok, err = pcall(Event.patch, Event, last.ref, { count = last.count, lastTimestamp = now })
-  if not ok and errors.reason(err) ~= "NotFound" then
-    error(err, 0)
-  end
-  return ok
+  local patch = { count = last.count, lastTimestamp = now }
+  return errors.catch("NotFound", Event.patch, Event, last.ref, patch) ~= nil
 end
 
 ---@param subject klua.Subject
@@ -30,7 +28,7 @@ end
 ---@param message string
 local function send(subject, event_type, reason, message)
   local obj, entry, own = subject.object, subject.entry, subject.settings
-  local Event = own.resource.client:resource "v1/Event"
+  local Event = gate.derive(own.resource.client, {}, { asker = "klua" }):resource "v1/Event"
   local now = time.format(time.now())
   entry.events = entry.events or {}
   local last = entry.events[event_type .. reason]
@@ -72,10 +70,8 @@ end
 ---@param reason string
 ---@param message string
 function events.record(subject, event_type, reason, message)
-  local ok, err = pcall(send, subject, event_type, reason, message)
-  if errors.reason(err) == "Cancelled" then
-    error(err, 0)
-  elseif not ok then
+  local ok, err = errors.pcall(send, subject, event_type, reason, message)
+  if not ok then
     core.warn(("the Event %s was not recorded: %s"):format(reason, err))
   end
 end

@@ -1,5 +1,6 @@
 -- klua.controller
 local errors = require "klua.base.errors"
+local private = require "klua.base.private"
 local session = require "klua.controller.session"
 local settings = require "klua.controller.settings"
 local sources = require "klua.controller.sources"
@@ -13,16 +14,10 @@ local M = {}
 ---@field schedule? klua.Schedule While it runs.
 ---@field stop_pending? boolean A spawned `run` may not have begun when `stop` is called.
 
----Kept out of the object, which a sandboxed script may hold.
----@type table<table, klua.ControllerState>
-local states = setmetatable({}, { __mode = "k" })
-
----@param controller any
----@return klua.ControllerState
-local function state_of(controller)
-  return states[controller]
-    or errors.invalid "expected a klua.Controller; call methods with ':', not '.'"
-end
+local Controller = {}
+local new, state_of = private.class("klua.Controller", Controller, function(self)
+  Controller.stop(self)
+end)
 
 ---@param ... any
 ---@return klua.ControllerState[]
@@ -40,8 +35,6 @@ local function ready_to_run(...)
   end
   return group, all
 end
-
-local Controller = {}
 
 ---@param ... klua.Controller
 function Controller:run(...)
@@ -85,19 +78,10 @@ function Controller:enqueue(ref)
   end
 end
 
-local CONTROLLER_TYPE = {
-  __name = "klua.Controller",
-  __metatable = "klua.Controller",
-  __index = Controller,
-  __close = Controller.stop,
-}
-
 ---@param opts klua.ControllerOpts
 ---@return klua.Controller
 function M.controller(opts)
-  local controller = setmetatable({}, CONTROLLER_TYPE)
-  states[controller] = { settings = settings.check(opts) }
-  return controller
+  return new { settings = settings.check(opts) }
 end
 
 return M

@@ -1,6 +1,7 @@
 -- Leader election on a Lease, by client-go's rules, so that the two can share one.
 local core = require "klua.native.core"
 local errors = require "klua.base.errors"
+local gate = require "klua.resource.gate"
 local json = require "klua.native.json"
 local options = require "klua.base.options"
 local sys = require "klua.native.sys"
@@ -71,11 +72,8 @@ end
 ---@param deadline number
 ---@return any trouble Nil also when a rival was quicker.
 function Lease:_try(deadline)
-  local _, err = pcall(self._claim, self, deadline)
+  local _, err = errors.pcall(self._claim, self, deadline)
   local reason = errors.reason(err)
-  if reason == "Cancelled" then
-    error(err, 0)
-  end
   self._trouble = reason ~= "Conflict" and reason ~= "AlreadyExists" and err or nil
   return self._trouble
 end
@@ -176,10 +174,11 @@ end
 ---@return klua.Lease
 function lease.new(client, settings)
   local namespace = settings.namespace or client.namespace
+  local own_client = gate.derive(client, { namespace = namespace }, { asker = "klua" })
   return setmetatable({
     held_until = 0,
     _settings = settings,
-    _resource = client:with({ namespace = namespace }):resource "coordination.k8s.io/v1/Lease",
+    _resource = own_client:resource "coordination.k8s.io/v1/Lease",
     _ref = namespace .. "/" .. settings.name,
     _identity = settings.identity or new_identity(),
     _expires_at = 0,

@@ -11,11 +11,7 @@ local M = {}
 ---@param name string
 ---@return integer?
 local function finalizer_position(obj, name)
-  for position, finalizer in ipairs(obj.metadata.finalizers or {}) do
-    if finalizer == name then
-      return position
-    end
-  end
+  return values.position(obj.metadata.finalizers or {}, name)
 end
 
 ---@param current klua.Subject

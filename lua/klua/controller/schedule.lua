@@ -1,6 +1,7 @@
 -- When each object is reconciled next. It sends nothing and starts no task.
 local core = require "klua.native.core"
 local queue = require "klua.controller.queue"
+local values = require "klua.base.values"
 
 local schedule = {}
 
@@ -37,12 +38,7 @@ Schedule.__index = Schedule
 ---@param version string|true
 ---@return boolean
 local function is_handled(entry, version)
-  for _, handled in ipairs(entry.handled) do
-    if handled == version then
-      return true
-    end
-  end
-  return false
+  return values.position(entry.handled, version) ~= nil
 end
 
 ---Keeps the event for this version of the object from causing another run.

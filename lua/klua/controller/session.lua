@@ -1,6 +1,8 @@
 -- One call of `run`: starting, handing objects to workers, and stopping.
 local core = require "klua.native.core"
 local errors = require "klua.base.errors"
+local gate = require "klua.resource.gate"
+local leases = require "klua.controller.lease"
 local reconcile = require "klua.controller.reconcile"
 local schedule = require "klua.controller.schedule"
 local sources = require "klua.controller.sources"
@@ -56,10 +58,11 @@ end
 function Session:_elect()
   local own = self.members[1].settings
   local client = own.resource.client
-  if own.election and client.dry_run then
-    core.notice(("dry run: running without the Lease %s"):format(own.election.name))
-  elseif own.election then
-    local lease = require("klua.controller.lease").new(client, own.election)
+  if
+    own.election
+    and not gate.skips({ client = client }, "running without the Lease " .. own.election.name)
+  then
+    local lease = leases.new(client, own.election)
     self._lease = lease
     lease:acquire()
     self._leading = true

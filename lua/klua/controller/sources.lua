@@ -3,9 +3,9 @@ local address = require "klua.resource.address"
 local cache = require "klua.resource.cache"
 local core = require "klua.native.core"
 local errors = require "klua.base.errors"
+local identity = require "klua.object.identity"
 local native_resource = require "klua.native.resource"
 local values = require "klua.base.values"
-local watching = require "klua.resource.watch"
 
 local sources = {}
 
@@ -20,26 +20,12 @@ local sources = {}
 local Sources = {}
 Sources.__index = Sources
 
----@param obj table
----@return table? reference
-function sources.controller_of(obj)
-  for _, reference in ipairs(values.dig(obj, "metadata", "ownerReferences") or {}) do
-    if reference.controller then
-      return reference
-    end
-  end
-end
-
 ---@param R klua.Resource
 ---@param ref klua.Ref
 ---@param namespace? string For a ref that names none.
 ---@return string
 function sources.key_of_ref(R, ref, namespace)
-  local request = address.of_ref(R, "enqueue", ref, {})
-  local is_named = values.dig(ref, "metadata", "namespace")
-    or type(ref) == "string" and ref:find "/"
-  namespace = not is_named and namespace or request.namespace
-  return (R.namespaced and namespace or "") .. "/" .. request.name
+  return address.key(address.of_ref(R, "enqueue", ref, {}, namespace))
 end
 
 ---@param client klua.Client
@@ -53,8 +39,8 @@ end
 ---@private
 ---@param obj klua.Object
 function Sources:_wake_owner(obj)
-  local R, owner = self._all[1].resource, sources.controller_of(obj)
-  if owner and owner.kind == R.kind and address.split_api_version(owner.apiVersion) == R.group then
+  local R, owner = self._all[1].resource, identity.controller_of(obj)
+  if owner and owner.kind == R.kind and identity.split_api_version(owner.apiVersion) == R.group then
     local namespace = R.namespaced and obj.metadata.namespace or ""
     self._schedule:wake(namespace .. "/" .. owner.name, false)
   end
@@ -79,10 +65,8 @@ function Sources:_wake_concerned(source, obj)
   if not source.map then
     return self:_wake_owner(obj)
   end
-  local ok, err = pcall(self._wake_mapped, self, source, obj)
-  if errors.reason(err) == "Cancelled" then
-    error(err, 0)
-  elseif not ok then
+  local ok, err = errors.pcall(self._wake_mapped, self, source, obj)
+  if not ok then
     core.warn(("map %s %s: %s"):format(source.resource.kind, obj.metadata.name, err))
   end
 end
@@ -93,7 +77,7 @@ function Sources:start(on_error)
   for i, source in ipairs(self._all) do
     local function on_event(event, obj, old)
       if i == 1 then
-        self._schedule:record(watching.key_of(obj), event ~= "DELETED" and obj or nil)
+        self._schedule:record(identity.key(obj), event ~= "DELETED" and obj or nil)
       elseif self.synced then -- Until then, every object is still waiting for its first run.
         self:_wake_concerned(source, obj)
         if old and old ~= obj then

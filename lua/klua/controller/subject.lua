@@ -24,12 +24,9 @@ function Subject:edit(edit, subresource)
     return
   end
   local opts = { subresource = subresource }
-  local ok, result = pcall(R.replace, R, edited, opts)
-  if not ok and errors.reason(result) ~= "Conflict" then
-    error(result, 0)
-  end
-  self.overtaken = self.overtaken or not ok
-  self.object = ok and result or R:update(self.object, edit, opts)
+  local stored, conflict = errors.catch("Conflict", R.replace, R, edited, opts)
+  self.overtaken = self.overtaken or conflict ~= nil
+  self.object = stored or R:update(self.object, edit, opts)
   if not self.overtaken then
     schedule.mark_handled(self.entry, self.object)
   end

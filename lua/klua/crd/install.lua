@@ -1,15 +1,19 @@
 -- kube:install
+local address = require "klua.resource.address"
 local conditions = require "klua.object.conditions"
 local core = require "klua.native.core"
 local define = require "klua.crd.define"
 local discovery = require "klua.client.discovery"
 local errors = require "klua.base.errors"
-local lookup = require "klua.native.lookup"
+local gate = require "klua.resource.gate"
 local native = require "klua.native.crd"
 local native_client = require "klua.native.client"
 local options = require "klua.base.options"
+local send = require "klua.resource.send"
+local settling = require "klua.resource.settling"
 local task = require "klua.native.task"
 local values = require "klua.base.values"
+local waiter = require "klua.resource.waiter"
 
 local M = {}
 
@@ -21,39 +25,31 @@ local OPTIONS = {
   field_manager = "name",
   timeout = "seconds",
 }
-local FIRST_PAUSE, LONGEST_PAUSE = 0.01, 0.5
----The server takes up a changed schema some milliseconds after the write, and gives no sign of it.
-local TAKE_UP_TIME = 0.5
 
+---Asks the server anew.
 ---@param client klua.Client
 ---@param type table
 ---@param deadline number
 ---@return klua.Resource?
 local function served_resource(client, type, deadline)
-  local name =
-    { group = type.group, version = type.version, name = type.plural, deadline = deadline }
-  local ok, result = pcall(function()
-    local R = lookup.resolve(client, name)
-    lookup.refresh(R, name)
-    return R
-  end)
-  if not ok and errors.reason(result) ~= "UnknownResource" then
-    error(result, 0)
-  end
-  return ok and result or nil
+  local name = { group = type.group, version = type.version, plural = type.plural }
+  local R = discovery.find(client, name, deadline)
+  local target = R
+    and address.of_collection(R, "install", { timeout = options.time_left(deadline) })
+  return R and errors.catch("UnknownResource", send.refresh, target)
 end
 
----@param stored table
----@return boolean
-local function is_established(stored)
-  local name = stored.metadata.name
-  local names = conditions.condition(stored, "NamesAccepted")
-  if stored.metadata.deletionTimestamp then
+---@type klua.WaitJudge
+local function judge_established(crd, awaited)
+  local name, names = awaited.target.name, conditions.condition(crd, "NamesAccepted")
+  if not crd or crd.metadata.deletionTimestamp then
     errors.raise("Conflict", "the CRD %s is being deleted; install it once it has gone", name)
   elseif names and names.status == "False" then
     errors.raise("Conflict", "the names of the CRD %s are not accepted: %s", name, names.message)
+  elseif values.dig(conditions.condition(crd, "Established"), "status") == "True" then
+    return "met"
   end
-  return values.dig(conditions.condition(stored, "Established"), "status") == "True"
+  return "pending", "the CRD was applied, but is not served yet"
 end
 
 ---Discovery follows a changed CRD a moment later, so it may still describe the old one.
@@ -95,26 +91,21 @@ function M.install(client, source, opts)
   checked.version, checked.timeout = nil, options.time_left(deadline)
   local stored = Crds:apply(manifest, checked)
 
-  if checked.dry_run or client.dry_run then
-    core.notice("dry run: not waiting for CustomResourceDefinition " .. state.name)
+  local target = address.of_ref(Crds, "install", stored, checked)
+  if gate.skips(target, "not waiting for " .. target.object) then
     client = client:with { dry_run = true }
     return served_resource(client, type, deadline) or native.unserved_resource(client, type)
   end
   if before and before.metadata.generation ~= stored.metadata.generation then
-    task.sleep(math.min(TAKE_UP_TIME, options.time_left(deadline) --[[@as number]] / 2))
+    task.sleep(math.min(settling.TAKE_UP, options.time_left(deadline) --[[@as number]] / 2))
   end
-  local pause = FIRST_PAUSE
-  while true do
-    local R = is_established(stored) and served_resource(client, type, deadline) or nil
-    if is_up_to_date(R, version) then
-      return R --[[@as klua.Resource]]
-    elseif core.now() + pause >= deadline then
-      errors.raise("Timeout", "the CRD %s was applied, but is not served yet", state.name)
-    end
-    task.sleep(pause)
-    pause = math.min(pause * 2, LONGEST_PAUSE)
-    stored = Crds:get(state.name, { timeout = options.time_left(deadline) })
-  end
+  -- Without the right to watch CRDs, discovery alone tells.
+  local wait = { wanted = "establishment", judge = judge_established, deadline = deadline }
+  errors.catch("Forbidden", waiter.insist, { { target = target, object = stored } }, wait)
+  return settling.retry(deadline, function()
+    local R = served_resource(client, type, deadline)
+    return is_up_to_date(R, version) and R
+  end) or errors.raise("Timeout", "the CRD %s was applied, but is not served yet", state.name)
 end
 
 return M

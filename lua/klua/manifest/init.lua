@@ -1,6 +1,7 @@
 -- Reads the objects of manifest files, each with its file and line. Lists give their items.
--- Only what touches files loads klua.paths, so that text can be parsed in a sandbox.
+-- Only what touches files loads `paths`, so that text can be parsed in a sandbox.
 local errors = require "klua.base.errors"
+local lists = require "klua.object.lists"
 local yaml = require "klua.native.yaml"
 
 local manifests = {}
@@ -24,39 +25,25 @@ function manifests.text_at(document, ...)
   return text ~= "" and text or nil
 end
 
----@param document klua.Document
----@param file string
----@param visit klua.ManifestVisitor
----@param inherited { api_version?: string, kind?: string }
----@return boolean? keep
-local function flatten(document, file, visit, inherited)
-  local entry = {
-    file = file,
-    line = document:line(),
-    api_version = manifests.text_at(document, "apiVersion") or inherited.api_version,
-    kind = manifests.text_at(document, "kind") or inherited.kind,
-  }
-  -- A real Kind may end in "List" too, but then the object has a name.
-  local item_kind = entry.kind and entry.kind:match "^(.*)List$"
-  local is_named = manifests.text_at(document, "metadata", "name")
-    or manifests.text_at(document, "metadata", "generateName")
-  local is_list = item_kind == "" or (item_kind and not is_named)
-  if is_list and (document:type "items" == "array" or document:type "items" == "null") then
-    local of_items = item_kind ~= "" and { api_version = entry.api_version, kind = item_kind } or {}
-    local keep = false
-    for _, item in ipairs(document:parts "items") do
-      keep = flatten(item, file, visit, of_items) or keep
-    end
-    return keep
+---@type klua.ListReader
+local DOCUMENTS = {
+  text = manifests.text_at,
+  items = function(document)
+    local items = document:type "items"
+    return (items == "array" or items == "null") and document:parts "items" or nil
+  end,
+}
+
+---@param item klua.ListItem
+---@return string?
+local function problem_of(item)
+  if item.problem then
+    return item.problem
+  elseif item.node:type() ~= "object" then
+    return ("expected an object, got %s"):format(item.node:type())
+  elseif not (item.api_version and item.kind) then
+    return "the object has no " .. (item.api_version and "kind" or "apiVersion")
   end
-  if is_list then
-    entry.problem = ("the %s needs the field 'items', an array of objects"):format(entry.kind)
-  elseif document:type() ~= "object" then
-    entry.problem = ("expected an object, got %s"):format(document:type())
-  elseif not (entry.api_version and entry.kind) then
-    entry.problem = "the object has no " .. (entry.api_version and "kind" or "apiVersion")
-  end
-  return visit(entry, document)
 end
 
 ---Visits each document as it is parsed. Raises Invalid where the text does not parse.
@@ -65,13 +52,24 @@ end
 ---@param visit klua.ManifestVisitor
 function manifests.each_in_text(text, name, visit)
   for document in yaml.documents(text, name) do
-    if not flatten(document, name, visit, {}) then
+    local is_kept = false
+    lists.each(DOCUMENTS, document, function(item)
+      local entry = {
+        file = name,
+        line = item.node:line(),
+        api_version = item.api_version,
+        kind = item.kind,
+        problem = problem_of(item),
+      }
+      is_kept = visit(entry, item.node) or is_kept
+    end)
+    if not is_kept then
       document:close()
     end
   end
 end
 
----The same for files, folders, globs and `-`, as klua.paths expands them.
+---The same for files, folders, globs and `-`, as `paths` expands them.
 ---@param given string|string[]
 ---@param visit klua.ManifestVisitor
 function manifests.each(given, visit)

@@ -1,6 +1,6 @@
 -- klua.condition and klua.set_condition.
-local clock = require "klua.native.clock"
 local errors = require "klua.base.errors"
+local time = require "klua.base.time"
 local values = require "klua.base.values"
 
 local conditions = {}
@@ -41,7 +41,7 @@ local function complete(obj, given, old)
   new.observedGeneration = new.observedGeneration or nil
   new.lastTransitionTime = old and old.status == new.status and old.lastTransitionTime
     or new.lastTransitionTime
-    or require("klua.base.time").format(clock.wall())
+    or time.format(time.now())
   return new
 end
 

@@ -1,6 +1,7 @@
--- Which object or collection a call is about. Builds requests; sends nothing.
+-- Which object or collection a call is about. It sends nothing.
 local core = require "klua.native.core"
 local errors = require "klua.base.errors"
+local identity = require "klua.object.identity"
 local native_resource = require "klua.native.resource"
 local options = require "klua.base.options"
 
@@ -16,114 +17,111 @@ address.OPTIONS = {
   timeout = "seconds",
 }
 
----A request, with what is needed to send it again after its type has changed scope.
----@class klua.ResourceRequest: klua.Request
----@field resource klua.Resource
----@field query string[]
+---What one call is about, and its bounds. It does not change once it is made.
+---@class klua.Address
+---@field client klua.Client
+---@field resource klua.Resource With the next three, gives the path.
+---@field namespace? string
+---@field name? string
+---@field subresource? string
+---@field path? string In place of `resource`.
 ---@field uid? string Of the object that was given as the ref.
-
----@param api_version string
----@return string group
----@return string version
-function address.split_api_version(api_version)
-  local group, version = api_version:match "^(.*)/(.*)$"
-  return group or "", version or api_version
-end
+---@field labels? string A selector.
+---@field fields? string A selector.
+---@field verb string For errors.
+---@field object? string For errors.
+---@field deadline? number On the clock of `core.now`. Default: the client's timeout from now.
+---@field dry_run? boolean
+---@field field_manager? string
+---@field managed_fields? boolean
 
 ---Raises Invalid for a request that is not sent.
----@param request klua.ResourceRequest
+---@param target klua.Address
 ---@param format string
 ---@param ... any
-function address.refuse(request, format, ...)
-  address.raise(request, "Invalid", format:format(...))
+function address.refuse(target, format, ...)
+  error(address.failure(target, "Invalid", format:format(...)))
 end
 
----@param request klua.ResourceRequest
+---@param target klua.Address
 ---@param reason string
 ---@param message string
 ---@param code? integer
-function address.raise(request, reason, message, code)
+---@return klua.Error
+function address.failure(target, reason, message, code)
   local err = core.failure(reason, message)
-  err.verb, err.object, err.code = request.verb, request.object, code
-  err.context = request.resource.client.context
-  error(err)
-end
-
----@param request klua.ResourceRequest
----@param name string
----@param value? string|false Nothing is added without one.
-function address.add_query(request, name, value)
-  if value then
-    local query = request.query
-    query[#query + 1] = name
-    query[#query + 1] = value
-  end
+  err.verb, err.object, err.code = target.verb, target.object, code
+  err.context = target.client.context
+  return err
 end
 
 ---@param R klua.Resource
 ---@param verb string
 ---@param opts table
----@return klua.ResourceRequest
-local function new_request(R, verb, opts)
+---@return klua.Address
+local function new_address(R, verb, opts)
   native_resource.check(R)
   return {
+    client = R.client,
     resource = R,
     verb = verb,
     object = R.kind,
-    query = {},
     subresource = opts.subresource,
     dry_run = opts.dry_run,
+    field_manager = opts.field_manager,
     managed_fields = opts.managed_fields,
     deadline = options.deadline(opts),
   }
 end
 
----The namespace stays in the request of a cluster-scoped type; the path leaves it out.
----@param request klua.ResourceRequest
+---The namespace stays in the address of a cluster-scoped type; the path leaves it out.
+---@param target klua.Address
 ---@param name? string
 ---@param own_namespace? string
 ---@param opts table
-local function locate(request, name, own_namespace, opts)
-  local R = request.resource
+---@param home? string
+local function locate(target, name, own_namespace, opts, home)
+  local R = target.resource
   own_namespace = own_namespace ~= "" and own_namespace or nil
-  request.name = name
-  request.namespace = own_namespace or opts.namespace or R.client.namespace
-  request.object = ("%s %s%s%s"):format(
+  target.name = name
+  target.namespace = own_namespace or opts.namespace or home or R.client.namespace
+  target.object = ("%s %s%s%s"):format(
     R.kind,
-    R.namespaced and request.namespace .. "/" or "",
+    R.namespaced and target.namespace .. "/" or "",
     name or "",
     opts.subresource and " (" .. opts.subresource .. ")" or ""
   )
-  if R.namespaced and opts.namespace and opts.namespace ~= request.namespace then
+  if R.namespaced and opts.namespace and opts.namespace ~= target.namespace then
     local format = "two namespaces disagree: '%s', and '%s' in the options"
-    address.refuse(request, format, own_namespace, opts.namespace)
+    address.refuse(target, format, own_namespace, opts.namespace)
   end
 end
 
----@param request klua.ResourceRequest
+---@param target klua.Address
 ---@param obj table
 ---@return table
-local function checked_metadata(request, obj)
+local function checked_metadata(target, obj)
   local metadata = obj.metadata or {}
   if type(metadata) ~= "table" then
-    address.refuse(request, "metadata must be a table, got %s", type(metadata))
+    address.refuse(target, "metadata must be a table, got %s", type(metadata))
   end
   for _, field in ipairs { "name", "generateName", "namespace", "uid" } do
     if metadata[field] ~= nil and type(metadata[field]) ~= "string" then
-      address.refuse(request, "metadata.%s must be a string, got %s", field, type(metadata[field]))
+      address.refuse(target, "metadata.%s must be a string, got %s", field, type(metadata[field]))
     end
   end
   return metadata
 end
 
----A request for the object that `ref` names.
+---The object that `ref` names.
 ---@param R klua.Resource
 ---@param verb string
 ---@param ref any
 ---@param opts table Checked options.
----@return klua.ResourceRequest
-function address.of_ref(R, verb, ref, opts)
-  local request = new_request(R, verb, opts)
+---@param home? string The namespace if nothing names one. Default: the client's.
+---@return klua.Address
+function address.of_ref(R, verb, ref, opts, home)
+  local target = new_address(R, verb, opts)
   local name, namespace
   if type(ref) == "string" then
     name = ref
@@ -131,41 +129,41 @@ function address.of_ref(R, verb, ref, opts)
       namespace, name = ref:match "^([^/]+)/(.*)$"
     end
   elseif type(ref) == "table" then
-    local metadata = checked_metadata(request, ref)
+    local metadata = checked_metadata(target, ref)
     name, namespace = metadata.name, metadata.namespace
-    request.uid = metadata.uid ~= "" and metadata.uid or nil
-    local group = type(ref.apiVersion) == "string" and address.split_api_version(ref.apiVersion)
+    target.uid = metadata.uid ~= "" and metadata.uid or nil
+    local group = type(ref.apiVersion) == "string" and identity.split_api_version(ref.apiVersion)
     if (ref.kind or R.kind) ~= R.kind or (group or R.group) ~= R.group then
-      address.refuse(request, "the object is a %s/%s, not a %s", ref.apiVersion, ref.kind, R)
+      address.refuse(target, "the object is a %s/%s, not a %s", ref.apiVersion, ref.kind, R)
     end
   else
-    address.refuse(request, 'expected "name", "namespace/name" or an object, got %s', type(ref))
+    address.refuse(target, 'expected "name", "namespace/name" or an object, got %s', type(ref))
   end
   if not name or name == "" then
     address.refuse(
-      request,
+      target,
       type(ref) == "table" and "metadata.name is missing" or "the name is empty"
     )
   end
-  locate(request, name, namespace, opts)
-  return request
+  locate(target, name, namespace, opts, home)
+  return target
 end
 
----A request that sends `obj`. It has no name when the object has none.
+---Where `obj` goes. The address has no name when the object has none.
 ---@param R klua.Resource
 ---@param verb string
 ---@param obj any
 ---@param opts table Checked options.
----@return klua.ResourceRequest
+---@return klua.Address
 function address.of_object(R, verb, obj, opts)
-  local request = new_request(R, verb, opts)
+  local target = new_address(R, verb, opts)
   if type(obj) ~= "table" then
-    address.refuse(request, "expected an object, got %s", type(obj))
+    address.refuse(target, "expected an object, got %s", type(obj))
   end
-  local metadata = checked_metadata(request, obj)
-  locate(request, metadata.name or metadata.generateName, metadata.namespace, opts)
-  request.name = metadata.name ~= "" and metadata.name or nil
-  return request
+  local metadata = checked_metadata(target, obj)
+  locate(target, metadata.name or metadata.generateName, metadata.namespace, opts)
+  target.name = metadata.name ~= "" and metadata.name or nil
+  return target
 end
 
 ---The namespace that a list looks in; nil for all.
@@ -179,38 +177,60 @@ function address.list_namespace(client, opts)
   return not opts.all_namespaces and (opts.namespace or client.namespace) or nil
 end
 
----A request for the objects that the options select.
+---The objects that the options select.
 ---@param R klua.Resource
 ---@param verb string
 ---@param opts table Checked options.
----@return klua.ResourceRequest
+---@return klua.Address
 function address.of_collection(R, verb, opts)
-  local request = new_request(R, verb, opts)
-  request.namespace = address.list_namespace(R.client, opts)
-  if R.namespaced and request.namespace then
-    request.object = ("%s in %s"):format(R.kind, request.namespace)
+  local target = new_address(R, verb, opts)
+  target.namespace = address.list_namespace(R.client, opts)
+  if R.namespaced and target.namespace then
+    target.object = ("%s in %s"):format(R.kind, target.namespace)
   end
   if opts.labels or opts.fields then
     local selector = require "klua.object.selector"
-    address.add_query(request, "labelSelector", opts.labels and selector.labels(opts.labels))
-    address.add_query(request, "fieldSelector", opts.fields and selector.fields(opts.fields))
+    target.labels = opts.labels and selector.labels(opts.labels)
+    target.fields = opts.fields and selector.fields(opts.fields)
   end
-  return request
+  return target
 end
 
----A plain read of the object that `request` is about.
----@param request klua.ResourceRequest
----@return klua.ResourceRequest
-function address.to_read(request)
+---The `identity.key` of the object that it names.
+---@param target klua.Address
+---@return string
+function address.key(target)
+  return (target.resource.namespaced and target.namespace or "") .. "/" .. target.name
+end
+
+---A copy with other values. `false` removes one.
+---@param target klua.Address
+---@param changes table
+---@return klua.Address
+function address.with(target, changes)
+  local copy = options.merge(target)
+  for name, value in pairs(changes) do
+    copy[name] = value or nil
+  end
+  return copy
+end
+
+---A path of the server's that is no Resource's.
+---@param client klua.Client
+---@param verb string
+---@param path string
+---@param opts table Checked options.
+---@return klua.Address
+function address.of_path(client, verb, path, opts)
   return {
-    resource = request.resource,
-    namespace = request.namespace,
-    name = request.name,
-    verb = request.verb,
-    object = request.object,
-    deadline = request.deadline,
-    query = {},
-  }
+    client = client,
+    path = path,
+    verb = verb,
+    object = path:match "^/[^/?][^?]*",
+    dry_run = opts.dry_run,
+    managed_fields = opts.managed_fields,
+    deadline = options.deadline(opts),
+  } --[[@as klua.Address]]
 end
 
 return address

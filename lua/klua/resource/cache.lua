@@ -1,7 +1,9 @@
 -- R:cache
 local address = require "klua.resource.address"
 local errors = require "klua.base.errors"
+local identity = require "klua.object.identity"
 local options = require "klua.base.options"
+local private = require "klua.base.private"
 local selector = require "klua.object.selector"
 local task = require "klua.native.task"
 local values = require "klua.base.values"
@@ -25,9 +27,10 @@ local M = {}
 ---@field failure? any
 ---@field closed? boolean
 
----Kept out of the object, which a sandboxed script may hold.
----@type table<table, klua.CacheState>
-local states = setmetatable({}, { __mode = "k" })
+local Cache = {}
+local new, state_of = private.class("klua.Cache", Cache, function(self)
+  Cache.close(self)
+end)
 
 ---@param state klua.CacheState
 ---@param key string
@@ -45,14 +48,14 @@ end
 ---@param event string
 ---@param obj klua.Object
 local function record(state, event, obj)
-  local key = watching.key_of(obj)
+  local key = identity.key(obj)
   local old, present = state.objects[key], event ~= "DELETED"
   index_owners(state, key, old, false)
   index_owners(state, key, obj, present)
   state.objects[key] = present and obj or nil
   if state.hooks.on_event then
     -- Of an object that went while the watch was away, only the cache still has the whole.
-    local is_partial = not present and getmetatable(obj).__partial
+    local is_partial = not present and identity.is_partial(obj)
     state.hooks.on_event(event, is_partial and old or obj, old)
   end
 end
@@ -89,12 +92,6 @@ local function keep_current(state)
   end
 end
 
----@param cache any
----@return klua.CacheState
-local function state_of(cache)
-  return states[cache] or errors.invalid "expected a klua.Cache; call methods with ':', not '.'"
-end
-
 ---A copy that is no longer kept current must not answer.
 ---@param cache any
 ---@return klua.CacheState
@@ -121,22 +118,14 @@ local function check_covered(state, namespace)
   end
 end
 
-local Cache = {}
-
 ---@param ref klua.Ref
 ---@param opts? { namespace?: string }
 ---@return klua.Object?
 function Cache:get(ref, opts)
   local state, checked = live_state(self), options.check(opts, { namespace = "name" })
-  local R = state.resource
-  local names_namespace = type(ref) == "string" and ref:find "/"
-    or type(ref) == "table" and type(ref.metadata) == "table" and ref.metadata.namespace
-  checked.namespace = checked.namespace or not names_namespace and state.namespace or nil
-  local request = address.of_ref(R, "look up", ref, checked)
-  check_covered(state, request.namespace)
-  return values.copy(
-    state.objects[(R.namespaced and request.namespace or "") .. "/" .. request.name]
-  )
+  local target = address.of_ref(state.resource, "look up", ref, checked, state.namespace)
+  check_covered(state, target.namespace)
+  return values.copy(state.objects[address.key(target)])
 end
 
 ---@param state klua.CacheState
@@ -185,9 +174,6 @@ function Cache:close()
   end
 end
 
-local CACHE_TYPE =
-  { __name = "klua.Cache", __metatable = "klua.Cache", __index = Cache, __close = Cache.close }
-
 ---`cache` for the library's own callers, which are told of each event.
 ---@param R klua.Resource
 ---@param opts? klua.CacheOpts
@@ -195,28 +181,25 @@ local CACHE_TYPE =
 ---@return klua.Cache
 function M.start(R, opts, hooks)
   local checked = options.check(opts, watching.OPTIONS)
-  local request = address.of_collection(R, "cache", checked)
+  local target = address.of_collection(R, "cache", checked)
   ---@type klua.CacheState
   local state = {
     resource = R,
-    namespace = request.namespace,
-    watch = watching.open(request, checked),
+    namespace = target.namespace,
+    watch = watching.open(target, checked),
     objects = {},
     by_owner = {},
     hooks = hooks,
   }
-  local ok, synced = pcall(follow, state, true, request.deadline)
-  if not (ok and synced) then
+  errors.on_error(function()
     state.watch:close()
-    if not ok then
-      error(synced, 0)
+  end, function()
+    if not follow(state, true, target.deadline) then
+      error(address.failure(target, "Timeout", "timed out before the first list was complete"))
     end
-    address.raise(request, "Timeout", "timed out before the first list was complete")
-  end
+  end)
   state.feeder = task.spawn_background(keep_current, state)
-  local cache = setmetatable({}, CACHE_TYPE)
-  states[cache] = state
-  return cache
+  return new(state)
 end
 
 ---@param R klua.Resource

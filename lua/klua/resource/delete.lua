@@ -1,10 +1,12 @@
 -- R:delete and R:delete_all.
 local address = require "klua.resource.address"
 local errors = require "klua.base.errors"
+local gate = require "klua.resource.gate"
 local json = require "klua.native.json"
 local options = require "klua.base.options"
 local read = require "klua.resource.read"
 local send = require "klua.resource.send"
+local values = require "klua.base.values"
 
 local M = {}
 
@@ -17,16 +19,24 @@ local HOW = {
 M.OPTIONS = options.merge(address.OPTIONS, HOW, { uid = "name" })
 local DELETE_ALL_OPTIONS = options.merge(read.SELECT_OPTIONS, HOW, { everything = "boolean" })
 
----@param request klua.ResourceRequest
 ---@param opts table Checked options.
-local function make_delete(request, opts)
-  request.method = "DELETE"
-  request.body = json.encode {
+---@param uid? string
+---@return string
+local function delete_options(opts, uid)
+  return json.encode {
     -- As kubectl does; the server's own default would leave a Job's Pods behind.
     propagationPolicy = (opts.propagation or "Background"):gsub("^%l", string.upper),
     gracePeriodSeconds = opts.grace_period,
-    preconditions = request.uid and { uid = request.uid },
+    preconditions = uid and { uid = uid },
   }
+end
+
+---@param whole klua.Address Of the call.
+---@param deleted klua.Address[]
+local function wait_until_gone(whole, deleted)
+  if #deleted > 0 and not gate.skips(whole, "not waiting for " .. whole.object) then
+    require("klua.resource.waiter").until_gone(deleted, whole.deadline, not whole.namespace)
+  end
 end
 
 ---@param R klua.Resource
@@ -35,43 +45,54 @@ end
 ---@return boolean existed
 function M.delete(R, ref, opts)
   local checked = options.check(opts, M.OPTIONS)
-  local request = address.of_ref(R, "delete", ref, checked)
-  if checked.uid and request.uid and checked.uid ~= request.uid then
-    address.refuse(request, "two uids disagree: the object's, and the one in the options")
+  local target = address.of_ref(R, "delete", ref, checked)
+  if checked.uid and target.uid and checked.uid ~= target.uid then
+    address.refuse(target, "two uids disagree: the object's, and the one in the options")
   end
-  request.uid = request.uid or checked.uid
-  request.reply = "either"
-  make_delete(request, checked)
-  local ok, reply = pcall(send.request, request)
-  if not ok and not send.is_absent(request, reply) then
-    error(reply, 0)
+  local body = delete_options(checked, target.uid or checked.uid)
+  local message = { method = "DELETE", body = body, reply = "either" }
+  local reply, absence = errors.catch(send.is_absent, send.request, target, message)
+  -- What went at once is answered with a Status.
+  if checked.wait and type(reply) == "table" and reply.kind ~= "Status" then
+    wait_until_gone(
+      target,
+      { address.with(target, { uid = values.dig(reply, "metadata", "uid") }) }
+    )
   end
-  if ok and checked.wait then
-    require("klua.resource.wait").after_delete(request, reply)
-  end
-  return ok
+  return not absence
 end
 
----@param R klua.Resource
+---@param target klua.Address
 ---@param opts table Checked options.
 ---@return integer
-local function delete_one_by_one(R, opts)
-  local deadline, selection, how = options.deadline(opts), { metadata_only = not opts.where }, {}
+local function delete_one_by_one(target, opts)
+  local R, selection, how = target.resource, { metadata_only = not opts.where }, {}
   for name, value in pairs(opts) do
-    selection[name] = read.SELECT_OPTIONS[name] and value or nil
-    how[name] = HOW[name] and value or nil
+    if read.SELECT_OPTIONS[name] then
+      selection[name] = value
+    elseif HOW[name] and name ~= "wait" then
+      how[name] = value
+    end
   end
-  local map, objects, count = require("klua.base.map").map, read.list(R, selection), 0
-  how.wait = nil
-  map(objects, function(obj)
-    local existed = M.delete(R, obj, options.merge(how, { timeout = options.time_left(deadline) }))
-    count = count + (existed and 1 or 0)
+  local count = 0
+  local deleted = require("klua.base.map").map(read.list(R, selection), function(obj)
+    if M.delete(R, obj, options.merge(how, { timeout = options.time_left(target.deadline) })) then
+      count = count + 1
+    end
+    return address.of_ref(R, "wait for", obj, {})
   end)
   -- Only now, since one object's finalizer may be waiting for another to be deleted.
   if opts.wait then
-    require("klua.resource.wait").until_all_gone(R, objects, opts.dry_run, deadline)
+    wait_until_gone(target, deleted)
   end
   return count
+end
+
+---Many roles grant only list and delete, which is all that kubectl needs.
+---@param err klua.Error
+---@return boolean
+local function lacks_right_to_all(err)
+  return err.reason == "Forbidden" and err.message:find "cannot deletecollection" ~= nil
 end
 
 ---@param R klua.Resource
@@ -79,33 +100,18 @@ end
 ---@return integer count
 function M.delete_all(R, opts)
   local checked = options.check(opts, DELETE_ALL_OPTIONS)
-  local request = address.of_collection(R, "delete all", checked)
+  local target = address.of_collection(R, "delete all", checked)
   if not (checked.labels or checked.fields or checked.where or checked.everything) then
-    address.refuse(request, "give a selector (labels, fields or where), or everything = true")
+    address.refuse(target, "give a selector (labels, fields or where), or everything = true")
   elseif checked.namespace and not R.namespaced then
-    address.refuse(request, "the type has no namespaces, so this would reach the whole cluster")
+    address.refuse(target, "the type has no namespaces, so this would reach the whole cluster")
   end
-  local server_can = table.concat(R.verbs, " "):find "deletecollection"
-  if
-    not server_can
-    or checked.where
-    or checked.wait
-    or (R.namespaced and checked.all_namespaces)
-  then
-    return delete_one_by_one(R, checked)
-  end
-  make_delete(request, checked)
-  request.accept = read.METADATA_LIST
-  local ok, result = pcall(send.request, request)
-  if ok then
-    return #(result.items or {})
-  elseif
-    errors.reason(result) ~= "Forbidden" or not result.message:find "cannot deletecollection"
-  then
-    error(result, 0)
-  end
-  -- Many roles grant only list and delete, which is all that kubectl needs.
-  return delete_one_by_one(R, checked)
+  local takes_one_request = values.position(R.verbs, "deletecollection")
+    and not (checked.where or checked.wait)
+    and not (R.namespaced and checked.all_namespaces)
+  local message = { method = "DELETE", body = delete_options(checked), accept = read.METADATA_LIST }
+  local list = takes_one_request and errors.catch(lacks_right_to_all, send.request, target, message)
+  return list and #(list.items or {}) or delete_one_by_one(target, checked)
 end
 
 return M

@@ -3,8 +3,11 @@ local builtin = require "klua.object.health.builtin"
 local errors = require "klua.base.errors"
 local health = require "klua.object.health"
 local signals = require "klua.object.health.signals"
+local values = require "klua.base.values"
 
 local goal = {}
+
+local VERDICTS = { Healthy = "met", Degraded = "failed" }
 
 goal.OPTIONS = {
   condition = "name",
@@ -23,12 +26,7 @@ end
 ---@param obj klua.Object
 ---@return boolean
 local function has_phase(phases, obj)
-  for _, phase in ipairs(list_of(phases)) do
-    if signals.status(obj).phase == phase then
-      return true
-    end
-  end
-  return false
+  return values.position(list_of(phases), signals.status(obj).phase) ~= nil
 end
 
 ---@param obj klua.Object
@@ -80,7 +78,7 @@ function goal.describe(opts)
   local parts = { opts.condition and "condition " .. opts.condition }
   parts[#parts + 1] = opts.phase and "phase " .. table.concat(list_of(opts.phase), " or ")
   parts[#parts + 1] = opts.test and "the test to pass"
-  return opts.deleted and "deletion" or #parts > 0 and table.concat(parts, " and ") or "health"
+  return #parts > 0 and table.concat(parts, " and ") or "health"
 end
 
 ---@param opts table
@@ -127,11 +125,14 @@ function goal.judge(opts, obj)
     if status == "Unknown" then
       why = why .. "; say what to wait for with the option phase, condition or test"
     end
-    return status == "Healthy" and "met" or status == "Degraded" and "failed" or "pending", why
+    return VERDICTS[status] or "pending", why
   end
   local obstacle = chosen_obstacle(opts, obj)
-  local ended = obstacle and builtin.final_failure(obj)
-  return not obstacle and "met" or ended and "failed" or "pending", ended or obstacle
+  if not obstacle then
+    return "met"
+  end
+  local ended = builtin.final_failure(obj)
+  return ended and "failed" or "pending", ended or obstacle
 end
 
 return goal

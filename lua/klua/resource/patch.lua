@@ -10,11 +10,6 @@ local write = require "klua.resource.write"
 
 local M = {}
 
-local CONTENT_TYPES = {
-  merge = "application/merge-patch+json",
-  json = "application/json-patch+json",
-  strategic = "application/strategic-merge-patch+json",
-}
 local OPTIONS = options.merge(address.OPTIONS, { type = { "merge", "json", "strategic" } })
 
 ---Whether the patch is nothing but new, empty tables, as when its only value was nil.
@@ -33,36 +28,32 @@ local function is_hollow(patch, depth)
   return true
 end
 
----@param request klua.ResourceRequest
+---@param target klua.Address
 ---@param advice string
-local function warn(request, advice)
+local function warn(target, advice)
   local position = core.position()
-  core.warn(("%spatch %s: %s"):format(position and position .. ": " or "", request.object, advice))
+  core.warn(("%spatch %s: %s"):format(position and position .. ": " or "", target.object, advice))
 end
 
----@param request klua.ResourceRequest
+---@param target klua.Address
 ---@param patch table
-local function check_merge_patch(request, patch)
+local function check_merge_patch(target, patch)
   if patch[1] ~= nil then
-    address.refuse(request, 'the patch is an array; for a list of operations pass type = "json"')
+    address.refuse(target, 'the patch is an array; for a list of operations pass type = "json"')
   end
-  write.check_type(request, patch)
-  local R, metadata = request.resource, type(patch.metadata) == "table" and patch.metadata or {}
-  if R.namespaced and (metadata.namespace or request.namespace) ~= request.namespace then
+  write.check_type(target, patch)
+  local R, metadata = target.resource, type(patch.metadata) == "table" and patch.metadata or {}
+  if R.namespaced and (metadata.namespace or target.namespace) ~= target.namespace then
     local format = "two namespaces disagree: '%s', and '%s' in the patch"
-    address.refuse(request, format, request.namespace, metadata.namespace)
+    address.refuse(target, format, target.namespace, metadata.namespace)
   end
   -- By the schema, an empty table may be an array, which does clear the field.
-  if is_hollow(patch, 0) and not lookup.encode(patch, request, R):find(":[]", 1, true) then
-    warn(request, "the patch holds no value; nil leaves a field alone, klua.null removes it")
-  elseif
-    patch.status
-    and not (request.subresource or metadata.uid)
-    and send.has_status(request)
-  then
-    warn(request, 'the server ignores status here; pass subresource = "status"')
-  elseif patch.spec and request.subresource == "status" and not metadata.uid then
-    warn(request, "the server ignores spec in a patch of the status")
+  if is_hollow(patch, 0) and not lookup.encode(patch, target, R):find(":[]", 1, true) then
+    warn(target, "the patch holds no value; nil leaves a field alone, klua.null removes it")
+  elseif patch.status and not (target.subresource or metadata.uid) and send.has_status(target) then
+    warn(target, 'the server ignores status here; pass subresource = "status"')
+  elseif patch.spec and target.subresource == "status" and not metadata.uid then
+    warn(target, "the server ignores spec in a patch of the status")
   end
 end
 
@@ -79,39 +70,36 @@ end
 
 ---A subresource may ignore a uid in the patch. So the uid is checked here, and the patch is tied to
 ---the version that was checked.
----@param request klua.ResourceRequest
+---@param target klua.Address
 ---@param patch table
----@param opts table Checked options.
+---@param message klua.Message
 ---@return klua.Object
-local function merge_into_same_subresource(request, patch, opts)
-  return send.until_fresh(request, function(unless_stale)
-    local current = send.request(address.to_read(request))
-    send.check_uid(request, current)
+local function merge_into_same_subresource(target, patch, message)
+  return send.until_fresh(target, function(unless_stale)
+    local current = send.current(target)
+    send.check_uid(target, current)
     if type(patch.metadata) == "table" and patch.metadata.resourceVersion then
-      return send.write(request, patch, opts)
+      return send.write(target, message, patch)
     end
     local body = with_metadata(patch, "resourceVersion", current.metadata.resourceVersion)
-    return unless_stale(send.write, request, body, opts)
+    return unless_stale(send.write, target, message, body)
   end)
 end
 
----@param request klua.ResourceRequest
+---@param target klua.Address
 ---@param patch table
----@param opts table Checked options.
+---@param patch_type string
 ---@return klua.Object
-local function send_patch(request, patch, opts)
-  if opts.type == "json" then
-    local test = request.uid and { { op = "test", path = "/metadata/uid", value = request.uid } }
-    local body = test and table.move(patch, 1, #patch, 2, test) or patch
-    return send.write(request, body, opts, { json_patch = true })
-  elseif request.uid and request.subresource then
-    return merge_into_same_subresource(request, patch, opts)
+local function send_patch(target, patch, patch_type)
+  local message = { method = "PATCH", content_type = send.CONTENT_TYPES[patch_type] }
+  if target.uid and patch_type == "json" then
+    patch = values.append({ { op = "test", path = "/metadata/uid", value = target.uid } }, patch)
+  elseif target.uid and target.subresource then
+    return merge_into_same_subresource(target, patch, message)
+  elseif target.uid then
+    patch = with_metadata(patch, "uid", target.uid)
   end
-  return send.write(
-    request,
-    request.uid and with_metadata(patch, "uid", request.uid) or patch,
-    opts
-  )
+  return (send.write(target, message, patch))
 end
 
 ---@param R klua.Resource
@@ -121,32 +109,29 @@ end
 ---@param opts table Checked options.
 ---@return klua.Object
 local function patch_ref(R, verb, ref, patch, opts)
-  local request = address.of_ref(R, verb, ref, opts)
-  request.method, request.content_type = "PATCH", CONTENT_TYPES[opts.type or "merge"]
+  local target = address.of_ref(R, verb, ref, opts)
   if type(patch) ~= "table" then
-    address.refuse(request, "the patch must be a table, got %s", type(patch))
+    address.refuse(target, "the patch must be a table, got %s", type(patch))
   elseif opts.type ~= "json" then
-    check_merge_patch(request, patch)
+    check_merge_patch(target, patch)
   elseif patch[1] == nil and next(patch) ~= nil then
-    address.refuse(request, "a JSON patch is an array of operations")
+    address.refuse(target, "a JSON patch is an array of operations")
   end
 
-  local ok, result = pcall(send_patch, request, patch, opts)
-  if ok then
-    return result
-  end
-  local reason = errors.reason(result)
-  if reason == "UnsupportedMediaType" and opts.type == "strategic" then
-    result.message =
-      'a custom resource takes no strategic patch; use type "merge" or "json", or apply'
-  elseif request.uid and (reason == "Invalid" or reason == "Conflict") then
-    -- The server's words for another uid do not say so.
-    local found, current = pcall(send.request, address.to_read(request))
-    if found then
-      send.check_uid(request, current)
+  local function explain(err)
+    local reason = errors.reason(err)
+    if reason == "UnsupportedMediaType" and opts.type == "strategic" then
+      err.message =
+        'a custom resource takes no strategic patch; use type "merge" or "json", or apply'
+    elseif target.uid and (reason == "Invalid" or reason == "Conflict") then
+      -- The server's words for another uid do not say so.
+      local current = errors.catch(errors.any, send.current, target)
+      if current then
+        send.check_uid(target, current)
+      end
     end
   end
-  error(result, 0)
+  return errors.on_error(explain, send_patch, target, patch, opts.type or "merge")
 end
 
 ---@param R klua.Resource

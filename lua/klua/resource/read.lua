@@ -35,22 +35,15 @@ local LIST_OPTIONS = options.merge(read.SELECT_OPTIONS, {
 ---@param R klua.Resource
 ---@param ref klua.Ref
 ---@param opts? klua.GetOpts
----@return klua.ResourceRequest
-local function get_request(R, ref, opts)
-  local checked = options.check(opts, GET_OPTIONS)
-  local request = address.of_ref(R, "get", ref, checked)
-  request.metadata_only = checked.metadata_only
-  request.accept = checked.metadata_only and PARTIAL:format "" or nil
-  request.reply = checked.subresource and "either" or nil
-  return request
-end
-
----@param R klua.Resource
----@param ref klua.Ref
----@param opts? klua.GetOpts
 ---@return klua.Object
 function read.get(R, ref, opts)
-  return (send.request(get_request(R, ref, opts)))
+  local checked = options.check(opts, GET_OPTIONS)
+  local message = {
+    metadata_only = checked.metadata_only,
+    accept = checked.metadata_only and PARTIAL:format "" or nil,
+    reply = checked.subresource and "either" or nil,
+  }
+  return (send.request(address.of_ref(R, "get", ref, checked), message))
 end
 
 ---@param R klua.Resource
@@ -58,12 +51,7 @@ end
 ---@param opts? klua.GetOpts
 ---@return klua.Object?
 function read.find(R, ref, opts)
-  local request = get_request(R, ref, opts)
-  local ok, result = pcall(send.request, request)
-  if not ok and not send.is_absent(request, result) then
-    error(result, 0)
-  end
-  return ok and result or nil
+  return (errors.catch(send.is_absent, read.get, R, ref, opts))
 end
 
 ---@param R klua.Resource
@@ -74,28 +62,31 @@ function read.is(R, obj)
   return type(obj) == "table" and obj.apiVersion == R.api_version and obj.kind == R.kind
 end
 
----@param R klua.Resource
----@param opts table Checked options.
----@return klua.ListRequest
-local function list_request(R, opts)
-  local request = address.of_collection(R, "list", opts) --[[@as table]]
-  request.page_size, request.cached = opts.page_size, opts.cached
-  request.limit = not opts.where and opts.limit or nil
-  request.metadata_only = opts.metadata_only
-  request.accept = opts.metadata_only and read.METADATA_LIST or nil
-  return request
+---@param target klua.Address
+---@param settings klua.PagerSettings
+---@return klua.Pager
+local function first_page(target, settings)
+  local pages = pager.start(target, settings)
+  errors.on_error(function()
+    pages:close()
+  end, pages.ready, pages)
+  return pages
 end
 
----@param request klua.ListRequest
+---@param target klua.Address
+---@param opts table Checked options.
 ---@return klua.Pager
-local function first_page(request)
-  local pages = pager.start(request)
-  local ok, err = pcall(pages.ready, pages)
-  if not ok then
-    pages:close()
-    error(err, 0)
-  end
-  return pages
+local function open_pages(target, opts)
+  return (
+    send.following_type(first_page, target, {
+      page_size = opts.page_size,
+      page_timeout = opts.timeout,
+      cached = opts.cached,
+      limit = not opts.where and opts.limit or nil,
+      metadata_only = opts.metadata_only,
+      accept = opts.metadata_only and read.METADATA_LIST or nil,
+    })
+  )
 end
 
 ---@param pages klua.Pager
@@ -124,19 +115,18 @@ end
 ---@return klua.Pager
 function read.each(R, opts)
   local checked = options.check(opts, LIST_OPTIONS)
-  local request = list_request(R, checked)
   -- The loop's body may take any time, so the timeout is for each page.
-  request.deadline, request.page_timeout = nil, checked.timeout
-  local pages = send.following_type(request, first_page)
+  local target = address.with(address.of_collection(R, "list", checked), { deadline = false })
+  local pages = open_pages(target, checked)
   return iterator(pages, checked), nil, nil, pages
 end
 
----@param request klua.ListRequest
+---@param target klua.Address
 ---@param opts table Checked options.
 ---@return klua.Object[]
-local function collect(request, opts)
+local function collect(target, opts)
   local objects = {}
-  local pages <close> = send.following_type(request, first_page)
+  local pages <close> = open_pages(target, opts)
   for obj in iterator(pages, opts) do
     objects[#objects + 1] = obj
   end
@@ -148,18 +138,16 @@ end
 ---@return klua.Object[]
 function read.list(R, opts)
   local checked = options.check(opts, LIST_OPTIONS)
-  local request = list_request(R, checked)
-  local restarts = 0
-  while true do
-    ---@type boolean, any
-    local ok, result = pcall(collect, request, checked)
-    if ok then
-      return setmetatable(result, { __jsontype = "array", __resource = R, __query = checked })
-    elseif not errors.reason(result) or result.code ~= 410 or restarts == MOST_LIST_RESTARTS then
-      error(result, 0)
-    end
+  local target, restarts = address.of_collection(R, "list", checked), 0
+  local function may_start_over(err)
     restarts = restarts + 1
+    return err.code == 410 and restarts <= MOST_LIST_RESTARTS
   end
+  local objects
+  repeat
+    objects = errors.catch(may_start_over, collect, target, checked)
+  until objects
+  return setmetatable(objects, { __jsontype = "array", __resource = R, __query = checked })
 end
 
 return read

@@ -1,47 +1,49 @@
 -- Sends a Resource's requests, and follows its type when that changes on the server.
 local address = require "klua.resource.address"
-local call = require "klua.native.call"
 local core = require "klua.native.core"
 local errors = require "klua.base.errors"
+local gate = require "klua.resource.gate"
 local lookup = require "klua.native.lookup"
 local native_resource = require "klua.native.resource"
+local options = require "klua.base.options"
 local task = require "klua.native.task"
 local values = require "klua.base.values"
 
 local send = {}
 
----Raises UnknownResource when the type has gone.
----@param request klua.ResourceRequest
-local function refresh(request)
-  local R = request.resource
-  lookup.refresh(R, {
+---Asks the server for the type again. Raises UnknownResource when it has gone.
+---@param target klua.Address
+---@return klua.Resource
+function send.refresh(target)
+  local R = target.resource
+  return lookup.refresh(R, {
     group = R.group,
     version = R.version,
     name = R.kind,
-    deadline = request.deadline,
-    verb = request.verb,
-    object = request.object,
+    deadline = target.deadline,
+    verb = target.verb,
+    object = target.object,
   })
 end
 
 ---The apiVersion and kind that the request reads or writes. The server would answer an unknown
 ---subresource as if the object were missing, so that raises here.
----@param request klua.ResourceRequest
+---@param target klua.Address
 ---@return string api_version
 ---@return string kind
-function send.body_type(request)
-  local R, name = request.resource, request.subresource
+function send.body_type(target)
+  local R, name = target.resource, target.subresource
   if not name then
     return R.api_version, R.kind
   end
   if not native_resource.subresource(R, name) then
-    refresh(request)
+    send.refresh(target)
   end
   local api_version, kind = native_resource.subresource(R, name)
   if not api_version then
     local known = table.concat(R.subresources, ", ")
     address.refuse(
-      request,
+      target,
       "%s has no subresource '%s'; it has %s",
       R,
       name,
@@ -52,107 +54,112 @@ function send.body_type(request)
 end
 
 ---Whether the server keeps the type's status apart, behind a subresource.
----@param request klua.ResourceRequest
+---@param target klua.Address
 ---@return boolean
-function send.has_status(request)
-  return native_resource.subresource(request.resource, "status") ~= nil
+function send.has_status(target)
+  return native_resource.subresource(target.resource, "status") ~= nil
 end
 
----Runs `attempt(request)`; once more if the type turns out to have another URL now.
+---Calls `attempt`; once more if the type turns out to have another URL now.
 ---@generic T
----@param request klua.ResourceRequest
----@param attempt fun(request: klua.ResourceRequest): T, integer?
+---@param attempt fun(target: klua.Address, how: any): T, integer?
+---@param target klua.Address
+---@param how table
 ---@return T
 ---@return integer?
-function send.following_type(request, attempt)
-  request.unrouted = nil
-  local ok, result, code = pcall(attempt, request)
+function send.following_type(attempt, target, how)
+  local ok, result, code = pcall(attempt, target, how)
   if ok then
     return result, code
-  end
-  local R = request.resource
-  if request.unrouted then
+  elseif errors.reason(result) and result.unrouted then
+    local R = target.resource
     local namespaced, plural = R.namespaced, R.plural
-    refresh(request)
+    send.refresh(target)
     if R.namespaced ~= namespaced or R.plural ~= plural then
-      request.unrouted = nil
-      return attempt(request)
+      return attempt(target, how)
     end
   end
   error(result, 0)
 end
 
----@param request klua.ResourceRequest
----@return any reply
----@return integer code
-local function send_once(request)
-  return call.send(request.resource.client, request)
-end
-
----@param request klua.ResourceRequest
+---@param target klua.Address
+---@param message? klua.Message Default: a GET.
 ---@return any reply
 ---@return integer? code
-function send.request(request)
-  send.body_type(request)
-  return send.following_type(request, send_once)
+function send.request(target, message)
+  send.body_type(target)
+  return send.following_type(gate.send, target, message or {})
 end
+
+---Reads the object itself, also when the address is of a subresource.
+---@param target klua.Address
+---@return klua.Object
+function send.current(target)
+  return (send.request(address.with(target, { subresource = false })))
+end
+
+send.CONTENT_TYPES = {
+  merge = "application/merge-patch+json",
+  json = "application/json-patch+json",
+  strategic = "application/strategic-merge-patch+json",
+  apply = "application/apply-patch+yaml",
+}
 
 ---Sends a write whose body is `value`.
----@param request klua.ResourceRequest
+---@param target klua.Address
+---@param message klua.Message Without the body.
 ---@param value table
----@param opts table Checked options.
----@param how? { json_patch?: boolean, apply?: boolean }
 ---@return any reply
 ---@return integer? code
-function send.write(request, value, opts, how)
-  local R = request.resource
-  local _, kind = send.body_type(request)
-  local write = values.shallow_copy(request)
-  write.json_patch, write.apply = how and how.json_patch, how and how.apply
-  write.body = lookup.encode(value, write, kind == R.kind and R or nil)
-  write.query = {
-    "fieldManager",
-    opts.field_manager or R.client.field_manager,
-    "fieldValidation",
-    "Strict",
-    table.unpack(request.query),
-  }
-  return send.following_type(write, send_once)
+function send.write(target, message, value)
+  local R, whole = target.resource, options.merge(message)
+  local _, kind = send.body_type(target)
+  local rules = options.merge(target, {
+    json_patch = message.content_type == send.CONTENT_TYPES.json,
+    apply = message.content_type == send.CONTENT_TYPES.apply,
+  })
+  whole.body = lookup.encode(value, rules, kind == R.kind and R or nil)
+  local manager = target.field_manager or target.client.field_manager
+  whole.query = { "fieldManager", manager, "fieldValidation", "Strict" }
+  values.append(whole.query, message.query or {})
+  return send.following_type(gate.send, target, whole)
 end
 
----Whether `err`, raised by `request`, says that the object itself is absent.
----@param request klua.ResourceRequest
----@param err any
+---For `errors.catch`: whether the object itself is absent, rather than its type.
+---@param err klua.Error
 ---@return boolean
-function send.is_absent(request, err)
-  return errors.reason(err) == "NotFound" and not request.unrouted
+function send.is_absent(err)
+  return err.reason == "NotFound" and not err.unrouted
 end
 
----Raises Conflict unless `obj` is the very object that the request's ref was.
----@param request klua.ResourceRequest
+---@param err klua.Error
+---@return boolean
+local function is_stale(err)
+  return err.reason == "Conflict" and #err.causes == 0
+end
+
+---Raises Conflict unless `obj` is the very object that the target's ref was.
+---@param target klua.Address
 ---@param obj table
-function send.check_uid(request, obj)
-  if request.uid and obj.metadata.uid ~= request.uid then
+function send.check_uid(target, obj)
+  if target.uid and obj.metadata.uid ~= target.uid then
     local format = "the object was deleted and made again: its uid is %s, not %s"
-    address.raise(request, "Conflict", format:format(obj.metadata.uid, request.uid), 409)
+    error(address.failure(target, "Conflict", format:format(obj.metadata.uid, target.uid), 409))
   end
 end
 
 ---Runs `attempt` until it stops meeting conflicts. It gets a function through which to send the
 ---write that may meet one, and which then returns nil.
----@param request klua.ResourceRequest
+---@param target klua.Address
 ---@param attempt fun(unless_stale: fun(write: function, ...: any): any): any
 ---@return any
-function send.until_fresh(request, attempt)
-  local deadline = request.deadline or core.now() + request.resource.client.timeout
+function send.until_fresh(target, attempt)
+  local deadline = target.deadline or core.now() + target.client.timeout
   local conflict
   local function unless_stale(write, ...)
-    local ok, result = pcall(write, ...)
-    if not ok and (errors.reason(result) ~= "Conflict" or #result.causes > 0) then
-      error(result, 0)
-    end
-    conflict = not ok and result
-    return ok and result or nil
+    local result
+    result, conflict = errors.catch(is_stale, write, ...)
+    return result
   end
   for tries = 1, math.huge do
     local result = attempt(unless_stale)

@@ -19,18 +19,18 @@ local function snapshot(obj)
 end
 
 ---Whether `obj` differs from the snapshot. Refuses a change that the server would discard.
----@param request klua.ResourceRequest
+---@param target klua.Address
 ---@param obj table
 ---@param old_status string
 ---@param old_rest string
 ---@return boolean
-local function has_changed(request, obj, old_status, old_rest)
+local function has_changed(target, obj, old_status, old_rest)
   local status, rest = snapshot(obj)
-  if request.subresource == "status" and rest ~= old_rest then
-    address.refuse(request, "more than status was changed, and the server would discard the rest")
-  elseif not request.subresource and status ~= old_status and send.has_status(request) then
+  if target.subresource == "status" and rest ~= old_rest then
+    address.refuse(target, "more than status was changed, and the server would discard the rest")
+  elseif not target.subresource and status ~= old_status and send.has_status(target) then
     address.refuse(
-      request,
+      target,
       'the server would discard the change of status; pass subresource = "status"'
     )
   end
@@ -57,30 +57,26 @@ end
 ---@return klua.Object
 function M.update(R, ref, edit, opts)
   local checked = options.check(opts, address.OPTIONS)
-  local request = address.of_ref(R, "update", ref, checked)
+  local target = address.of_ref(R, "update", ref, checked)
   if type(edit) ~= "function" then
-    address.refuse(request, "expected a function that edits the object, got %s", type(edit))
+    address.refuse(target, "expected a function that edits the object, got %s", type(edit))
   end
-  request.method = "PUT"
-  local read = address.to_read(request)
-  read.subresource, read.managed_fields = request.subresource, request.managed_fields
-
-  return send.until_fresh(request, function(unless_stale)
-    local obj = send.request(read)
-    send.check_uid(request, obj)
+  return send.until_fresh(target, function(unless_stale)
+    local obj = send.request(target)
+    send.check_uid(target, obj)
     local version, status, rest = obj.metadata.resourceVersion, snapshot(obj)
     local returned = edit(obj) --[[@as any]]
     if returned ~= obj and is_replacement(returned, obj) then
-      address.refuse(request, "the function returned another object; it must edit its argument")
-    elseif not has_changed(request, obj, status, rest) then
+      address.refuse(target, "the function returned another object; it must edit its argument")
+    elseif not has_changed(target, obj, status, rest) then
       return obj
     elseif type(obj.metadata) ~= "table" then
-      address.refuse(request, "the function removed metadata")
+      address.refuse(target, "the function removed metadata")
     end
-    write.check_type(request, obj)
+    write.check_type(target, obj)
     -- Without its version, the write would replace whatever is there by now.
     obj.metadata.resourceVersion = version
-    return unless_stale(send.write, request, obj, checked)
+    return unless_stale(send.write, target, { method = "PUT" }, obj)
   end)
 end
 

@@ -1,5 +1,7 @@
 -- R:watch
 local address = require "klua.resource.address"
+local errors = require "klua.base.errors"
+local identity = require "klua.object.identity"
 local native = require "klua.native.watch"
 local options = require "klua.base.options"
 local read = require "klua.resource.read"
@@ -7,7 +9,8 @@ local send = require "klua.resource.send"
 
 local M = {}
 
----@class klua.WatchRequest
+---@class klua.WatchState
+---@field deadline? number Of the script's loop.
 ---@field where? fun(obj: klua.Object): any
 ---@field matching? table<string, true> The objects for which `where` last held.
 ---@field muted? boolean The first list only sets `matching`.
@@ -20,22 +23,20 @@ M.OPTIONS = options.merge(read.SELECT_OPTIONS, {
 })
 local WATCH_OPTIONS = options.merge(M.OPTIONS, { initial = "boolean" })
 
----@param obj table
----@return string
-function M.key_of(obj)
-  return (obj.metadata.namespace or "") .. "/" .. obj.metadata.name
-end
-
 ---Like a selector on the server, `where` makes an object appear and disappear.
----@param request klua.WatchRequest
+---@param state klua.WatchState
 ---@param event string
 ---@param obj klua.Object
 ---@return string? event
-local function filter(request, event, obj)
-  local key, matching = M.key_of(obj), request.matching --[[@as table]]
-  local was, is = matching[key], event ~= "DELETED" and request.where(obj) and true or nil
-  matching[key] = is
-  return is and (was and "MODIFIED" or "ADDED") or was and "DELETED" or nil
+local function filter(state, event, obj)
+  local key, matching = identity.key(obj), state.matching --[[@as table]]
+  local matched = matching[key]
+  if event ~= "DELETED" and state.where(obj) then
+    matching[key] = true
+    return matched and "MODIFIED" or "ADDED"
+  end
+  matching[key] = nil
+  return matched and "DELETED"
 end
 
 ---The next event, "SYNCED" included; nothing once `deadline` has passed or the watch is closed.
@@ -44,70 +45,71 @@ end
 ---@return string? event
 ---@return klua.Object obj
 function M.receive(watch, deadline)
-  local request = native.request(watch)
+  local state = native.state(watch)
   while true do
-    local ahead = request.ahead
+    local ahead = state.ahead
     local event, obj
     if ahead then
-      request.ahead, event, obj = nil, ahead[1], ahead[2]
+      state.ahead, event, obj = nil, ahead[1], ahead[2]
     else
       event, obj = native.receive(watch, deadline)
     end
     ---@cast obj klua.Object
-    if not (event and obj and request.where) then
+    if not (event and obj and state.where) then
       return event, obj
     end
-    event = filter(request, event, obj)
-    if event and not request.muted then
+    event = filter(state, event, obj)
+    if event and not state.muted then
       return event, obj
     end
   end
 end
 
----@param request klua.WatchRequest
----@return klua.Watch
-local function start_and_reach(request)
-  local watch = native.start(request)
-  local ok, event, obj = pcall(native.receive, watch, request.deadline)
+---@param watch klua.Watch
+local function take_first_answer(watch)
+  local state = native.state(watch)
+  state.ahead = { native.receive(watch, state.deadline) }
   -- A watch that never got an answer must not pass for one with nothing to report.
-  if ok and not event then
-    ok, event = pcall(native.fail, watch)
+  if not state.ahead[1] then
+    native.fail(watch)
+  elseif state.muted then
+    M.receive(watch, state.deadline)
+    state.muted = false
   end
-  if not ok then
+end
+
+---@param target klua.Address
+---@param opts table
+---@return klua.Watch
+local function start(target, opts)
+  local watch = native.start(target, {
+    deadline = target.deadline,
+    idle_timeout = opts.idle_timeout,
+    metadata_only = opts.metadata_only,
+    where = opts.where,
+    matching = {},
+    skip_initial = opts.initial == false and not opts.where,
+    muted = opts.initial == false,
+  })
+  errors.on_error(function()
     watch:close()
-    error(event, 0)
-  end
-  request.ahead = { event, obj }
+  end, take_first_answer, watch)
   return watch
 end
 
 ---Starts a watch and waits for the server's first answer, so that a mistake raises here.
----@param request klua.ResourceRequest For a collection.
+---@param target klua.Address Of a collection.
 ---@param opts table Checked options.
 ---@return klua.Watch
-function M.open(request, opts)
-  ---@cast request klua.WatchRequest
-  request.idle_timeout, request.metadata_only = opts.idle_timeout, opts.metadata_only
-  request.where, request.matching = opts.where, {}
-  request.skip_initial = opts.initial == false and not opts.where
-  request.muted = opts.initial == false
-  local watch = send.following_type(request, start_and_reach)
-  if request.muted then
-    local ok, err = pcall(M.receive, watch, request.deadline)
-    if not ok then
-      watch:close()
-      error(err, 0)
-    end
-    request.muted = false
-  end
-  return watch
+function M.open(target, opts)
+  return (send.following_type(start, target, opts))
 end
 
 ---@param watch klua.Watch
 ---@return string? event
 ---@return klua.Object? obj
 function M.next(watch)
-  local deadline = native.request(watch).deadline
+  local deadline = native.state(watch).deadline
   local event, obj
   repeat
     event, obj = M.receive(watch, deadline)

@@ -1,19 +1,20 @@
 -- The columns of a list of objects: kubectl's, which the server computes, or else a few of our own.
 local address = require "klua.resource.address"
-local call = require "klua.native.call"
 local columns = require "klua.show.columns"
 local core = require "klua.native.core"
 local discovery = require "klua.client.discovery"
 local errors = require "klua.base.errors"
 local inspect = require "klua.native.inspect"
 local json = require "klua.native.json"
+local pager = require "klua.native.pager"
 local plain = require "klua.show.plain"
 local text = require "klua.base.text"
+local time = require "klua.base.time"
+local values = require "klua.base.values"
 
 local objects = {}
 
 local AS_TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
-local PAGE_SIZE = "500"
 local PAGE_TIMEOUT_S = 5
 local AGE_UNITS = { { "d", 86400 }, { "h", 3600 }, { "m", 60 } }
 
@@ -44,7 +45,6 @@ end
 ---@param obj klua.Object
 ---@return string?
 local function age_of(obj)
-  local time = require "klua.base.time"
   local ok, created = pcall(time.parse, obj.metadata.creationTimestamp)
   if not ok then
     return nil
@@ -73,37 +73,35 @@ end
 ---@return table[] definitions
 ---@return table<klua.Object, { cells: any[], changed: boolean }> served
 local function fetch(R, query, rows)
-  local wanted, served, definitions, token = {}, {}, nil, nil
+  local wanted, served = {}, {}
   for _, obj in ipairs(rows) do
     local uid = obj.metadata.uid or false
     wanted[uid] = wanted[uid] or {}
     table.insert(wanted[uid], obj)
   end
   wanted[false] = nil
-  repeat
-    local request = address.of_collection(R, "list", query)
-    request.accept = AS_TABLE
-    request.deadline = core.now() + math.min(PAGE_TIMEOUT_S, R.client.timeout)
-    address.add_query(request, "includeObject", query.metadata_only and "Metadata" or "Object")
-    address.add_query(request, "limit", PAGE_SIZE)
-    address.add_query(request, "continue", token)
-    local page = call.send(R.client, request)
-    definitions = definitions or page.columnDefinitions
-    if not definitions then
-      errors.raise("Failed", "the server has no table of this type")
-    end
-    for _, row in ipairs(page.rows or {}) do
-      local now = row.object.metadata
-      for _, obj in ipairs(wanted[now.uid] or {}) do
-        local changed = now.resourceVersion ~= obj.metadata.resourceVersion
-        if changed or comparable(obj) == comparable(row.object) then
-          served[obj] = { cells = row.cells, changed = changed }
-        end
+  local pages <close> = pager.start(address.of_collection(R, "list", query), {
+    as_table = true,
+    accept = AS_TABLE,
+    query = { "includeObject", query.metadata_only and "Metadata" or "Object" },
+    page_timeout = math.min(PAGE_TIMEOUT_S, R.client.timeout),
+  })
+  pages:ready()
+  local definitions = values.dig(pages:envelope(), "columnDefinitions")
+    or errors.raise("Failed", "the server has no table of this type")
+  for row in pages.next, pages do
+    local now = row.object.metadata
+    for _, obj in ipairs(wanted[now.uid] or {}) do
+      local changed = now.resourceVersion ~= obj.metadata.resourceVersion
+      if changed or comparable(obj) == comparable(row.object) then
+        served[obj] = { cells = row.cells, changed = changed }
       end
-      wanted[now.uid] = nil
     end
-    token = page.metadata.continue
-  until not token or token == "" or not next(wanted)
+    wanted[now.uid] = nil
+    if not next(wanted) then
+      break
+    end
+  end
   return definitions, served
 end
 
@@ -177,7 +175,7 @@ end
 function objects.columns(list, rows, client)
   local R, query = inspect.meta_field(list, "__resource"), inspect.meta_field(list, "__query") or {}
   local spread = varies(rows, namespace_of)
-  local ok, found = pcall(function()
+  local found, err = errors.catch(errors.any, function()
     if varies(rows, type_of) or not R and not (client and rows[1] and rows[1].metadata.uid) then
       return own_columns(rows)
     elseif not R or rows[1] and not R:is(rows[1]) then
@@ -193,11 +191,8 @@ function objects.columns(list, rows, client)
       namespace = not spread and (rows[1] and namespace_of(rows[1]) or query.namespace) or nil,
     }, rows) or own_columns(rows)
   end)
-  if not ok then
-    if (errors.reason(found) or "Cancelled") == "Cancelled" then
-      error(found, 0)
-    end
-    core.notice("cannot get the server's columns: " .. found.message)
+  if err then
+    core.notice("cannot get the server's columns: " .. err.message)
     found = own_columns(rows)
   end
   local namespace = columns.at("Namespace", "metadata.namespace")

@@ -11,7 +11,12 @@
 ---@field verb? string For errors.
 ---@field object? string For errors.
 
-local lookup = {}
+-- The times in seconds of runtime/kube/request/settling.h.
+local lookup = { TAKE_UP = 0.0, PATIENCE = 0.0 }
+
+---@param tries integer
+---@return number seconds
+function lookup.settling_pause(tries) end
 
 ---@param client klua.Client
 ---@param name klua.TypeName
@@ -21,6 +26,7 @@ function lookup.resolve(client, name) end
 ---Asks the server again, and updates the Resource in place.
 ---@param R klua.Resource
 ---@param name klua.TypeName
+---@return klua.Resource
 function lookup.refresh(R, name) end
 
 ---@param client klua.Client

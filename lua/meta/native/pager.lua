@@ -1,11 +1,12 @@
 ---@meta klua.native.pager
 -- Private: reading a list page by page (bindings/cluster/pager.c).
 
----@class klua.ListRequest: klua.ResourceRequest
+---@class klua.PagerSettings: klua.Message
 ---@field page_size? integer
 ---@field limit? integer No more pages are asked for once this many objects have come.
 ---@field page_timeout? number
 ---@field cached? boolean
+---@field as_table? boolean The items are the rows of a Table.
 
 ---Closable.
 ---@class klua.Pager
@@ -18,12 +19,17 @@ function Pager:ready() end
 ---@return klua.Object?
 function Pager:next() end
 
+---The current page without its items.
+---@return table
+function Pager:envelope() end
+
 function Pager:close() end
 
 local pager = {}
 
----@param request klua.ListRequest
+---@param target klua.Address
+---@param settings klua.PagerSettings
 ---@return klua.Pager
-function pager.start(request) end
+function pager.start(target, settings) end
 
 return pager

@@ -1,15 +1,17 @@
 ---@meta klua.native.watch
 -- Private: the watch state machine (bindings/cluster/watch.c).
 
----@class klua.WatchRequest: klua.ResourceRequest
+---@class klua.WatchState
 ---@field idle_timeout? number
 ---@field skip_initial? boolean
+---@field metadata_only? boolean
 
 local watch = {}
 
----@param request klua.WatchRequest
+---@param target klua.Address
+---@param state klua.WatchState
 ---@return klua.Watch
-function watch.start(request) end
+function watch.start(target, state) end
 
 ---Waits for the next event. "SYNCED", with no object, follows each list. Nothing once the deadline
 ---has passed or the watch is closed.
@@ -31,7 +33,7 @@ function watch.fail(w) end
 
 ---The table that it was started with.
 ---@param w klua.Watch
----@return klua.WatchRequest
-function watch.request(w) end
+---@return klua.WatchState
+function watch.state(w) end
 
 return watch

@@ -125,7 +125,8 @@ json *json_parse_next(json_reader *reader, const char *text, size_t size, size_t
 
 /* A list reply, checked as a whole and then parsed one item at a time. */
 typedef struct json_list {
-  json *envelope; /* the reply with an empty `items` */
+  bool is_table;  /* set before the split: the items are under `rows` */
+  json *envelope; /* the reply without its items */
   bool has_items;
   size_t count, taken;
   buffer text, spans;

@@ -1,7 +1,7 @@
 #include "kube/config/credentials.h"
 
 #include "data/text.h"
-#include "kube/request/request.h"
+#include "kube/config/escape.h"
 
 #include <time.h>
 

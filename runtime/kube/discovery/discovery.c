@@ -53,7 +53,7 @@ static void add_aggregated(discovery *found, const json *list) {
 
 /* What this connection did to CRDs outdates what it had discovered of them. */
 static double fresh_since(const kube_lookup *lookup, bool builtin) {
-  return fmax(lookup->fresh_since, builtin ? 0 : lookup->client->connection->crd_changed_at);
+  return fmax(lookup->fresh_since, builtin ? 0 : lookup->client->connection->crds.changed_at);
 }
 
 static kube_progress finish(kube_lookup *lookup, const discovery *found, kube_progress progress) {

@@ -1,14 +1,10 @@
 #include "kube/discovery/document.h"
 
 #include "data/text.h"
-#include "kube/request/retry.h"
 
 #include <stdlib.h>
 
-/* A control plane of several servers waits 5 s before it establishes a CRD. */
-#define CRD_SETTLING_S 7.0
-
-typedef struct document {
+typedef struct cached_document {
   chain link;
   buffer path;
   kube_call call; /* zeroed unless it is being fetched */
@@ -18,9 +14,9 @@ typedef struct document {
   size_t charged;
   fault fault;
   double failed_at;
-} document;
+} cached_document;
 
-static void forget(document *d) {
+static void forget(cached_document *d) {
   kube_call_free(&d->call);
   json_free(d->tree);
   budget_give(d->budget, d->charged);
@@ -29,11 +25,11 @@ static void forget(document *d) {
   d->started = d->failed_at = -NEVER;
 }
 
-void kube_documents_free(kube_connection *connection) {
+static void free_documents(kube_connection *connection) {
   chain *head = &connection->documents;
   for (chain *link = head->next, *next; link && link != head; link = next) {
     next = link->next;
-    document *d = CONTAINER_OF(link, document, link);
+    cached_document *d = CONTAINER_OF(link, cached_document, link);
     forget(d);
     buffer_free(&d->path);
     free(d);
@@ -57,7 +53,7 @@ void kube_lookup_end(kube_lookup *lookup) {
   wait_list_leave(&lookup->entry);
   if (chain_is_alone(&connection->document_waiters.entries)) {
     CHAIN_EACH (link, &connection->documents) {
-      document *d = CONTAINER_OF(link, document, link);
+      cached_document *d = CONTAINER_OF(link, cached_document, link);
       if (d->call.client)
         forget(d);
     }
@@ -66,21 +62,22 @@ void kube_lookup_end(kube_lookup *lookup) {
   *lookup = (kube_lookup){0};
 }
 
-static document *find_or_add(kube_connection *connection, const char *path) {
+static cached_document *find_or_add(kube_connection *connection, const char *path) {
   size_t size = strcspn(path, "?");
   CHAIN_EACH (link, &connection->documents) {
-    document *d = CONTAINER_OF(link, document, link);
+    cached_document *d = CONTAINER_OF(link, cached_document, link);
     if (strcspn(buffer_text(&d->path), "?") == size &&
         strncmp(buffer_text(&d->path), path, size) == 0)
       return d;
   }
-  document *d = calloc(1, sizeof *d);
+  cached_document *d = calloc(1, sizeof *d);
+  connection->free_documents = free_documents;
   if (d)
     chain_append(&connection->documents, &d->link);
   return d;
 }
 
-static void fetch(document *d, kube_client *client, const char *path, const char *accept) {
+static void fetch(cached_document *d, kube_client *client, const char *path, const char *accept) {
   forget(d);
   buffer_free(&d->path);
   buffer_add_text(&d->path, path);
@@ -90,7 +87,7 @@ static void fetch(document *d, kube_client *client, const char *path, const char
   kube_call_start(&d->call, client, &request, &client->connection->document_waiters.waker);
 }
 
-static void advance(document *d, kube_connection *connection) {
+static void advance(cached_document *d, kube_connection *connection) {
   kube_progress progress = kube_call_poll(&d->call);
   if (progress == KUBE_PENDING)
     return;
@@ -110,7 +107,7 @@ static void advance(document *d, kube_connection *connection) {
   wake(&connection->document_waiters.waker);
 }
 
-static kube_progress keep_waiting(kube_lookup *lookup, document *d) {
+static kube_progress keep_waiting(kube_lookup *lookup, cached_document *d) {
   kube_connection *connection = lookup->client->connection;
   double now = loop_now();
   if (now < lookup->deadline) {
@@ -137,7 +134,7 @@ kube_progress kube_document(kube_lookup *lookup, const char *path, const char *a
   *tree = NULL;
   if (loop_now() < lookup->resume_at)
     return keep_waiting(lookup, NULL);
-  document *d = find_or_add(connection, path);
+  cached_document *d = find_or_add(connection, path);
   if (!d) {
     fault_no_memory(&lookup->fault);
     return KUBE_FAILED;
@@ -167,14 +164,10 @@ bool kube_lookup_refresh(kube_lookup *lookup) {
 }
 
 bool kube_lookup_pause(kube_lookup *lookup) {
-  double now = loop_now(), resume_at = now + backoff(++lookup->pauses, 0.03, 0.3);
+  double now = loop_now(), resume_at = now + settling_pause(++lookup->pauses);
   if (resume_at >= lookup->deadline - 0.1)
     return false;
   lookup->fresh_since = now;
   lookup->resume_at = resume_at;
   return true;
-}
-
-bool kube_crd_is_settling(const kube_connection *connection) {
-  return loop_now() < connection->crd_written_at + CRD_SETTLING_S;
 }

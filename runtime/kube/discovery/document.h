@@ -32,8 +32,3 @@ kube_progress kube_document(kube_lookup *lookup, const char *path, const char *a
 bool kube_lookup_refresh(kube_lookup *lookup);
 /* After a miss: waits a moment, then fetches again. False when that would pass the deadline. */
 bool kube_lookup_pause(kube_lookup *lookup);
-
-/* Whether a CRD was written so recently that the server may not serve it yet. */
-bool kube_crd_is_settling(const kube_connection *connection);
-
-void kube_documents_free(kube_connection *connection);

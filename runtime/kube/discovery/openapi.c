@@ -5,49 +5,10 @@
 #include <stdio.h>
 
 #define INDEX_PATH "/openapi/v3"
-#define INDEX_MAX_AGE_S 10.0
-#define WRITTEN_CRD_MAX_AGE_S 10.0
-/* How long somebody else's new CRD may take to appear. */
-#define PATIENCE_S 3.0
-
-static void forget_old_crds(kube_connection *connection) {
-  if (loop_now() > connection->crd_changed_at + WRITTEN_CRD_MAX_AGE_S) {
-    json_free(connection->written_crds);
-    connection->written_crds = NULL;
-  }
-}
-
-/* Without memory the CRD is not kept, and its schema comes from OpenAPI as any other. */
-void kube_note_write(kube_connection *connection, const kube_action *action, const buffer *reply) {
-  if (!text_is(action->resource, "customresourcedefinitions") ||
-      !text_is(action->group, "apiextensions.k8s.io"))
-    return;
-  forget_old_crds(connection);
-  connection->crd_changed_at = loop_now();
-  if (text_starts_with(action->verb, "delete")) {
-    json_free(connection->written_crds);
-    connection->written_crds = NULL;
-    connection->crd_written_at = -NEVER;
-    return;
-  }
-  connection->crd_written_at = connection->crd_changed_at;
-
-  fault ignored;
-  json_reader reader = {.budget = reply->budget, .drop_managed_fields = true, .fault = &ignored};
-  json *crd = json_parse(&reader, buffer_text(reply), reply->size);
-  const char *name = json_get_text(json_get(crd, "metadata"), "name");
-  if (name && (connection->written_crds || (connection->written_crds = json_new_object()))) {
-    json_remove(connection->written_crds, name);
-    json_add(connection->written_crds, name, json_new_text(reply->data));
-  }
-  json_free(crd);
-  budget_give(reader.budget, reader.charged);
-}
 
 static bool from_written_crd(kube_connection *connection, const kube_type *type, const char *name,
                              kube_schema *schema) {
-  forget_old_crds(connection);
-  const char *text = json_get_text(connection->written_crds, name);
+  const char *text = settling_written_crd(&connection->crds, name);
   if (!text)
     return false;
   fault ignored;
@@ -73,7 +34,7 @@ static const json *find_kind(const json *components, const kube_type *type) {
 
 static kube_progress from_server(kube_lookup *lookup, const kube_type *type, kube_schema *schema) {
   const json *index, *document;
-  double since = fmax(lookup->fresh_since, lookup->started - INDEX_MAX_AGE_S);
+  double since = fmax(lookup->fresh_since, lookup->started - SETTLING_MEMORY_S);
   kube_progress progress = kube_document(lookup, INDEX_PATH, "application/json", since, &index);
   if (progress != KUBE_DONE)
     return progress;
@@ -108,7 +69,7 @@ kube_progress kube_schema_of(kube_lookup *lookup, const kube_type *type, kube_sc
     if (progress != KUBE_DONE || schema->root || json_get(connection->types_without_schema, name))
       return progress;
     if (!kube_lookup_refresh(lookup) &&
-        (loop_now() > lookup->started + PATIENCE_S || !kube_lookup_pause(lookup)))
+        (loop_now() > lookup->started + SETTLING_PATIENCE_S || !kube_lookup_pause(lookup)))
       break;
   }
   /* Later calls still look, but do not wait again. */

@@ -12,7 +12,3 @@ typedef struct kube_schema {
 
 kube_progress kube_schema_of(kube_lookup *lookup, const kube_type *type, kube_schema *schema);
 void kube_schema_free(kube_schema *schema);
-
-/* Told of each write that succeeded. A CRD reaches OpenAPI about a second after it is written, so
- * for a while its schema is taken from the reply. */
-void kube_note_write(kube_connection *connection, const kube_action *action, const buffer *reply);

@@ -228,9 +228,10 @@ kube_progress kube_resolve(kube_lookup *lookup, const kube_type_name *name, kube
     discovery found = {0};
     kube_progress progress = search(lookup, &r, &found, type);
     bool missed = progress == KUBE_DONE && !type->kind[0];
-    bool again = missed && (kube_lookup_refresh(lookup) ||
-                            (may_be_crd && kube_crd_is_settling(lookup->client->connection) &&
-                             kube_lookup_pause(lookup)));
+    bool again =
+        missed && (kube_lookup_refresh(lookup) ||
+                   (may_be_crd && settling_is_going_on(&lookup->client->connection->crds) &&
+                    kube_lookup_pause(lookup)));
     if (missed && !again)
       progress = report_miss(lookup, &r, &found);
     discovery_free(&found);

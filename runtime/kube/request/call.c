@@ -1,8 +1,6 @@
 #include "kube/request/call.h"
 
 #include "data/text.h"
-#include "kube/discovery/document.h"
-#include "kube/discovery/openapi.h"
 #include "kube/request/guard.h"
 #include "kube/request/retry.h"
 #include "kube/request/status.h"
@@ -186,8 +184,8 @@ static double judge_failure(kube_call *call) {
     return c->secure && first && credentials_reject(&c->credentials, &call->ticket) ? 0 : -1;
   }
   if (call->code == 404 && !call->status && *call->target.action.resource &&
-      kube_crd_is_settling(c))
-    return backoff(call->tries, 0.05, 0.5);
+      settling_is_going_on(&c->crds))
+    return settling_pause(call->tries);
   return retry_delay(&attempt);
 }
 
@@ -234,7 +232,7 @@ static kube_progress poll_transfer(kube_call *call) {
   if (is_success(call->code)) {
     call->fault = (fault){0};
     if (call->writes)
-      kube_note_write(call->client->connection, &call->target.action, &call->reply);
+      settling_note_write(&call->client->connection->crds, &call->target.action, &call->reply);
     return KUBE_DONE;
   }
   double pause = judge_failure(call);

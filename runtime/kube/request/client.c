@@ -2,7 +2,6 @@
 
 #include "data/text.h"
 #include "kube/config/proxy.h"
-#include "kube/discovery/document.h"
 #include "kube/request/request.h"
 #include "net/url.h"
 
@@ -13,8 +12,9 @@ enum { DEFAULT_TIMEOUT_S = 60, REMEMBERED_WARNING_BYTES = 256 * 1024 };
 static void connection_release(kube_connection *c) {
   if (!c || --c->references)
     return;
-  kube_documents_free(c);
-  json_free(c->written_crds);
+  if (c->free_documents)
+    c->free_documents(c);
+  settling_forget(&c->crds);
   json_free(c->types_without_schema);
   credentials_free(&c->credentials);
   kube_settings_free(&c->settings);
@@ -64,7 +64,6 @@ kube_client *kube_client_open(const kube_options *options, const kube_environmen
   }
   c->references = 1;
   c->env = *env;
-  c->crd_changed_at = c->crd_written_at = -NEVER;
   wait_list_init(&c->document_waiters);
   credentials_init(&c->credentials, &c->settings, http_loop(env->http));
 

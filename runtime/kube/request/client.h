@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kube/config/credentials.h"
+#include "kube/request/settling.h"
 #include "net/http.h"
 
 typedef struct kube_connection {
@@ -14,12 +15,12 @@ typedef struct kube_connection {
   /* The route. With tls-server-name, the URL names that host and `connect_to` the real one. */
   buffer base_url, connect_to, host_header, proxy;
   buffer warnings; /* those already logged, each between newlines */
+  written_crds crds;
 
-  /* Discovery and OpenAPI (document.h, openapi.h). */
+  /* These belong to kube/discovery, which also says how its documents are freed. */
   chain documents;
+  void (*free_documents)(struct kube_connection *connection);
   wait_list document_waiters;
-  double crd_changed_at, crd_written_at; /* by this connection; a delete only changes */
-  json *written_crds;                    /* the text of each recent one, by name */
   json *types_without_schema;
 } kube_connection;
 

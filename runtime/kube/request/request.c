@@ -4,18 +4,7 @@
 
 #include <stdlib.h>
 
-#define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-
 enum { MAX_TARGET_SIZE = 1 << 20 };
-
-void percent_encode(buffer *out, const char *bytes, size_t size) {
-  for (size_t i = 0; i < size; i++) {
-    if (bytes[i] && strchr(ALPHANUMERIC "-._~", bytes[i]))
-      buffer_add_char(out, bytes[i]);
-    else
-      buffer_format(out, "%%%02X", (unsigned char)bytes[i]);
-  }
-}
 
 /* A "%" that starts no escape stands for itself. */
 static void percent_decode(buffer *out, const char *text, size_t size, bool plus_is_space) {
@@ -35,23 +24,6 @@ void query_add(buffer *query, const char *key, const char *value) {
   percent_encode(query, key, strlen(key));
   buffer_add_char(query, '=');
   percent_encode(query, value, strlen(value));
-}
-
-bool header_is_valid(const char *value, size_t size) {
-  for (size_t i = 0; i < size; i++)
-    if (((unsigned char)value[i] < 0x20 && value[i] != '\t') || value[i] == 0x7F)
-      return false;
-  return true;
-}
-
-bool header_add(buffer *headers, const char *name, const char *value, fault *f) {
-  if (!*name || name[strspn(name, ALPHANUMERIC "-._~%")])
-    return fault_set(f, "Invalid", "\"%s\" cannot be the name of a header", name);
-  /* libcurl would leave out a blank header, and the request would then mean something else. */
-  if (!header_is_valid(value, strlen(value)) || !value[strspn(value, " \t")])
-    return fault_set(f, "Invalid", "the value for %s is blank or holds a control character", name);
-  buffer_format(headers, "%s: %s\n", name, value);
-  return true;
 }
 
 static bool is_safe_segment(const char *segment, size_t size) {

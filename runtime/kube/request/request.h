@@ -1,7 +1,7 @@
 /* Describing a request and building its parts. No I/O. */
 #pragma once
 
-#include "data/buffer.h"
+#include "kube/config/escape.h"
 #include "kube/options.h"
 
 /* Strings are borrowed, and optional but for the first two. */
@@ -37,8 +37,3 @@ void path_add_group_version(buffer *path, const char *group, const char *version
 bool path_add(buffer *path, const char *what, const char *segment, fault *f);
 
 void query_add(buffer *query, const char *key, const char *value);
-void percent_encode(buffer *out, const char *bytes, size_t size);
-
-bool header_is_valid(const char *value, size_t size);
-/* Appends a header line. Refuses a name or value that would break out of it. */
-bool header_add(buffer *headers, const char *name, const char *value, fault *f);

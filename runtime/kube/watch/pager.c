@@ -57,9 +57,11 @@ static bool read_page(kube_pager *pager) {
                         .budget = call->reply.budget,
                         .drop_managed_fields = !pager->options.managed_fields,
                         .fault = &call->fault};
+  pager->page.is_table = pager->options.as_table;
   bool ok = json_list_split(&reader, buffer_text(&call->reply), call->reply.size, &pager->page);
   pager->charged = reader.charged;
-  json_type items = json_type_of(json_get(pager->page.envelope, "items"));
+  json_type items =
+      json_type_of(json_get(pager->page.envelope, pager->page.is_table ? "rows" : "items"));
   if (ok && items != JSON_ARRAY && items != JSON_NULL)
     ok = fault_set(&call->fault, "Failed", "the reply is not a list: it has no items");
   if (!ok) {

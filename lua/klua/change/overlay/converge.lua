@@ -5,6 +5,7 @@
 -- back in its field before it leaves the ledger.
 local address = require "klua.resource.address"
 local fields = require "klua.object.fields"
+local gate = require "klua.resource.gate"
 local json = require "klua.native.json"
 local ledgers = require "klua.change.overlay.ledger"
 local options = require "klua.base.options"
@@ -15,7 +16,7 @@ local write = require "klua.resource.write"
 
 ---One attempt at a change.
 ---@class klua.OverlayChange
----@field request klua.ResourceRequest For the object, with the deadline.
+---@field target klua.Address For the object, with the deadline.
 ---@field manager string
 ---@field force? boolean
 ---@field memory table<string, any> The withheld values.
@@ -25,7 +26,7 @@ local write = require "klua.resource.write"
 ---@param extra table
 ---@return table
 local function write_options(change, extra)
-  local timeout = options.time_left(change.request.deadline)
+  local timeout = options.time_left(change.target.deadline)
   local usual = { field_manager = change.manager, managed_fields = true, timeout = timeout }
   return options.merge(usual, extra)
 end
@@ -41,8 +42,8 @@ local function apply(change, body, dry_run)
   for _, field in ipairs { "name", "namespace", "uid", "resourceVersion" } do
     body.metadata[field] = change.live.metadata[field]
   end
-  local how = { force = change.force, dry_run = dry_run, subresource = change.request.subresource }
-  return write.apply(change.request.resource, body, write_options(change, how))
+  local how = { force = change.force, dry_run = dry_run, subresource = change.target.subresource }
+  return write.apply(change.target.resource, body, write_options(change, how))
 end
 
 ---Writes the ledger if it has changed, and `managed_fields` if given.
@@ -59,7 +60,7 @@ local function store(change, ledger, managed_fields)
       managedFields = managed_fields and (managed_fields[1] and managed_fields or { {} }),
     }
     local opts = write_options(change, { field_manager = ledger.owner.manager })
-    change.live = patch.patch(change.request.resource, live, { metadata = metadata }, opts)
+    change.live = patch.patch(change.target.resource, live, { metadata = metadata }, opts)
   end
 end
 
@@ -78,7 +79,7 @@ local function with_returning(change, own, desired)
       if value == nil then
         local format = "cannot restore %s: a Secret's value is known only to the overlay that "
           .. "displaced it, in that run. Set the value by another write, then release again"
-        address.raise(change.request, "Failed", format:format(fields.describe(record.path)))
+        error(address.failure(change.target, "Failed", format:format(fields.describe(record.path))))
       end
       fields.set(body, record.path, value)
       returning[#returning + 1] = record
@@ -107,11 +108,11 @@ end
 ---@param desired table
 ---@return klua.Object
 local function attempt(change, desired)
-  local request = change.request
-  local own, others = ledgers.read(change.live, change.manager, request.subresource)
+  local target = change.target
+  local own, others = ledgers.read(change.live, change.manager, target.subresource)
   local body, returning = with_returning(change, own, desired)
   local preview = apply(change, body, true)
-  if request.dry_run or request.resource.client.dry_run then
+  if gate.is_dry_run(target) then
     return preview
   end
 
@@ -133,16 +134,15 @@ local function attempt(change, desired)
 end
 
 ---Returns the stored object. Raises NotFound when there is none, and Conflict when it is not the
----one that the request's uid names.
+---one that the target's uid names.
 ---@param change klua.OverlayChange Without `live`.
 ---@param desired table
 ---@return klua.Object
 return function(change, desired)
-  local read = address.to_read(change.request)
-  read.managed_fields = true
-  return send.until_fresh(change.request, function(unless_stale)
-    change.live = send.request(read)
-    send.check_uid(change.request, change.live)
+  local read = address.with(change.target, { managed_fields = true })
+  return send.until_fresh(change.target, function(unless_stale)
+    change.live = send.current(read)
+    send.check_uid(change.target, change.live)
     return unless_stale(attempt, change, desired)
   end)
 end

@@ -6,6 +6,7 @@ local core = require "klua.native.core"
 local errors = require "klua.base.errors"
 local ledgers = require "klua.change.overlay.ledger"
 local options = require "klua.base.options"
+local private = require "klua.base.private"
 local secrets = require "klua.object.secrets"
 local send = require "klua.resource.send"
 local values = require "klua.base.values"
@@ -22,51 +23,58 @@ local UNCERTAIN = { Cancelled = true, OutcomeUnknown = true, Timeout = true }
 
 ---@class klua.OverlayState
 ---@field resource klua.Resource
----@field target table The object's name and namespace and, once it has been read, its uid.
+---@field ref table The object's name and namespace and, once it has been read, its uid.
 ---@field opts table The checked options, with `field_manager`.
 ---@field memory table<string, any> A Secret's displaced values; kept here so that none is printed.
 ---@field released? boolean
 
----@type table<table, klua.OverlayState>
-local states = setmetatable({}, { __mode = "k" })
-
 local Overlay = {}
-local meta = { __name = "klua.Overlay", __index = Overlay }
 
----@param self any
----@return klua.OverlayState
-local function state_of(self)
-  return states[self] or errors.invalid "expected a klua.Overlay; call methods with ':', not '.'"
+---A failure to release must not hide the error that is on its way.
+---@param self klua.Overlay
+local function release_or_warn(self)
+  local ok, err = pcall(self.release, self)
+  if not ok then
+    core.warn(("the overlay %s is still in place: %s"):format(self.field_manager, err))
+  end
 end
+
+local new, state_of = private.class("klua.Overlay", Overlay, function(self, err)
+  if err == nil then
+    self:release()
+  else
+    release_or_warn(self)
+  end
+end)
 
 ---@param state klua.OverlayState
 ---@param verb string
 ---@param opts table Checked options.
----@return klua.ResourceRequest
-local function request_for(state, verb, opts)
+---@return klua.Address
+local function address_of(state, verb, opts)
   local own = state.opts
   local how = { subresource = own.subresource, dry_run = own.dry_run or opts.dry_run }
-  return address.of_ref(state.resource, verb, state.target, options.merge(opts, how))
+  return address.of_ref(state.resource, verb, state.ref, options.merge(opts, how))
 end
 
 ---The fields that `obj` sets.
----@param request klua.ResourceRequest
+---@param target klua.Address
 ---@param obj any
 ---@return table desired
 ---@return boolean force Whether its annotation asks for it.
-local function desired_of(request, obj)
+local function desired_of(target, obj)
   if type(obj) ~= "table" or obj[1] ~= nil or type(obj.metadata or {}) ~= "table" then
-    address.refuse(request, "expected a partial object")
+    address.refuse(target, "expected a partial object")
   end
   local desired = values.copy(obj)
-  desired.apiVersion, desired.kind = write.check_type(request, obj)
+  desired.apiVersion, desired.kind = write.check_type(target, obj)
   local metadata = desired.metadata or {}
   desired.metadata = metadata
-  local namespace = request.resource.namespaced and metadata.namespace or request.namespace
-  if (metadata.name or request.name) ~= request.name or namespace ~= request.namespace then
-    address.refuse(request, "the object names another; an overlay stays on one object")
-  elseif not request.subresource and desired.status and send.has_status(request) then
-    address.refuse(request, 'the server would discard the status; pass subresource = "status"')
+  local namespace = target.resource.namespaced and metadata.namespace or target.namespace
+  if (metadata.name or target.name) ~= target.name or namespace ~= target.namespace then
+    address.refuse(target, "the object names another; an overlay stays on one object")
+  elseif not target.subresource and desired.status and send.has_status(target) then
+    address.refuse(target, 'the server would discard the status; pass subresource = "status"')
   end
   secrets.fold_string_data(desired)
 
@@ -91,16 +99,16 @@ local function what_is_set(desired)
 end
 
 ---@param state klua.OverlayState
----@param request klua.ResourceRequest
+---@param target klua.Address
 ---@param desired table
 ---@param force? boolean
 ---@return klua.Object
-local function set_fields(state, request, desired, force)
-  if request.subresource and select(2, what_is_set(desired)) then
-    address.refuse(request, "more than status is set, and the server would discard the rest")
+local function set_fields(state, target, desired, force)
+  if target.subresource and select(2, what_is_set(desired)) then
+    address.refuse(target, "more than status is set, and the server would discard the rest")
   end
   local manager = state.opts.field_manager
-  local change = { request = request, manager = manager, force = force, memory = state.memory }
+  local change = { target = target, manager = manager, force = force, memory = state.memory }
   local stored = converge(change, desired)
   if not state.opts.managed_fields then
     stored.metadata.managedFields = nil
@@ -113,17 +121,28 @@ end
 ---@return klua.Object
 function Overlay:update(obj, opts)
   local state, checked = state_of(self), options.check(opts, UPDATE_OPTIONS)
-  local request = request_for(state, "overlay", checked)
+  local target = address_of(state, "overlay", checked)
   if state.released then
-    address.refuse(request, "the overlay has been released")
+    address.refuse(target, "the overlay has been released")
   end
-  local desired, annotated = desired_of(request, obj)
+  local desired, annotated = desired_of(target, obj)
   local force = checked.force
   if force == nil then
     force = annotated or state.opts.force
   end
-  self.object = set_fields(state, request, desired, force)
+  self.object = set_fields(state, target, desired, force)
   return self.object
+end
+
+---An object that has gone took the overlay with it, also if another now has its name.
+---@param target klua.Address
+---@return boolean
+local function is_gone(target)
+  local now, err = errors.catch(errors.any, send.current, target)
+  if err then
+    return send.is_absent(err) or err.reason == "UnknownResource"
+  end
+  return now.metadata.uid ~= target.uid
 end
 
 ---@param opts? klua.OverlayReleaseOpts
@@ -132,40 +151,14 @@ function Overlay:release(opts)
   if state.released then
     return
   end
-  local request = request_for(state, "release the overlay on", checked)
+  local target = address_of(state, "release the overlay on", checked)
   -- It sets only what it alone holds, at one version. Unforced, a stale version would be reported
   -- as a conflict with whoever came between.
-  local ok, result = pcall(set_fields, state, request, { metadata = {} }, true)
-  if ok then
-    self.object = result
-  else
-    -- An object that has gone took the overlay with it, also if another now has its name.
-    local found, now = pcall(send.request, address.to_read(request))
-    local is_gone = found and now.metadata.uid ~= request.uid or send.is_absent(request, now)
-    if not is_gone and errors.reason(now) ~= "UnknownResource" then
-      error(result, 0)
-    end
-  end
+  local stored = errors.catch(function()
+    return is_gone(target)
+  end, set_fields, state, target, { metadata = {} }, true)
+  self.object = stored or self.object
   state.released = not checked.dry_run
-end
-
----A failure to release must not hide the error that is on its way.
----@param self klua.Overlay
-local function release_or_warn(self)
-  local ok, err = pcall(self.release, self)
-  if not ok then
-    core.warn(("the overlay %s is still in place: %s"):format(self.field_manager, err))
-  end
-end
-
----@param self klua.Overlay
----@param err any
-function meta.__close(self, err)
-  if err == nil then
-    self:release()
-  else
-    release_or_warn(self)
-  end
 end
 
 ---@param R klua.Resource
@@ -174,30 +167,29 @@ end
 ---@return klua.Overlay
 function M.overlay(R, obj, opts)
   local checked = options.check(opts, OPTIONS)
-  local request = address.of_ref(R, "overlay", obj, checked)
-  local desired, annotated = desired_of(request, type(obj) == "table" and obj or {})
-  local live = send.request(address.to_read(request))
-  send.check_uid(request, live)
-  request.uid = live.metadata.uid
+  local target = address.of_ref(R, "overlay", obj, checked)
+  local desired, annotated = desired_of(target, type(obj) == "table" and obj or {})
+  local live = send.current(target)
+  send.check_uid(target, live)
+  target = address.with(target, { uid = live.metadata.uid })
 
   local is_random = not checked.field_manager
   checked.field_manager = checked.field_manager or ("klua-overlay-" .. ledgers.random_id())
   checked.force = checked.force or checked.force == nil and annotated
-  local self = setmetatable({ field_manager = checked.field_manager, object = live }, meta)
-  local target = { name = request.name, namespace = request.namespace, uid = request.uid }
-  states[self] = { resource = R, target = { metadata = target }, opts = checked, memory = {} }
+  local metadata = { name = target.name, namespace = target.namespace, uid = target.uid }
+  local state = { resource = R, ref = { metadata = metadata }, opts = checked, memory = {} }
+  local self = new(state, { field_manager = checked.field_manager, object = live })
 
+  local function release_if_lost(err)
+    -- Nobody else could ever release it.
+    if is_random and UNCERTAIN[errors.reason(err)] then
+      release_or_warn(self)
+    end
+  end
   local sets_status, sets_rest = what_is_set(desired)
   if sets_status or sets_rest then
-    local ok, result = pcall(set_fields, states[self], request, desired, checked.force)
-    if not ok then
-      -- Nobody else could ever release it.
-      if is_random and UNCERTAIN[errors.reason(result)] then
-        release_or_warn(self)
-      end
-      error(result, 0)
-    end
-    self.object = result
+    self.object =
+      errors.on_error(release_if_lost, set_fields, state, target, desired, checked.force)
   end
   return self
 end

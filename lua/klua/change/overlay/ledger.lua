@@ -58,12 +58,8 @@ end
 ---@param ledger klua.Ledger
 ---@return string?
 function M.encode(ledger)
-  local ids, displaced = {}, {}
-  for id in pairs(ledger.records) do
-    ids[#ids + 1] = id
-  end
-  table.sort(ids)
-  for i, id in ipairs(ids) do
+  local displaced = {}
+  for i, id in ipairs(values.sorted_keys(ledger.records)) do
     displaced[i] = ledger.records[id]
   end
   return displaced[1]

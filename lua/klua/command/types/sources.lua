@@ -3,12 +3,10 @@ local core = require "klua.native.core"
 local discovery = require "klua.client.discovery"
 local errors = require "klua.base.errors"
 local load_crds = require("klua.crd.load").load_crds
-local task = require "klua.native.task"
+local settling = require "klua.resource.settling"
+local values = require "klua.base.values"
 
 local sources = {}
-
--- A new CRD reaches OpenAPI about a second after discovery.
-local PATIENCE, RETRY_INTERVAL = 3, 0.25
 
 ---Every served version of the CRDs in these files and folders.
 ---@param paths string[]
@@ -38,11 +36,10 @@ end
 ---@param path string
 ---@return table?
 local function fetch(client, path)
-  local fetched, result = pcall(client.request, client, "GET", path)
-  if not fetched and not (errors.reason(result) and (result.code == 404 or result.code == 503)) then
-    error(result, 0)
-  end
-  return fetched and type(result) == "table" and result or nil
+  local document = errors.catch(function(err)
+    return err.code == 404 or err.code == 503
+  end, client.request, client, "GET", path)
+  return type(document) == "table" and document or nil
 end
 
 ---@param components table<string, table>
@@ -66,7 +63,7 @@ end
 local function own_names(client, api_version, resource)
   local names = {}
   for _, name in ipairs { resource.name, resource.kind, table.unpack(resource.shortNames or {}) } do
-    local R = discovery.find(client, { text = name })
+    local R = discovery.find(client, name)
     if R and R.api_version == api_version and R.kind == resource.kind then
       names[#names + 1] = name
     end
@@ -110,19 +107,22 @@ end
 function sources.cluster(client)
   local groups = client:request("GET", "/apis").groups
   table.insert(groups, 1, { name = "", versions = { { version = "v1" } } })
-  local all, patience = {}, PATIENCE
+  local all, deadline = {}, nil
   for _, group in ipairs(groups) do
     for _, served in ipairs(group.versions) do
-      local kinds, missing = served_kinds(client, group.name, served.version)
-      while missing[1] and patience > 0 do
-        task.sleep(RETRY_INTERVAL)
-        patience = patience - RETRY_INTERVAL
+      local kinds, missing
+      local function is_complete()
         kinds, missing = served_kinds(client, group.name, served.version)
+        return #missing == 0
+      end
+      if not is_complete() then
+        deadline = deadline or core.now() + settling.PATIENCE
+        settling.retry(deadline, is_complete)
       end
       if missing[1] then
         core.warn("left out, as the server gives no schema: " .. table.concat(missing, ", "))
       end
-      table.move(kinds, 1, #kinds, #all + 1, all)
+      values.append(all, kinds)
     end
   end
   return all

@@ -58,10 +58,9 @@ local function check_from(path)
   local text = sys.read(path, SCRIPT_MAX_SIZE):gsub("^\xEF\xBB\xBF", "")
   local source = PRELUDE .. text
   return function(obj)
-    local ok, result = pcall(sandbox.run, source, "@" .. path, { obj = plain(obj) }, TIME_LIMIT)
-    if not ok and errors.reason(result) == "Cancelled" then
-      error(result, 0)
-    elseif not ok then
+    local ok, result =
+      errors.pcall(sandbox.run, source, "@" .. path, { obj = plain(obj) }, TIME_LIMIT)
+    if not ok then
       return "Unknown", "its health script failed: " .. tostring(result.message or result)
     end
     result = type(result) == "table" and result or {}

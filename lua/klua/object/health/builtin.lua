@@ -1,5 +1,5 @@
 -- The health of the kinds that Kubernetes ships, and of custom resources by the usual conditions.
-local address = require "klua.resource.address"
+local identity = require "klua.object.identity"
 local native_resource = require "klua.native.resource"
 local signals = require "klua.object.health.signals"
 
@@ -176,9 +176,9 @@ end
 local function custom_resource_definition(obj, ...)
   local refused = condition_is(obj, "NamesAccepted", "False")
   local unestablished = condition_is(obj, "Established", "False")
-  refused = refused
-    or unestablished and unestablished.reason ~= "Installing" and unestablished
-    or nil
+  if not refused and unestablished and unestablished.reason ~= "Installing" then
+    refused = unestablished
+  end
   if refused then
     return "Degraded", describe(refused)
   end
@@ -232,7 +232,7 @@ end
 ---@return string group_kind
 ---@return string group
 function builtin.group_kind(obj)
-  local group = address.split_api_version(obj.apiVersion)
+  local group = identity.split_api_version(obj.apiVersion)
   return group == "" and obj.kind or group .. "/" .. obj.kind, group
 end
 

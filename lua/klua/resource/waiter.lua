@@ -1,0 +1,215 @@
+-- Waits for one object or many, with one watch for each type and namespace.
+local address = require "klua.resource.address"
+local core = require "klua.native.core"
+local errors = require "klua.base.errors"
+local identity = require "klua.object.identity"
+local native_watch = require "klua.native.watch"
+local progress = require "klua.base.progress"
+local selector = require "klua.object.selector"
+local values = require "klua.base.values"
+local watching = require "klua.resource.watch"
+
+local waiter = {}
+
+local DEFAULT_TIMEOUT = 300
+local MOST_WATCHES = 64
+-- How soon a watch notices that another has met a failure.
+local TICK = 0.25
+local SHOW_PROGRESS_AFTER = 1
+
+---@class klua.Awaited
+---@field target klua.Address With a uid, no other object of that name counts.
+---@field object? klua.Object As last seen. One that is given is judged before any watch starts.
+---@field settled? boolean
+---@field why? string What the judge said last.
+---@field error? klua.Error
+
+---Says "met", "failed" or "pending", and why. The object is nil when there is none.
+---@alias klua.WaitJudge fun(obj?: klua.Object, awaited: klua.Awaited): string, string?
+
+---@class klua.Wait
+---@field wanted string Such as "health".
+---@field judge klua.WaitJudge
+---@field deadline? number Without one, the wait sets the default once it has to watch.
+---@field all_namespaces? boolean One watch may serve them all.
+---@field started? number
+---@field left? integer
+---@field has_failed? boolean
+---@field line? klua.Progress
+
+---@param wait klua.Wait
+---@param awaited klua.Awaited
+---@param err? klua.Error
+local function settle(wait, awaited, err)
+  awaited.settled, awaited.error, wait.left = true, err, wait.left - 1
+  wait.has_failed = wait.has_failed or err ~= nil
+end
+
+---@param wait klua.Wait
+---@param awaited klua.Awaited
+---@param obj? klua.Object
+local function observe(wait, awaited, obj)
+  local uid = awaited.target.uid
+  if obj and uid and obj.metadata.uid ~= uid then
+    obj = nil
+  end
+  local verdict, why = wait.judge(obj, awaited)
+  awaited.object, awaited.why = obj, why
+  if verdict == "failed" then
+    settle(wait, awaited, address.failure(awaited.target, "Failed", why or "failed"))
+  elseif verdict == "met" then
+    settle(wait, awaited)
+  end
+end
+
+---@param wait klua.Wait
+---@param group klua.Awaited[]
+---@return klua.Watch
+local function open(wait, group)
+  local first = group[1].target
+  local is_alone = #group == 1
+  local collection = address.with(first, {
+    name = false,
+    subresource = false,
+    namespace = (is_alone or not wait.all_namespaces) and first.namespace,
+    fields = is_alone and selector.fields { ["metadata.name"] = first.name },
+    deadline = wait.deadline,
+  })
+  return watching.open(collection, {})
+end
+
+---Judges each change, until the group has settled, any object has failed, or the time is up.
+---@param wait klua.Wait
+---@param group klua.Awaited[] Of one type.
+local function follow(wait, group)
+  local pending, exists = {}, {}
+  for _, awaited in ipairs(group) do
+    pending[address.key(awaited.target)] = awaited
+  end
+  local function see(key, obj)
+    observe(wait, pending[key], obj)
+    if pending[key].settled then
+      pending[key] = nil
+    end
+  end
+
+  local watch <close>, err = errors.catch(errors.any, open, wait, group)
+  local function receive()
+    return { watching.receive(watch, math.min(wait.deadline, core.now() + TICK)) }
+  end
+  while not (err or wait.has_failed) and next(pending) and core.now() < wait.deadline do
+    local received
+    received, err = errors.catch(errors.any, receive)
+    local event, obj = table.unpack(received or {})
+    if event == "SYNCED" then
+      for key in pairs(pending) do
+        if not exists[key] then
+          see(key, nil)
+        end
+      end
+    elseif event and pending[identity.key(obj)] then
+      local key = identity.key(obj)
+      exists[key] = event ~= "DELETED"
+      see(key, exists[key] and obj or nil)
+    end
+    local _, one = next(pending)
+    if one and core.now() >= wait.started + SHOW_PROGRESS_AFTER then
+      local state = native_watch.trouble(watch) or one.why or "no answer yet"
+      local format = "waiting for %s of %d: %s: %s (%d s)"
+      local waited = (core.now() - wait.started) // 1
+      wait.line:update(format:format(wait.wanted, wait.left, one.target.object, state, waited))
+    end
+  end
+
+  local trouble = watch and native_watch.trouble(watch)
+  for _, awaited in pairs(pending) do
+    if err and err.reason ~= "Timeout" then
+      return settle(wait, awaited, err)
+    elseif trouble then
+      awaited.why = ("%s; %s"):format(awaited.why or "nothing", trouble)
+    end
+  end
+end
+
+---@param awaited klua.Awaited
+---@return boolean
+local function is_pending(awaited)
+  return not awaited.settled
+end
+
+---Returns once all are met, one has failed, or the time is up. What has not worked has an `error`.
+---@param list klua.Awaited[]
+---@param wait klua.Wait
+function waiter.wait(list, wait)
+  wait.started, wait.left = core.now(), #list
+  for _, awaited in ipairs(list) do
+    if awaited.object then
+      observe(wait, awaited, awaited.object)
+    end
+  end
+  if wait.left == 0 or wait.has_failed then
+    return
+  end
+  wait.deadline = wait.deadline or wait.started + DEFAULT_TIMEOUT
+  local line <close> = progress.start()
+  wait.line = line
+  local groups = values.groups(values.filter(list, is_pending), function(awaited)
+    local target = awaited.target
+    local is_divided = target.resource.namespaced and not wait.all_namespaces
+    return ("%s %s"):format(target.resource, is_divided and target.namespace)
+  end)
+  if #groups == 1 then
+    follow(wait, groups[1])
+  else
+    require("klua.base.map").map(groups, function(group)
+      follow(wait, group)
+    end, { concurrency = MOST_WATCHES })
+  end
+  for _, awaited in ipairs(wait.has_failed and {} or values.filter(list, is_pending)) do
+    local format = "timed out after %.3g s waiting for %s; last seen: %s"
+    local message = format:format(core.now() - wait.started, wait.wanted, awaited.why or "nothing")
+    awaited.error = address.failure(awaited.target, "Timeout", message)
+  end
+end
+
+---`wait`, which raises the first error.
+---@param list klua.Awaited[]
+---@param wait klua.Wait
+function waiter.insist(list, wait)
+  waiter.wait(list, wait)
+  for _, awaited in ipairs(list) do
+    if awaited.error then
+      error(awaited.error)
+    end
+  end
+end
+
+---Without a uid, the first object that is seen is the one that has to go.
+---@type klua.WaitJudge
+function waiter.is_gone(obj, awaited)
+  if not obj then
+    return "met"
+  end
+  awaited.target = address.with(awaited.target, { uid = obj.metadata.uid })
+  local finalizers = table.concat(obj.metadata.finalizers or {}, ", ")
+  if not obj.metadata.deletionTimestamp then
+    return "pending", "it exists, and is not being deleted"
+  end
+  return "pending",
+    finalizers == "" and "it is being deleted" or "held by the finalizers " .. finalizers
+end
+
+---@param targets klua.Address[]
+---@param deadline? number
+---@param all_namespaces? boolean
+function waiter.until_gone(targets, deadline, all_namespaces)
+  local list = {}
+  for position, target in ipairs(targets) do
+    list[position] = { target = target }
+  end
+  local wait = { wanted = "deletion", judge = waiter.is_gone, deadline = deadline }
+  wait.all_namespaces = all_namespaces
+  waiter.insist(list, wait)
+end
+
+return waiter
