@@ -220,7 +220,7 @@ end
 ---@param verb string
 ---@param path string
 ---@param opts table Checked options.
----@return klua.Address
+---@return table target An address without `resource`.
 function address.of_path(client, verb, path, opts)
   return {
     client = client,
@@ -230,7 +230,7 @@ function address.of_path(client, verb, path, opts)
     dry_run = opts.dry_run,
     managed_fields = opts.managed_fields,
     deadline = options.deadline(opts),
-  } --[[@as klua.Address]]
+  }
 end
 
 return address
