@@ -2,6 +2,7 @@
 local errors = require "klua.base.errors"
 local json = require "klua.native.json"
 local options = require "klua.base.options"
+local reference = require "klua.schema.reference"
 local text = require "klua.base.text"
 local values = require "klua.base.values"
 
@@ -17,8 +18,7 @@ local function resolve(schema, components)
   if type(schema) ~= "table" then
     return ANY
   end
-  local reference = schema["$ref"] or values.dig(schema, "allOf", 1, "$ref")
-  local target = type(reference) == "string" and components[reference:match "[^/]*$"]
+  local target = components[reference(schema)]
   return target and options.merge(target, schema) or schema
 end
 

@@ -65,12 +65,17 @@ static void keep_tree(schema *s, json *parent, const char *key, const json *tree
   s->failed = !charge(s, json_cost(tree)) || !json_add(parent, key, json_copy(tree));
 }
 
-static const char *component_name(const char *reference) {
-  return reference && strchr(reference, '/') ? strrchr(reference, '/') + 1 : NULL;
+/* The server wraps a reference as allOf: [{$ref}]. Beside a type, allOf only adds conditions. */
+const char *schema_reference(const json *source) {
+  const char *reference = json_get_text(source, "$ref");
+  if (!reference && !json_get(source, "type"))
+    reference = json_get_text(json_first(json_get(source, "allOf")), "$ref");
+  const char *slash = reference ? strrchr(reference, '/') : NULL;
+  return slash ? slash + 1 : NULL;
 }
 
 static void keep_references(schema *s, const json *node, const json *components, json *kept) {
-  const char *name = text_is(json_key(node), "$ref") ? component_name(json_text(node)) : NULL;
+  const char *name = schema_reference(node);
   if (name && !json_get(kept, name) && json_get(components, name))
     keep_tree(s, kept, name, json_get(components, name));
   JSON_EACH (child, node)
@@ -204,12 +209,10 @@ static schema_node *referenced(schema *s, const char *name) {
   return NULL;
 }
 
-/* The server wraps a reference as allOf: [{$ref}]. */
 static schema_node *compile(schema *s, const json *source, bool builtin) {
   if (json_type_of(source) != JSON_OBJECT || s->failed)
     return NULL;
-  const json *holder = json_get(source, "$ref") ? source : json_first(json_get(source, "allOf"));
-  const char *name = component_name(json_get_text(holder, "$ref"));
+  const char *name = schema_reference(source);
   schema_node *node = name ? referenced(s, name) : NULL;
   if (!node && (node = allocate(s, sizeof *node)))
     compile_into(s, node, source, builtin);

@@ -24,6 +24,8 @@ schema *schema_new(const json *root, const json *components, const schema_traits
 void schema_free(schema *s);
 /* The copies, as {root, components}. */
 const json *schema_source(const schema *s);
+/* The name of the component that an OpenAPI schema stands for, or NULL. */
+const char *schema_reference(const json *source);
 
 typedef enum schema_mode {
   SCHEMA_CREATE,

@@ -1,5 +1,6 @@
 #include "data/schema/shape.h"
 
+#include "data/schema/schema.h"
 #include "data/text.h"
 
 #define METADATA_ARRAYS "finalizers ownerReferences managedFields"
@@ -14,29 +15,23 @@ typedef struct position {
   bool is_array;
 } position;
 
-/* The server wraps a reference as allOf: [{$ref}]. */
-static const json *follow(const json *schema, const json *components) {
-  for (int hops = 0; hops < MOST_REFERENCE_HOPS && !json_get(schema, "type"); hops++) {
-    const json *holder = json_get(schema, "$ref") ? schema : json_first(json_get(schema, "allOf"));
-    const char *reference = json_get_text(holder, "$ref");
-    if (!reference || !strchr(reference, '/'))
-      break;
-    schema = json_get(components, strrchr(reference, '/') + 1);
-  }
-  return schema;
+static const json *follow(const json *source, const json *components) {
+  for (int hops = 0; hops < MOST_REFERENCE_HOPS && schema_reference(source); hops++)
+    source = json_get(components, schema_reference(source));
+  return source;
 }
 
-static position enter(const json *schema, bool inside_free_form, const shape_rules *rules) {
-  schema = follow(schema, rules->components);
-  if (json_type_of(schema) != JSON_OBJECT)
+static position enter(const json *source, bool inside_free_form, const shape_rules *rules) {
+  source = follow(source, rules->components);
+  if (json_type_of(source) != JSON_OBJECT)
     return (position){.free_form = inside_free_form};
-  bool declares_content = json_get(schema, "properties") || json_get(schema, "items") ||
-                          json_type_of(json_get(schema, "additionalProperties")) == JSON_OBJECT;
+  bool declares_content = json_get(source, "properties") || json_get(source, "items") ||
+                          json_type_of(json_get(source, "additionalProperties")) == JSON_OBJECT;
   return (position){
-      .schema = schema,
+      .schema = source,
       .free_form = !declares_content ||
-                   json_is_true(json_get(schema, "x-kubernetes-preserve-unknown-fields")),
-      .is_array = text_is(json_get_text(schema, "type"), "array"),
+                   json_is_true(json_get(source, "x-kubernetes-preserve-unknown-fields")),
+      .is_array = text_is(json_get_text(source, "type"), "array"),
   };
 }
 

@@ -2,6 +2,7 @@
 --
 -- Every class extends `table`. The language server compares classes by name, and would otherwise
 -- refuse a value that is copied between two places of the same shape.
+local reference = require "klua.schema.reference"
 local text = require "klua.command.types.text"
 
 local SCALARS = { boolean = "boolean", integer = "integer", number = "number", string = "string" }
@@ -30,15 +31,6 @@ local function sorted_keys(map)
   end
   table.sort(keys)
   return keys
-end
-
----The name of the component that a schema refers to.
----@param schema table
----@return string?
-local function reference(schema)
-  local wrapped = not schema.type and table_or_empty(schema.allOf)[1]
-  local ref = schema["$ref"] or table_or_empty(wrapped)["$ref"]
-  return type(ref) == "string" and ref:match "[^/]*$" or nil
 end
 
 ---The properties that a script has to give: required, and without a default.
