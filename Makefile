@@ -23,7 +23,7 @@ MODULE_SOURCES := $(sort $(shell find $(addprefix runtime/,data net kube task) b
 LUA_SOURCES := $(sort $(shell find lua/klua lua/meta -name '*.lua'))
 MODULE_OBJECTS := $(MODULE_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/embedded.o
 LIBRARY_OBJECTS := $(MODULE_OBJECTS) $(patsubst %.c,$(BUILD)/%.o,$(wildcard runtime/host/*.c))
-COMMAND_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard runtime/cli/*.c))
+COMMAND_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard runtime/cli/*.c) runtime/data/duration.c)
 SONAME := libklua.so.$(ABI_VERSION)
 
 .PHONY: all clean

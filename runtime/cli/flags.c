@@ -1,5 +1,7 @@
 #include "cli/flags.h"
 
+#include "data/duration.h"
+
 #include <ctype.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -86,57 +88,37 @@ __attribute__((format(printf, 1, 2))) static bool refuse(const char *format, ...
   return false;
 }
 
-typedef struct unit {
-  const char *name;
-  double factor;
-} unit;
+static bool set_duration(const flag *which, double *target, const char *value) {
+  duration time;
+  bool ok = duration_parse(value, DURATION_FLAG, &time);
+  *target = ok ? (double)time.seconds + (double)time.nanoseconds / 1e9 : 0;
+  return *target > 0 || refuse("%s needs a time above 0, such as 500ms, 2s or 1m30s, not '%s'",
+                               which->name, value);
+}
 
-/* A sum of numbers with units, such as 1h30m, or one bare number. Negative if it is neither. */
-static double parse_amount(const char *text, const unit *units) {
+/* Bare bytes, or a sum such as 1G512M, where M may also be Mi, MB or MiB. 0 if it is neither. */
+static double parse_size(const char *text) {
+  static const char units[] = "KMG";
   double total = 0;
   for (const char *rest = text; *rest;) {
     char *end;
     double number = strtod(rest, &end);
     if (end == rest || end != rest + strspn(rest, "0123456789."))
-      return -1;
-    if (rest == text && !*end)
-      return number;
-    size_t size = strcspn(end, "0123456789.");
-    const unit *u = units;
-    while (u->name && (strlen(u->name) != size || strncasecmp(u->name, end, size) != 0))
-      u++;
-    if (!u->name)
-      return -1;
-    total += number * u->factor;
-    rest = end + size;
+      return 0;
+    if (!*end)
+      return rest == text ? number : 0;
+    const char *unit = strchr(units, toupper((unsigned char)*end));
+    rest = end + 1 + strcspn(end + 1, "0123456789.");
+    size_t size = (size_t)(rest - end - 1);
+    if (!unit || (strncasecmp(end + 1, "iB", size) != 0 && strncasecmp(end + 1, "B", size) != 0))
+      return 0;
+    total += number * (1024 << 10 * (unit - units));
   }
   return total;
 }
 
-static bool set_duration(const flag *which, double *target, const char *value) {
-  static const unit units[] = {{"ms", 0.001}, {"s", 1}, {"m", 60}, {"h", 3600}, {0}};
-  *target = parse_amount(value, units);
-  return *target > 0 || refuse("%s needs a time above 0, such as 500ms, 2s or 1m30s, not '%s'",
-                               which->name, value);
-}
-
 static bool set_size(const flag *which, size_t *target, const char *value) {
-  static const unit units[] = {
-      {"K", 1 << 10},
-      {"Ki", 1 << 10},
-      {"KB", 1 << 10},
-      {"KiB", 1 << 10},
-      {"M", 1 << 20},
-      {"Mi", 1 << 20},
-      {"MB", 1 << 20},
-      {"MiB", 1 << 20},
-      {"G", 1 << 30},
-      {"Gi", 1 << 30},
-      {"GB", 1 << 30},
-      {"GiB", 1 << 30},
-      {0},
-  };
-  double bytes = parse_amount(value, units);
+  double bytes = parse_size(value);
   if (bytes < 1 << 20 || bytes > (double)(SIZE_MAX / 2))
     return refuse("%s needs a size of 1M or more, such as 64M, not '%s'", which->name, value);
   *target = (size_t)bytes;

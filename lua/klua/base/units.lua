@@ -1,27 +1,14 @@
 -- klua.quantity and klua.duration. Both compute on decimal digits, so "0.1Gi" rounds only once.
+local clock = require "klua.native.clock"
 local errors = require "klua.base.errors"
 
 local units = {}
 
 local LONGEST_TEXT = 100
-local NANOSECONDS = 1000000000
 
 local POWERS_OF_TEN =
   { n = -9, u = -6, m = -3, [""] = 0, k = 3, M = 6, G = 9, T = 12, P = 15, E = 18 }
 local POWERS_OF_1024 = { Ki = 1, Mi = 2, Gi = 3, Ti = 4, Pi = 5, Ei = 6 }
-
-local NANOSECONDS_IN = {
-  ns = 1,
-  us = 1000,
-  ["\u{B5}s"] = 1000,
-  ["\u{3BC}s"] = 1000,
-  ms = 1000000,
-  s = NANOSECONDS,
-  m = 60 * NANOSECONDS,
-  h = 3600 * NANOSECONDS,
-  d = 86400 * NANOSECONDS,
-  w = 604800 * NANOSECONDS,
-}
 
 ---@param digits string
 ---@param factor integer
@@ -69,27 +56,8 @@ end
 ---@param text string
 ---@return number?
 local function parse_duration(text)
-  local sign, rest = text:match "^([+-]?)(.*)$"
-  if rest == "0" then
-    return 0
-  end
-  local seconds, nanoseconds = 0, 0
-  repeat
-    local whole, fraction, unit, after = rest:match "^(%d*)%.?(%d*)([^%d.]*)(.*)$"
-    if whole .. fraction == "" or not NANOSECONDS_IN[unit] then
-      return nil
-    end
-    local digits = ("0"):rep(9 + #fraction) .. multiply(whole .. fraction, NANOSECONDS_IN[unit])
-    local point = #digits - #fraction - 9
-    seconds = seconds + to_number(digits:sub(1, point), 0)
-    nanoseconds = nanoseconds + to_number(digits:sub(point + 1, point + 9), 0)
-    if seconds < 0 or seconds > 2 ^ 53 then
-      return nil
-    end
-    rest = after
-  until rest == ""
-  local total = ("%d%09d"):format(seconds + nanoseconds // NANOSECONDS, nanoseconds % NANOSECONDS)
-  return (sign == "-" and -1 or 1) * to_number(total, -9)
+  local sign, seconds, nanoseconds = clock.parse_duration(text)
+  return sign and sign * to_number(("%d%09d"):format(seconds, nanoseconds), -9)
 end
 
 ---@param parse fun(text: string): number?

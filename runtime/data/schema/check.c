@@ -1,4 +1,5 @@
 /* Validation by a schema's keywords, with the server's reasons and messages. */
+#include "data/duration.h"
 #include "data/schema/node.h"
 #include "data/text.h"
 
@@ -125,6 +126,8 @@ static void check_pattern(schema_pass *p, schema_node *node, const schema_path *
 static void check_format(schema_pass *p, schema_node *node, const schema_path *at) {
   const schema_format *format = node->format;
   const char *text = json_text(at->value);
+  if (text_is(format->name, "duration") && duration_parse(text, DURATION_GO, &(duration){0}))
+    return;
   if ((!format->pattern || schema_match(p, &node->format_pattern, text) == PATTERN_OK) &&
       (!format->test || format->test(text)))
     return;

@@ -165,8 +165,9 @@ static const schema_format custom_formats[] = {
     {"creditcard", NULL, is_card_number},
     {"date", DATE "$", is_real_day},
     {"date-time", "(?i)" DATE "t" CLOCK "(.\\d+)?(z|[+-]\\d\\d:\\d\\d)(t|$)", is_real_day},
+    /* A number and a unit anywhere in the text. check_format also takes what Go would. */
     {"duration",
-     "^[+-]?(0|(" DECIMAL "(ns|us|\u00B5s|\u03BCs|ms|s|m|h))+)$|(?i)\\d\\s*"
+     "(?i)\\d\\s*"
      "((ns|us|\u00B5s|ms|s|m|h|hr|d|w|wk)([^a-z\u00B5]|$)|nano|micro|milli|sec|min|hour|day|week)",
      NULL},
     {"email", "^[ \\t]*(" MAILBOX "|" DISPLAY_NAME "<" MAILBOX ">)[ \\t]*(\\(.*\\)[ \\t]*)?$",
