@@ -1,18 +1,15 @@
 /* A plain GET for klua.native.sys. It knows nothing of clusters or their credentials. */
 #include "data/text.h"
 #include "kube/config/proxy.h"
+#include "net/url.h"
 #include "sys/sys.h"
-
-#include <curl/curl.h>
 
 #define DEFAULT_TIMEOUT_S 60.0
 enum { DEFAULT_SIZE_LIMIT = 64 << 20, MAX_REDIRECTS = 10 };
 enum { OPTIONS_SLOT = 2, FETCH_SLOT };
 
 typedef struct fetch {
-  CURLU *location;
-  char *url;
-  char *shown; /* the URL without its password and query, which may be secret */
+  buffer url, shown; /* the first URL is shown, without its password and query */
   transfer *transfer;
   buffer body, proxy;
   size_t size_limit;
@@ -25,9 +22,8 @@ typedef struct fetch {
 static int fetch_release(lua_State *L) {
   fetch *f = lua_touserdata(L, 1);
   transfer_free(f->transfer);
-  curl_url_cleanup(f->location);
-  curl_free(f->url);
-  curl_free(f->shown);
+  buffer_free(&f->url);
+  buffer_free(&f->shown);
   buffer_free(&f->body);
   buffer_free(&f->proxy);
   wait_list_close(&f->waiters);
@@ -35,8 +31,12 @@ static int fetch_release(lua_State *L) {
   return 0;
 }
 
+static const char *shown(const fetch *f) {
+  return f->shown.size ? f->shown.data : "the URL";
+}
+
 static _Noreturn void give_up(lua_State *L, const fetch *f, const char *reason, const char *cause) {
-  failure_raise(L, reason, "cannot fetch %s: %s", f->shown ? f->shown : "the URL", cause);
+  failure_raise(L, reason, "cannot fetch %s: %s", shown(f), cause);
 }
 
 static http_flow take_body(void *user, const char *bytes, size_t size) {
@@ -47,45 +47,35 @@ static http_flow take_body(void *user, const char *bytes, size_t size) {
   return f->too_large || f->body.failed ? HTTP_ABORT : HTTP_TAKEN;
 }
 
-static void remember_shown(fetch *f) {
-  CURLU *bare = curl_url_dup(f->location);
-  if (!bare)
-    return;
-  curl_url_set(bare, CURLUPART_USER, NULL, 0);
-  curl_url_set(bare, CURLUPART_PASSWORD, NULL, 0);
-  curl_url_set(bare, CURLUPART_QUERY, NULL, 0);
-  curl_url_get(bare, CURLUPART_URL, &f->shown, 0);
-  curl_url_cleanup(bare);
-}
-
-/* `url` may be relative to the present location. */
-static void move_to(lua_State *L, fetch *f, const char *url) {
-  bool was_secure = f->url && text_starts_with(f->url, "https:");
-  curl_free(f->url);
-  f->url = NULL;
-  CURLUcode code = curl_url_set(f->location, CURLUPART_URL, url, 0);
-  if (code || (code = curl_url_get(f->location, CURLUPART_URL, &f->url, 0)))
-    give_up(L, f, "Invalid", curl_url_strerror(code));
-  if (!f->shown)
-    remember_shown(f);
-  if (was_secure && !text_starts_with(f->url, "https:"))
+/* `target` may be relative to the present URL. */
+static void move_to(lua_State *L, fetch *f, const char *target) {
+  bool was_secure = text_starts_with(buffer_text(&f->url), "https:");
+  const char *problem = url_follow(&f->url, target);
+  if (f->url.failed)
+    binding_raise_no_memory(L);
+  if (problem)
+    give_up(L, f, "Invalid", problem);
+  url u;
+  if (!f->redirects && url_parse(&u, f->url.data))
+    buffer_format(&f->shown, "%s://%s%s%s%s", u.scheme, u.host, *u.port ? ":" : "", u.port, u.path);
+  if (was_secure && !text_starts_with(f->url.data, "https:"))
     give_up(L, f, "Failed", "it redirects to a URL that is not https");
-  if (!text_starts_with(f->url, "https:") && !text_starts_with(f->url, "http:"))
+  if (!text_starts_with(f->url.data, "https:") && !text_starts_with(f->url.data, "http:"))
     give_up(L, f, "Invalid", "only http and https are supported");
 }
 
-static void start(lua_State *L, fetch *f, const char *url) {
-  move_to(L, f, url);
+static void start(lua_State *L, fetch *f, const char *target) {
+  move_to(L, f, target);
   transfer_free(f->transfer);
   f->transfer = NULL;
   buffer_truncate(&f->body, 0);
   buffer_truncate(&f->proxy, 0);
-  if (!proxy_from_environment(f->url, &f->proxy))
+  if (!proxy_from_environment(f->url.data, &f->proxy))
     give_up(L, f, "Config", "HTTPS_PROXY or HTTP_PROXY does not hold a proxy's URL");
   const char *token = f->redirects ? NULL : binding_text_field(L, OPTIONS_SLOT, "token");
   http_request request = {
       .method = "GET",
-      .url = f->url,
+      .url = f->url.data,
       .route = {.proxy = f->proxy.data, .ca_pem = binding_text_field(L, OPTIONS_SLOT, "ca")},
       .headers = lua_pushfstring(L, "User-Agent: klua/" KLUA_VERSION "\nAuthorization:%s%s\n",
                                  token ? " Bearer " : "", token ? token : ""),
@@ -116,7 +106,7 @@ static void check_outcome(lua_State *L, const fetch *f) {
 static _Noreturn void raise_status(lua_State *L, const fetch *f, int code) {
   fault refusal = {0};
   fault_set(&refusal, code == 404 ? "NotFound" : "Failed",
-            "cannot fetch %s: the server answered HTTP %d", f->shown ? f->shown : "the URL", code);
+            "cannot fetch %s: the server answered HTTP %d", shown(f), code);
   refusal.code = code;
   binding_raise(L, &refusal);
 }
@@ -148,7 +138,7 @@ static int fetch_finish(lua_State *L, int status, lua_KContext unused) {
 int sys_fetch(lua_State *L) {
   static const binding_type type = {
       .name = "klua.Fetch", .release = fetch_release, .closable = true};
-  const char *url = sys_check_text(L, 1, "a URL");
+  const char *target = sys_check_text(L, 1, "a URL");
   lua_settop(L, OPTIONS_SLOT);
   fetch *f = binding_new(L, &type, sizeof *f, 0);
   lua_toclose(L, FETCH_SLOT);
@@ -156,8 +146,6 @@ int sys_fetch(lua_State *L) {
   f->body.budget = context_of(L)->budget;
   f->size_limit = (size_t)binding_number_field(L, OPTIONS_SLOT, "max_size", DEFAULT_SIZE_LIMIT);
   f->deadline = loop_now() + binding_number_field(L, OPTIONS_SLOT, "timeout", DEFAULT_TIMEOUT_S);
-  if (!(f->location = curl_url()))
-    binding_raise_no_memory(L);
-  start(L, f, url);
+  start(L, f, target);
   return fetch_finish(L, LUA_OK, 0);
 }

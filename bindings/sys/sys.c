@@ -1,5 +1,5 @@
 /* klua.native.sys: the only way from the library's Lua files to the system. This file has the
- * environment, the terminal and ports; the rest is in sys_*.c. */
+ * environment, the terminal and ports; the rest is in the files beside it. */
 #include "sys/sys.h"
 
 #include <errno.h>

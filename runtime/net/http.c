@@ -1,5 +1,7 @@
 #include "net/http.h"
 
+#include "data/text.h"
+
 #include <curl/curl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -257,31 +259,27 @@ static bool append_line(struct curl_slist **list, const char *prefix, const char
 #define SET(option, value) (ok &= curl_easy_setopt(t->easy, CURLOPT_##option, value) == CURLE_OK)
 #define PEM(text) (&(struct curl_blob){(void *)(text), strlen(text), CURL_BLOB_COPY})
 
-static bool is_set(const char *text) {
-  return text && *text;
-}
-
 static bool set_route(transfer *t, const http_route *route) {
   bool ok = true;
   SET(PROXY, route->proxy ? route->proxy : "");
   SET(NOPROXY, "");
   SET(SUPPRESS_CONNECT_HEADERS, 1L);
   SET(SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
-  if (is_set(route->connect_to)) {
+  if (text_is_set(route->connect_to)) {
     ok &= append_line(&t->connect_to, "::", route->connect_to, strlen(route->connect_to));
     SET(CONNECT_TO, t->connect_to);
   }
-  if (is_set(route->ca_pem) || route->insecure) {
+  if (text_is_set(route->ca_pem) || route->insecure) {
     SET(CAINFO, NULL);
     SET(CAPATH, NULL);
   }
-  if (is_set(route->ca_pem))
+  if (text_is_set(route->ca_pem))
     SET(CAINFO_BLOB, PEM(route->ca_pem));
   if (route->insecure) {
     SET(SSL_VERIFYPEER, 0L);
     SET(SSL_VERIFYHOST, 0L);
   }
-  if (is_set(route->certificate_pem) && is_set(route->key_pem)) {
+  if (text_is_set(route->certificate_pem) && text_is_set(route->key_pem)) {
     SET(SSLCERT_BLOB, PEM(route->certificate_pem));
     SET(SSLKEY_BLOB, PEM(route->key_pem));
     SET(KEYPASSWD, ""); /* or OpenSSL asks on the terminal */

@@ -31,3 +31,21 @@ bool url_parse(url *out, const char *text) {
 const char *url_port(const url *u) {
   return u->port[0] ? u->port : strcmp(u->scheme, "https") == 0 ? "443" : "80";
 }
+
+const char *url_follow(buffer *location, const char *reference) {
+  CURLU *parsed = curl_url();
+  char *text = NULL;
+  CURLUcode code = parsed ? CURLUE_OK : CURLUE_OUT_OF_MEMORY;
+  if (!code && location->size)
+    code = curl_url_set(parsed, CURLUPART_URL, location->data, 0);
+  if (!code)
+    code = curl_url_set(parsed, CURLUPART_URL, reference, 0);
+  if (!code)
+    code = curl_url_get(parsed, CURLUPART_URL, &text, 0);
+  buffer_truncate(location, 0);
+  buffer_add_text(location, code ? "" : text);
+  location->failed |= code == CURLUE_OUT_OF_MEMORY;
+  curl_free(text);
+  curl_url_cleanup(parsed);
+  return code ? curl_url_strerror(code) : NULL;
+}

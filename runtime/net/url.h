@@ -1,7 +1,7 @@
 /* Taking URLs apart. */
 #pragma once
 
-#include <stdbool.h>
+#include "data/buffer.h"
 
 typedef struct url {
   char scheme[16];
@@ -14,3 +14,6 @@ typedef struct url {
 bool url_parse(url *out, const char *text);
 /* The port that is dialled. */
 const char *url_port(const url *u);
+/* Moves `location`, which may be empty, to a URL that may be relative to it. Returns why it cannot,
+ * or NULL. */
+const char *url_follow(buffer *location, const char *reference);
