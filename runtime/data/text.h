@@ -47,3 +47,7 @@ static inline bool text_starts_with(const char *text, const char *prefix) {
 
 /* Whether `word` is one of the space-separated `words`. */
 bool text_has_word(const char *words, const char *word);
+
+/* Copies as much of `text` as fits, with control characters other than newline and tab as \xNN.
+ * Returns how many bytes of `text` it used. `out` holds at least 16 bytes and ends in a NUL. */
+size_t copy_printable(char *out, size_t capacity, const char *text, size_t size);

@@ -1,5 +1,6 @@
 #include "task/context.h"
 
+#include "data/text.h"
 #include "task/failure.h"
 
 #include <errno.h>
@@ -86,20 +87,4 @@ bool context_can_show_progress(const context *c) {
 void context_show_progress(context *c, const char *text) {
   fprintf(stderr, ERASE_LINE "%s", text);
   c->progress_shown = *text != '\0';
-}
-
-size_t copy_printable(char *out, size_t capacity, const char *text, size_t size) {
-  size_t used = 0, written = 0;
-  for (; used < size && written + sizeof "\\xNN" <= capacity; used++) {
-    unsigned char c = (unsigned char)text[used];
-    bool c1_control = c == 0xC2 && used + 1 < size && (text[used + 1] & 0xE0) == 0x80;
-    if (c1_control)
-      c = (unsigned char)text[++used];
-    if (c1_control || c == 0x7F || (c < 0x20 && c != '\n' && c != '\t'))
-      written += (size_t)snprintf(out + written, capacity - written, "\\x%02x", c);
-    else
-      out[written++] = (char)c;
-  }
-  out[written] = '\0';
-  return used;
 }

@@ -8,8 +8,6 @@
 
 /* Registry key of the function that loads the library's own modules, private ones included. */
 #define LIBRARY_REQUIRE_KEY "klua.require"
-/* How the chunk name of each of the library's Lua files starts. */
-#define LIBRARY_CHUNK_PREFIX "=[klua] "
 
 typedef enum log_level { LOG_LEVEL_WARNING, LOG_LEVEL_NOTICE, LOG_LEVEL_REQUEST } log_level;
 
@@ -53,7 +51,3 @@ void context_print(lua_State *L, const char *bytes, size_t size);
 bool context_can_show_progress(const context *c);
 /* Replaces the transient line on stderr; "" removes it. So does the next line of the log. */
 void context_show_progress(context *c, const char *text);
-
-/* Copies as much of `text` as fits, with control characters other than newline and tab as \xNN.
- * Returns how many bytes of `text` it used. `out` holds at least 16 bytes and ends in a NUL. */
-size_t copy_printable(char *out, size_t capacity, const char *text, size_t size);

@@ -1,6 +1,6 @@
 #include "task/failure.h"
 
-#include "task/context.h"
+#include "data/text.h"
 
 #include <lauxlib.h>
 #include <stdlib.h>

@@ -5,6 +5,9 @@
 #include <lua.h>
 #include <stdbool.h>
 
+/* How the chunk name of each of the library's Lua files starts. */
+#define LIBRARY_CHUNK_PREFIX "=[klua] "
+
 /* Replaces the message on top of the stack with an error table. */
 void failure_wrap(lua_State *L, const char *reason);
 /* `format` is lua_pushfstring's. */

@@ -1,7 +1,7 @@
 #include "task/limits.h"
 
+#include "task/context.h"
 #include "task/failure.h"
-#include "task/task.h"
 
 #include <stdint.h>
 
