@@ -156,7 +156,10 @@ static const char *skip_balanced(matcher *m, const char *at, const char **p) {
   size_t open = 1;
   for (at++; open && at < m->subject_end; at++) {
     pattern_spend(m, 1);
-    open = *at == closer ? open - 1 : open + (*at == opener);
+    if (*at == closer)
+      open--;
+    else if (*at == opener)
+      open++;
   }
   return open ? NULL : at;
 }

@@ -38,7 +38,8 @@ static bool search_next(search *s) {
     const char *start = s->m.subject + s->offset, *end = pattern_match_at(&s->m, start);
     /* An empty match right after another does not count. */
     bool found = end && end != s->end;
-    s->offset = s->anchored ? size + 1 : found ? (size_t)(end - s->m.subject) : s->offset + 1;
+    size_t next = found ? (size_t)(end - s->m.subject) : s->offset + 1;
+    s->offset = s->anchored ? size + 1 : next;
     if (found) {
       s->start = start;
       s->end = end;

@@ -1,4 +1,4 @@
-/* The loop of the prompt. What an entry means is up to the session, which is lua/klua/repl/. */
+/* The loop of the prompt. What an entry means is up to the session, klua.command.repl. */
 #include "cli/repl.h"
 
 #include "cli/repl_editor.h"

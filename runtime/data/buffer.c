@@ -59,9 +59,8 @@ int buffer_add_file(buffer *b, const char *path, size_t max_size) {
   if (fd < 0)
     return errno;
   struct stat file;
-  int error = fstat(fd, &file) == 0 && S_ISREG(file.st_mode) && (uintmax_t)file.st_size > max_size
-                  ? EFBIG
-                  : 0;
+  bool has_size = fstat(fd, &file) == 0 && S_ISREG(file.st_mode);
+  int error = has_size && (uintmax_t)file.st_size > max_size ? EFBIG : 0;
   size_t total = 0;
   char chunk[16384];
   for (ssize_t size; !error && (size = read(fd, chunk, sizeof chunk)) != 0;) {

@@ -27,14 +27,19 @@ void json_write_text(buffer *out, const char *text) {
   while (text < end) {
     uint32_t c;
     size_t size = utf8_decode(text, end, &c);
-    bool nul = size == 0 && text_starts_with(text, ESCAPED_NUL);
     if (size && !needs_escape(c)) {
       text += size;
       continue;
     }
     buffer_add(out, written, (size_t)(text - written));
-    write_escape(out, size ? c : nul ? 0 : 0xFFFD);
-    written = text += size ? size : nul ? 2 : 1;
+    if (size == 0) {
+      bool is_nul = text_starts_with(text, ESCAPED_NUL);
+      c = is_nul ? 0 : 0xFFFD;
+      size = is_nul ? strlen(ESCAPED_NUL) : 1;
+    }
+    write_escape(out, c);
+    text += size;
+    written = text;
   }
   buffer_add(out, written, (size_t)(end - written));
   buffer_add_char(out, '"');

@@ -91,10 +91,12 @@ static bool is_multiple(const json *value, double factor) {
 
 static void check_number(schema_pass *p, const schema_node *node, const schema_path *at) {
   const json *value = at->value;
-  if (node->minimum && compare(value, node->minimum) < node->exclusive_minimum)
+  int to_minimum = node->minimum ? compare(value, node->minimum) : 1;
+  int to_maximum = node->maximum ? compare(value, node->maximum) : -1;
+  if (to_minimum < 0 || (to_minimum == 0 && node->exclusive_minimum))
     schema_report(p, at, INVALID, IN_BODY "should be greater than %s%j", value,
                   node->exclusive_minimum ? "" : "or equal to ", node->minimum);
-  if (node->maximum && -compare(value, node->maximum) < node->exclusive_maximum)
+  if (to_maximum > 0 || (to_maximum == 0 && node->exclusive_maximum))
     schema_report(p, at, INVALID, IN_BODY "should be less than %s%j", value,
                   node->exclusive_maximum ? "" : "or equal to ", node->maximum);
   if (node->multiple_of && !is_multiple(value, json_number(node->multiple_of)))

@@ -124,7 +124,9 @@ static void check_finalizers(schema_pass *p, const schema_path *metadata) {
 /* NULL for an apiVersion that does not parse. */
 static const char *version_of(const char *api_version) {
   const char *slash = api_version ? strchr(api_version, '/') : NULL;
-  return !slash ? api_version : strchr(slash + 1, '/') ? NULL : slash + 1;
+  if (!slash)
+    return api_version;
+  return strchr(slash + 1, '/') ? NULL : slash + 1;
 }
 
 static void check_owners(schema_pass *p, const schema_path *metadata) {

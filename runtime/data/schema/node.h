@@ -1,4 +1,4 @@
-/* A compiled schema, and one pass over a value. Private to schema*.c. */
+/* A compiled schema, and one pass over a value. Private to this folder. */
 #pragma once
 
 #include "data/pattern.h"
@@ -85,36 +85,36 @@ static inline schema_path path_to(const schema_path *outer, const char *key) {
   return (schema_path){.outer = outer, .key = key, .value = json_get(outer->value, key)};
 }
 
-/* schema_compile.c */
+/* compile.c */
 
 schema_node *schema_property(const schema_node *node, const char *name);
 /* Compiles at first use. A pattern that PCRE2 cannot take gives PATTERN_INVALID. */
 pattern_result schema_match(schema_pass *p, lazy_pattern *lazy, const char *text);
 
-/* schema_report.c */
+/* report.c */
 
 bool schema_charge(schema_pass *p, size_t bytes);
 /* In `format`, %s is a string, %z a size_t, %j a json node, and %p the path. */
 void schema_report(schema_pass *p, const schema_path *at, const char *reason, const char *format,
                    ...);
 
-/* schema_prepare.c */
+/* prepare.c */
 
 /* Prunes, drops nulls and fills in defaults. */
 void schema_prepare(schema_pass *p, const schema_node *node, json *value, const schema_path *at);
 
-/* schema_check.c */
+/* check.c */
 
 bool schema_values_equal(const json *a, const json *b);
 void schema_check(schema_pass *p, schema_node *node, const schema_path *at);
 
-/* schema_meta.c: `at` is the metadata for the first, and the whole object for the others. */
+/* meta.c: `at` is the metadata for the first, and the whole object for the others. */
 
 void schema_check_labels(schema_pass *p, const schema_path *at);
 void schema_check_embedded(schema_pass *p, const schema_path *at);
 void schema_check_resource(schema_pass *p, const schema_path *at);
 
-/* schema_format.c */
+/* format.c */
 
 /* NULL for a format that the server does not check. */
 const schema_format *schema_format_named(const char *name, bool builtin);

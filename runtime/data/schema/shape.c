@@ -77,10 +77,11 @@ static position follow_pointer(position at, const char *pointer, const shape_rul
     char key[512];
     size_t size = 0;
     for (pointer++; *pointer && *pointer != '/'; pointer++) {
-      bool escape = *pointer == '~' && (pointer[1] == '0' || pointer[1] == '1');
-      pointer += escape;
+      char c = *pointer;
+      if (c == '~' && (pointer[1] == '0' || pointer[1] == '1'))
+        c = *++pointer == '0' ? '~' : '/';
       if (size < sizeof key - 1)
-        key[size++] = (char)(!escape ? *pointer : *pointer == '0' ? '~' : '/');
+        key[size++] = c;
     }
     key[size] = '\0';
     at = at.is_array ? enter_item(&at, rules) : enter_member(&at, key, rules);

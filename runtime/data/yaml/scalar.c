@@ -35,7 +35,8 @@ static yaml_scalar resolve_integer(const char *text) {
   const char *digits = text + (*text == '+' || *text == '-');
   int prefix = *digits == '0' ? digits[1] | 0x20 : 0;
   int base = prefix == 'x' ? 16 : prefix == 'b' ? 2 : prefix ? 8 : 10;
-  digits += base != 8 ? 2 * (base != 10) : 2 * (prefix == 'o');
+  if (prefix == 'x' || prefix == 'b' || prefix == 'o')
+    digits += 2;
   if (!*digits || digits[strspn(digits, DIGITS "abcdefABCDEF")])
     return string;
   char *end;
