@@ -46,9 +46,9 @@ LINT_PYTHON := $(filter %.py,$(LINT_FILES))
 LINT_SHELL := $(filter .ci/run %.bash scripts/setup scripts/make-%,$(LINT_FILES))
 LINT_UNITS := $(addprefix lint-unit/,$(filter %.c,$(LINT_C)))
 
-.PHONY: lint-all lint-types lint-lua lint-format lint-shell lint-python $(LINT_UNITS)
+.PHONY: lint-all lint-floors lint-types lint-lua lint-format lint-shell lint-python $(LINT_UNITS)
 
-lint-all: $(if $(filter lua/%,$(LINT_LUA)),lint-types) $(if $(LINT_LUA),lint-lua) \
+lint-all: lint-floors $(if $(filter lua/%,$(LINT_LUA)),lint-types) $(if $(LINT_LUA),lint-lua) \
 	$(if $(LINT_C),lint-format) $(if $(LINT_SHELL),lint-shell) \
 	$(if $(LINT_PYTHON),lint-python) $(LINT_UNITS)
 
@@ -57,6 +57,10 @@ $(LINT_UNITS): lint-unit/%:
 	$(CC) $(COMPILE_FLAGS) -O2 -Werror -S $* -o /dev/null
 	report=$$(clang-tidy --quiet $* -- $(COMPILE_FLAGS) -fno-caret-diagnostics 2>&1) || \
 		{ echo "$$report" | grep -F -A 2 'error: '; exit 1; }
+
+# It always reads every source, as a circle may pass through any of them.
+lint-floors:
+	$(LUA) scripts/floors.lua $(shell find runtime bindings -name '*.[ch]') $(LUA_SOURCES)
 
 lint-format:
 	clang-format --dry-run --Werror $(LINT_C)
