@@ -111,7 +111,7 @@ local function check_lua_line(where, path, line)
   if line:find "^%s*%-%-" then
     return
   end
-  for name in line:gmatch "%f[%w_]require[%s(,]*[\"']([^\"']+)" do
+  for name in line:gmatch "%f[%w_]require[%s(,]*[\"']([%w_.]+)" do
     add_import(where, path, name, find_module(name))
   end
 end

@@ -4,6 +4,7 @@
 #include "cli/repl_editor.h"
 #include "cli/repl_history.h"
 #include "cli/signals.h"
+#include "data/text.h"
 
 #include <locale.h>
 #include <lua.h>
@@ -11,8 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 typedef struct repl {
   klua_host *host;

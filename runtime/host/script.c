@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #define ARGUMENTS_KEY "klua.arguments"
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 enum { LARGEST_SCRIPT = 64 << 20 };
 

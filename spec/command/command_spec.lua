@@ -151,7 +151,10 @@ describe("the command", function()
         { "--context=", script },
         { "--max-time", "soon", script },
         { "--max-time", "0", script },
+        { "--max-time", "1m30", script },
+        { "--max-time", "1d", script },
         { "--max-memory", "64", script },
+        { "--max-memory", "64MBi", script },
         { "--local", "--context", "prod", script },
         { "-e", "print 'ran'", "-e", "print 'ran'" },
         { script, "--context", "--dry-run" },
@@ -164,6 +167,11 @@ describe("the command", function()
         assert.same({ 2, "" }, { ran.status, ran.stdout }, table.concat(args, " "))
         assert.matches("klua --help", ran.stderr, 1, true)
       end
+    end)
+
+    it("take units in either case, and bare seconds", function()
+      local limits = { "--max-time=1H.5S", "--request-timeout=1.5", "--max-memory=1gib64mB" }
+      assert.same(result(0, ""), helpers.klua { "-e", "", table.unpack(limits) })
     end)
 
     it("choose the cluster, for kube and for klua.connect", function()

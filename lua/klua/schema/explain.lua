@@ -40,17 +40,6 @@ local function through_arrays(schema, components)
   return schema
 end
 
----@param properties? table
----@return string[]
-local function sorted_names(properties)
-  local names = values.array()
-  for name in pairs(properties or ANY) do
-    names[#names + 1] = name
-  end
-  table.sort(names)
-  return names
-end
-
 ---@param schema table
 ---@param components table<string, table>
 ---@return string
@@ -65,12 +54,7 @@ end
 ---@param name string
 ---@return boolean
 local function is_required(holder, name)
-  for _, required in ipairs(holder.required or ANY) do
-    if required == name then
-      return true
-    end
-  end
-  return false
+  return values.position(holder.required or ANY, name) ~= nil
 end
 
 ---@param found klua.Explanation
@@ -83,17 +67,16 @@ local function render(found, title, schema, components)
   local lines = { ("%s <%s>%s"):format(title, type_label(schema, components), required) }
   lines[#lines + 1] = found.description
   for _, key in ipairs { "format", "enum", "default" } do
-    lines[#lines + 1] = found[key] ~= nil and key .. ": " .. json.encode(found[key]) or nil
+    if found[key] ~= nil then
+      table.insert(lines, key .. ": " .. json.encode(found[key]))
+    end
   end
   local holder = through_arrays(schema, components)
   lines[#lines + 1] = found.fields[1] and "fields:"
   for _, name in ipairs(found.fields) do
     local label = type_label(resolve(holder.properties[name], components), components)
-    lines[#lines + 1] = ("  %s <%s>%s"):format(
-      name,
-      label,
-      is_required(holder, name) and ", required" or ""
-    )
+    local mark = is_required(holder, name) and ", required" or ""
+    table.insert(lines, ("  %s <%s>%s"):format(name, label, mark))
   end
   return text.printable(table.concat(lines, "\n"))
 end
@@ -151,7 +134,7 @@ function explain.field(source, kind, path)
     default = schema.default,
     enum = schema.enum,
     format = schema.format,
-    fields = sorted_names(through_arrays(schema, components).properties),
+    fields = values.sorted_keys(through_arrays(schema, components).properties or ANY),
   }
   local page = render(found, title, schema, components)
   return setmetatable(found, {

@@ -4,6 +4,7 @@
 -- refuse a value that is copied between two places of the same shape.
 local reference = require "klua.schema.reference"
 local text = require "klua.command.types.text"
+local values = require "klua.base.values"
 
 local SCALARS = { boolean = "boolean", integer = "integer", number = "number", string = "string" }
 
@@ -20,17 +21,6 @@ Classes.__index = Classes
 ---@return table
 local function table_or_empty(value)
   return type(value) == "table" and value or {}
-end
-
----@param map table<string, any>
----@return string[]
-local function sorted_keys(map)
-  local keys = {}
-  for key in pairs(map) do
-    keys[#keys + 1] = key
-  end
-  table.sort(keys)
-  return keys
 end
 
 ---The properties that a script has to give: required, and without a default.
@@ -124,7 +114,7 @@ end
 ---@return klua.ClassField[]
 function Classes:fields(schema, name, patch_name, skipped)
   local fields, required, properties = {}, needed(schema), table_or_empty(schema.properties)
-  for _, key in ipairs(sorted_keys(properties)) do
+  for _, key in ipairs(values.sorted_keys(properties)) do
     if not (skipped and skipped[key]) then
       local property = table_or_empty(properties[key])
       local field = { name = key, required = required[key], description = property.description }
@@ -156,7 +146,9 @@ function Classes:write(name, fields, opts)
       opts.patch and field.patch_type or field.type
     )
   end
-  lines[#lines + 1] = opts.open and "---@field [string] any" or nil
+  if opts.open then
+    table.insert(lines, "---@field [string] any")
+  end
   self.blocks[#self.blocks + 1] = table.concat(lines, "\n")
 end
 
