@@ -1,4 +1,4 @@
-/* Quantities, durations and times. They are parsed in Lua, where the fuzzer sees no branches, so a
+/* Quantities, durations and times. Most are parsed in Lua, where the fuzzer sees no branches, so a
  * hook counts the lines that run. */
 #include "fuzz.h"
 
