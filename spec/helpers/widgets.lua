@@ -60,4 +60,19 @@ function widgets.shared()
   return helpers.client():resource(shared_name)
 end
 
+---Waits until the server has that many watches open on the type. Its own controllers, which watch
+---every namespace, do not count.
+function widgets.await_watches(Widget, count)
+  helpers.eventually(function()
+    local metrics, open = helpers.kubectl { "get", "--raw", "/metrics" }, 0
+    for labels, number in metrics:gmatch "\napiserver_longrunning_requests(%b{}) (%d+)" do
+      local is_ours = labels:find(('group="%s"'):format(Widget.group), 1, true)
+      if is_ours and not labels:find 'scope="cluster"' then
+        open = open + tonumber(number)
+      end
+    end
+    return open >= count
+  end)
+end
+
 return widgets

@@ -1,5 +1,6 @@
 local helpers = require "spec.helpers"
 local klua = require "klua"
+local widgets = require "spec.helpers.widgets"
 
 local raises = helpers.raises
 
@@ -62,16 +63,17 @@ describe("deleting", function()
   end)
 
   it("waits for finalizers, and names them when time runs out", function()
-    ConfigMap:patch("a", { metadata = { finalizers = { "example.com/hold" } } })
+    local Widget = widgets.shared()
+    Widget:create { metadata = { name = "a", finalizers = { "example.com/hold" } } }
     raises("Timeout", function()
-      ConfigMap:delete("a", { wait = true, timeout = 2 })
+      Widget:delete("a", { wait = true, timeout = 2 })
     end, "example.com/hold")
     local releaser = klua.spawn(function()
-      klua.sleep(0.2)
-      ConfigMap:patch("a", { metadata = { finalizers = klua.null } })
+      widgets.await_watches(Widget, 1)
+      Widget:patch("a", { metadata = { finalizers = klua.null } })
     end)
-    ConfigMap:delete("a", { wait = true })
-    assert.is_nil(ConfigMap:find "a")
+    Widget:delete("a", { wait = true })
+    assert.is_nil(Widget:find "a")
     releaser:join()
   end)
 

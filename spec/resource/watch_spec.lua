@@ -70,12 +70,19 @@ describe("R:watch", function()
     end
     local watch = ConfigMap:watch { initial = false }
     local closed = klua.spawn(watch.next, watch)
+    local looping = false
+    local function entering(...)
+      looping = true
+      return ...
+    end
     local cancelled = klua.spawn(function()
-      for _ in ConfigMap:watch { initial = false } do
+      for _ in entering(ConfigMap:watch { initial = false }) do
         count = count + 1
       end
     end)
-    klua.sleep(0.3)
+    helpers.eventually(function()
+      return looping
+    end)
     watch:close()
     cancelled:cancel()
     assert.is_nil(closed:join())
@@ -118,7 +125,7 @@ describe("R:watch", function()
     local watch <close> = Widget:watch()
     assert.equal("ADDED a", take(watch, 1))
     local deleter = klua.spawn(function()
-      klua.sleep(0.5)
+      widgets.await_watches(Widget, 1)
       kube:delete(crd)
     end)
     assert.equal("DELETED a", take(watch, 1))
