@@ -1,6 +1,7 @@
 -- Checks tables of options at the public boundary.
 local core = require "klua.native.core"
 local errors = require "klua.base.errors"
+local values = require "klua.base.values"
 
 local options = {}
 
@@ -40,28 +41,16 @@ local kinds = {
 ---@return string? wanted What the value should have been, if it is wrong.
 local function mismatch(value, kind)
   if type(kind) == "table" then
-    for _, allowed in ipairs(kind) do
-      if value == allowed then
-        return nil
-      end
+    if not values.position(kind, value) then
+      return ("one of '%s'"):format(table.concat(kind, "', '"))
     end
-    return ("one of '%s'"):format(table.concat(kind, "', '"))
+  elseif kinds[kind] then
+    if not kinds[kind].accepts(value) then
+      return kinds[kind].wanted
+    end
+  elseif not kind:find(type(value), 1, true) then
+    return "a " .. kind:gsub("|", " or a ")
   end
-  if kinds[kind] then
-    return not kinds[kind].accepts(value) and kinds[kind].wanted or nil
-  end
-  return not kind:find(type(value), 1, true) and "a " .. kind:gsub("|", " or a ") or nil
-end
-
----@param spec klua.OptionSpec
----@return string
-local function known_names(spec)
-  local names = {}
-  for name in pairs(spec) do
-    names[#names + 1] = name
-  end
-  table.sort(names)
-  return "; the options are " .. table.concat(names, ", ")
 end
 
 ---Raises Invalid for an unknown option or a wrong value. Returns a copy, empty for nil.
@@ -77,7 +66,10 @@ function options.check(opts, spec)
     local kind = spec[name]
     if not kind then
       local hint = errors.suggestion(name, spec)
-      errors.invalid("unknown option '%s'%s", name, hint ~= "" and hint or known_names(spec))
+      if hint == "" then
+        hint = "; the options are " .. table.concat(values.sorted_keys(spec), ", ")
+      end
+      errors.invalid("unknown option '%s'%s", name, hint)
     end
     local wanted = mismatch(value, kind)
     if wanted then

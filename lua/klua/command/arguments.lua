@@ -5,7 +5,7 @@ local sys = require "klua.native.sys"
 
 local arguments = {}
 
----@class klua.ToolSyntax
+---@class klua.CommandSyntax
 ---@field usage string Its first line is shown after a mistake.
 ---@field flags table<string, string> The list for each flag's values. Other words go to `paths`.
 ---@field check fun(given: table<string, string[]>): string? What is wrong with them, if anything.
@@ -22,22 +22,24 @@ local function parse(args, flags)
   while args[position] do
     local word = args[position]
     local flag, value = word:match "^(%-%-[^=]+)=(.*)$"
-    flag = takes_flags and word:find "^%-." and (flag or word)
-    if flag == "--" then
+    flag = flag or word
+    if not takes_flags or not word:find "^%-." then
+      table.insert(given.paths, word)
+    elseif flag == "--" then
       takes_flags = false
     elseif flag == "--help" or flag == "-h" then
       return nil
     elseif flags[flag] then
-      position = value and position or position + 1
-      value = value or args[position] or ""
+      if not value then
+        position = position + 1
+        value = args[position] or ""
+      end
       if value == "" or flags[value] then
         return given, flag .. " needs a value"
       end
       table.insert(given[flags[flag]], value)
-    elseif flag then
-      return given, ("unknown flag %s%s"):format(flag, errors.suggestion(flag, flags))
     else
-      table.insert(given.paths, word)
+      return given, ("unknown flag %s%s"):format(flag, errors.suggestion(flag, flags))
     end
     position = position + 1
   end
@@ -45,7 +47,7 @@ local function parse(args, flags)
 end
 
 ---A subcommand's `main`: it answers --help and wrong usage, and otherwise calls `run`.
----@param syntax klua.ToolSyntax
+---@param syntax klua.CommandSyntax
 ---@param run fun(given: table<string, string[]>): integer
 ---@return fun(args: string[]): integer status
 function arguments.main(syntax, run)

@@ -1,8 +1,10 @@
 -- klua local
 local core = require "klua.native.core"
 local errors = require "klua.base.errors"
+local install = require "klua.local.install"
 local kept = require "klua.local.kept"
 local sys = require "klua.native.sys"
+local values = require "klua.base.values"
 
 local M = {}
 
@@ -28,7 +30,7 @@ local CONDITIONS = {
 local actions = {}
 
 function actions.install()
-  sys.print(require("klua.local.install").run() .. "\n")
+  sys.print(install.run() .. "\n")
   return 0
 end
 
@@ -80,11 +82,9 @@ end
 ---@param args string[] The words after `local`.
 ---@return integer status
 function M.main(args)
-  for _, word in ipairs(args) do
-    if word == "--help" or word == "-h" then
-      sys.print(USAGE)
-      return 0
-    end
+  if values.position(args, "--help") or values.position(args, "-h") then
+    sys.print(USAGE)
+    return 0
   end
   local problem = misuse(args)
   if problem then

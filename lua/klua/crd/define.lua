@@ -78,12 +78,8 @@ end
 ---@return klua.Problem[] problems What the server would refuse, when there is no Crd.
 function define.try(manifest, as_sent)
   if manifest.apiVersion ~= API_VERSION or manifest.kind ~= KIND then
-    local message = ("expected a %s of %s, got %s of %s"):format(
-      KIND,
-      API_VERSION,
-      manifest.kind,
-      manifest.apiVersion
-    )
+    local format = "expected a %s of %s, got %s of %s"
+    local message = format:format(KIND, API_VERSION, manifest.kind, manifest.apiVersion)
     local field = manifest.kind == KIND and "apiVersion" or "kind"
     return nil, { { field = field, reason = "FieldValueInvalid", message = message } }
   end
@@ -101,10 +97,8 @@ function define.from_manifest(manifest, place, as_sent)
     return crd
   end
   local name = values.dig(manifest, "metadata", "name") or "without a name"
-  local err = core.failure(
-    "Invalid",
-    ("%sthe CRD %s is not valid"):format(place and place .. ": " or "", name)
-  )
+  local prefix = place and place .. ": " or ""
+  local err = core.failure("Invalid", ("%sthe CRD %s is not valid"):format(prefix, name))
   err.causes = problems
   error(err)
 end

@@ -94,7 +94,9 @@ local function new_object(members, path, opts)
       errors.invalid("%s: each field needs a name; klua.crd.array makes an array", path)
     end
     properties[name] = fields.of(member, path .. "." .. name)
-    required[#required + 1] = getmetatable(properties[name]) == REQUIRED and name or nil
+    if fields.is_required(properties[name]) then
+      table.insert(required, name)
+    end
   end
   table.sort(required)
   return new_field({
@@ -147,11 +149,8 @@ function helpers.array(item, opts)
 end
 
 function helpers.map(value, opts)
-  return new_field(
-    { type = "object", additionalProperties = fields.of(value, "values") },
-    opts,
-    MAP
-  )
+  local schema = { type = "object", additionalProperties = fields.of(value, "values") }
+  return new_field(schema, opts, MAP)
 end
 
 function helpers.object(members, opts)

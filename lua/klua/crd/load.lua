@@ -3,7 +3,7 @@ local core = require "klua.native.core"
 local define = require "klua.crd.define"
 local errors = require "klua.base.errors"
 local json = require "klua.native.json"
-local manifests = require "klua.manifest"
+local manifest = require "klua.manifest"
 local values = require "klua.base.values"
 
 local M = {}
@@ -12,12 +12,12 @@ local M = {}
 ---@return klua.Crd[]
 function M.load_crds(paths)
   local crds, seen = values.array(), {}
-  manifests.each(paths, function(entry, document)
+  manifest.each(paths, function(entry, document)
     if not define.is_crd(entry.api_version, entry.kind) then
       return
     end
     local place = ("%s:%d"):format(entry.file, entry.line)
-    local crd = define.from_manifest(manifests.object_of(entry, document), place)
+    local crd = define.from_manifest(manifest.object_of(entry, document), place)
     local position = seen[crd.name] or #crds + 1
     if crds[position] and json.encode(crds[position]:manifest()) ~= json.encode(crd:manifest()) then
       core.warn(("%s: %s is defined again; the last definition wins"):format(place, crd.name))

@@ -1,6 +1,7 @@
 -- The methods of a Crd.
 local core = require "klua.native.core"
 local errors = require "klua.base.errors"
+local identity = require "klua.object.identity"
 local native = require "klua.native.crd"
 local native_schema = require "klua.native.schema"
 local options = require "klua.base.options"
@@ -34,7 +35,9 @@ end
 local function served_versions(state)
   local served = {}
   for _, version in ipairs(state.manifest.spec.versions) do
-    served[#served + 1] = version.served and ('"%s/%s"'):format(state.group, version.name) or nil
+    if version.served then
+      table.insert(served, ('"%s/%s"'):format(state.group, version.name))
+    end
   end
   return served[1] and table.concat(served, ", ") or "none"
 end
@@ -46,7 +49,7 @@ end
 ---@return string? name
 ---@return klua.Problem? problem
 local function version_of(state, api_version, kind)
-  local group, name = tostring(api_version or state.api_version):match "^(.*)/(.*)$"
+  local group, name = identity.split_api_version(tostring(api_version or state.api_version))
   local version = group == state.group and state.versions[name]
   if (kind or state.kind) ~= state.kind then
     local message = ('Invalid value: "%s": must be %s'):format(kind, state.kind)
@@ -91,11 +94,8 @@ function methods.validate(crd, obj, opts)
   native.state(crd)
   verdict.check_object(obj)
   local partial = options.check(opts, { partial = "boolean" }).partial
-  return methods.judge(
-    crd,
-    obj,
-    { api_version = obj.apiVersion, kind = obj.kind, partial = partial }
-  )
+  local how = { api_version = obj.apiVersion, kind = obj.kind, partial = partial }
+  return methods.judge(crd, obj, how)
 end
 
 ---@param crd klua.Crd

@@ -19,9 +19,14 @@ end
 ---@param is_map_key? boolean
 ---@return klua.Place
 function Place:at(key, is_map_key)
-  local step = type(key) == "number" and ("[%d]"):format(key - 1)
-    or is_map_key and ("[%s]"):format(key)
-    or (self.path == "" and key or "." .. key)
+  local step
+  if type(key) == "number" then
+    step = ("[%d]"):format(key - 1)
+  elseif is_map_key then
+    step = ("[%s]"):format(key)
+  else
+    step = self.path == "" and key or "." .. key
+  end
   local value = values.dig(self.value, key)
   return setmetatable({ value = value, path = self.path .. step, problems = self.problems }, Place)
 end
@@ -65,10 +70,8 @@ end
 ---@param choices string[]
 ---@return boolean
 function Place:one_of(choices)
-  for _, choice in ipairs(choices) do
-    if self.value == choice then
-      return true
-    end
+  if values.position(choices, self.value) then
+    return true
   end
   local format = 'Unsupported value: "%s": supported values: "%s"'
   return self.value ~= nil
@@ -86,12 +89,7 @@ end
 
 ---@return string[]
 function Place:keys()
-  local keys = {}
-  for key in pairs(self:is "object" and self.value or {}) do
-    keys[#keys + 1] = key
-  end
-  table.sort(keys)
-  return keys
+  return self:is "object" and values.sorted_keys(self.value) or {}
 end
 
 return Place

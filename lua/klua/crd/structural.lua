@@ -58,9 +58,8 @@ local function check_keywords(schema)
   if problem then
     schema:at("pattern"):report("Invalid", "must be a valid regular expression, but %s", problem)
   end
-  for _, name in
-    ipairs(type(schema.value.required) == "table" and schema:at("required"):items() or {})
-  do
+  local required = type(schema.value.required) == "table" and schema:at("required"):items() or {}
+  for _, name in ipairs(required) do
     name:needs "string"
   end
   for _, rule in ipairs(schema:at(RULES):items()) do
@@ -73,9 +72,7 @@ end
 local function branches_of(schema)
   local branches = { schema.value["not"] and schema:at "not" or nil }
   for _, junctor in ipairs(JUNCTORS) do
-    for _, branch in ipairs(schema:at(junctor):items()) do
-      branches[#branches + 1] = branch
-    end
+    values.append(branches, schema:at(junctor):items())
   end
   return branches
 end
@@ -195,9 +192,8 @@ local function check_list(schema)
     end
   end
   if (list_type == "set" or list_type == "map") and items:at("nullable").value then
-    items
-      :at("nullable")
-      :report("Forbidden", "cannot be nullable when %s is %s", LIST_TYPE, list_type)
+    local nullable = items:at "nullable"
+    nullable:report("Forbidden", "cannot be nullable when %s is %s", LIST_TYPE, list_type)
   end
 end
 

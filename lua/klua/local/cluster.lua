@@ -1,4 +1,5 @@
 -- klua.local_cluster
+local client = require "klua.client"
 local errors = require "klua.base.errors"
 local options = require "klua.base.options"
 local plane = require "klua.local.plane"
@@ -35,7 +36,7 @@ function Cluster:connect(opts)
       errors.invalid("option '%s' would lead away from the local cluster; use klua.connect", name)
     end
   end
-  return require("klua.client").connect(options.merge(own, opts))
+  return client.connect(options.merge(own, opts))
 end
 
 function Cluster:stop()

@@ -1,6 +1,7 @@
 -- klua's own folders, by the XDG base directory rules.
 local errors = require "klua.base.errors"
 local sys = require "klua.native.sys"
+local task = require "klua.native.task"
 
 local folders = {}
 
@@ -45,7 +46,7 @@ function folders.claim(folder)
     if lock then
       return sys.realpath(folder), lock
     end
-    require("klua.native.task").sleep(LOCK_INTERVAL)
+    task.sleep(LOCK_INTERVAL)
   end
 end
 

@@ -1,5 +1,6 @@
 -- Removes a folder when its owner is done with it, even if klua is killed: a small shell process
 -- waits for the end of its stdin, which only klua holds open.
+local errors = require "klua.base.errors"
 local sys = require "klua.native.sys"
 
 local janitor = {}
@@ -46,16 +47,13 @@ Janitor.__close = Janitor.close
 ---@param folder string An absolute path.
 ---@return klua.Janitor
 function janitor.watch(folder)
-  local started, process = pcall(sys.spawn, { "/bin/sh", "-c", SCRIPT, "klua-janitor", folder }, {
-    feed = true,
-    detached = true,
-    cwd = "/",
-    env = { "PATH=/usr/bin:/bin:" .. (sys.getenv "PATH" or "/bin") },
-  })
-  if not started then
+  local function remove_folder()
     sys.remove(folder)
-    error(process, 0)
   end
+  local argv = { "/bin/sh", "-c", SCRIPT, "klua-janitor", folder }
+  local env = { "PATH=/usr/bin:/bin:" .. (sys.getenv "PATH" or "/bin") }
+  local how = { feed = true, detached = true, cwd = "/", env = env }
+  local process = errors.on_error(remove_folder, sys.spawn, argv, how)
   return setmetatable({ _folder = folder, _process = process }, Janitor)
 end
 

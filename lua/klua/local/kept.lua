@@ -39,8 +39,10 @@ end
 local function is_whole(state)
   if type(state) ~= "table" or state.format ~= FORMAT or type(state.server) ~= "string" then
     return false
+  elseif type(state.processes) ~= "table" then
+    return false
   end
-  for _, process in pairs(type(state.processes) == "table" and state.processes or { false }) do
+  for _, process in pairs(state.processes) do
     if type(process) ~= "table" or math.type(process.pid) ~= "integer" then
       return false
     end
@@ -79,9 +81,11 @@ end
 ---@return table<string, integer> pids By program name.
 local function survivors(state, folder)
   local pids = {}
-  for name, process in pairs(state and state.processes or pids) do
+  for name, process in pairs(state and state.processes or {}) do
     local started = start_time(process.pid, folder)
-    pids[name] = started and started == process.started and process.pid or nil
+    if started and started == process.started then
+      pids[name] = process.pid
+    end
   end
   return pids
 end

@@ -126,13 +126,10 @@ end
 ---@param path string
 ---@return boolean
 function plane.answers(access, path)
-  local ok, err = pcall(function()
+  local ok = errors.pcall(function()
     local ca = sys.read(access.ca_file)
     sys.fetch(access.server .. path, { ca = ca, token = access.token, timeout = PROBE_TIMEOUT })
   end)
-  if not ok and errors.reason(err) == "Cancelled" then
-    error(err, 0)
-  end
   return ok
 end
 
@@ -167,11 +164,11 @@ function Plane:_start_on_free_port()
   for attempt = 1, PORT_ATTEMPTS do
     self.port = sys.free_port()
     self.server = "https://127.0.0.1:" .. self.port
-    local ok, err = pcall(self.start_api_server, self)
-    if ok then
+    local _, port_taken = errors.catch(function(err)
+      return attempt < PORT_ATTEMPTS and tostring(err):find "address already in use"
+    end, self.start_api_server, self)
+    if not port_taken then
       return
-    elseif attempt == PORT_ATTEMPTS or not tostring(err):find "address already in use" then
-      error(err, 0)
     end
     self:kill(API_SERVER)
   end
@@ -226,11 +223,9 @@ function plane.start(folder, detached)
     processes = {},
     _detached = detached or false,
   }, Plane)
-  local ok, err = pcall(self._boot, self)
-  if not ok then
+  errors.on_error(function()
     self:stop()
-    error(err, 0)
-  end
+  end, self._boot, self)
   return self
 end
 

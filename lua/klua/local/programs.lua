@@ -35,7 +35,9 @@ end
 ---@return string[]
 local function own_places()
   local places, cache = { (sys.getenv "KUBEBUILDER_ASSETS") }, folders.cache()
-  places[#places + 1] = cache and ("%s/%s/bin"):format(cache, programs.CACHE_NAME)
+  if cache then
+    table.insert(places, ("%s/%s/bin"):format(cache, programs.CACHE_NAME))
+  end
   return places
 end
 

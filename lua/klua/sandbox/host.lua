@@ -3,6 +3,7 @@ local environment = require "klua.sandbox.environment"
 local errors = require "klua.base.errors"
 local native = require "klua.native.sandbox"
 local sys = require "klua.native.sys"
+local values = require "klua.base.values"
 
 local host = {}
 
@@ -52,19 +53,6 @@ local function bound_library(script_string)
     setmetatable(environment.new_string(), { __index = script_string })
 end
 
----@param module table
----@return table
-local function own_copy(module)
-  if getmetatable(module) then
-    return module
-  end
-  local copy = {}
-  for name, value in pairs(module) do
-    copy[name] = value
-  end
-  return copy
-end
-
 ---@param klua table
 ---@return table
 local function allowed_part(klua)
@@ -74,7 +62,11 @@ local function allowed_part(klua)
   end
   local meta = {}
   function meta.__index(part, name)
-    return is_submodule[name] and rawset(part, name, own_copy(klua[name]))[name] or nil
+    if is_submodule[name] then
+      local module = klua[name]
+      rawset(part, name, getmetatable(module) and module or values.shallow_copy(module))
+    end
+    return rawget(part, name)
   end
   function meta.__pairs(part)
     return next, environment.pick(part, SUBMODULES, part)

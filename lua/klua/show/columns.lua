@@ -58,11 +58,11 @@ end
 
 ---@param known klua.ShownColumn[]
 ---@param name string
----@return klua.ShownColumn?
-local function find(known, name)
+---@return function?
+local function cell_named(known, name)
   for _, column in ipairs(known) do
     if column.heading:lower() == name:lower() then
-      return { heading = name, cell = column.cell }
+      return column.cell
     end
   end
 end
@@ -96,8 +96,10 @@ function columns.chosen(wanted, rows, named)
       if plain.is_object(rows[1]) and not source:find "[.[]" then
         -- "status" is a field and, for a pod, a column too; the column is the one that fits a cell.
         local field = rows[1][source]
-        known = known or (field == nil or type(field) == "table") and named()
-        chosen[i].cell = (known and find(known, source) or chosen[i]).cell
+        if not known and (field == nil or type(field) == "table") then
+          known = named()
+        end
+        chosen[i].cell = cell_named(known or {}, source) or chosen[i].cell
       end
     end
   end

@@ -40,8 +40,12 @@ function highlight.yaml(yaml, screen)
     local key, rest = split_key(line:sub(#lead + 1))
     local colon = key == "" and "" or rest:sub(1, 2)
     local value = rest:sub(#colon + 1)
-    block_indent = value:find "^|[%d+-]*$" and (key == "" and #lead - 1 or #lead + 1) or nil
-    local style = block_indent and "dim" or WORDS[value] or tonumber(value) and "yellow" or "green"
+    local style = WORDS[value] or (tonumber(value) and "yellow" or "green")
+    block_indent = nil
+    if value:find "^|[%d+-]*$" then
+      style = "dim"
+      block_indent = key == "" and #lead - 1 or #lead + 1
+    end
     return lead .. text.paint(screen, "cyan", key) .. colon .. text.paint(screen, style, value)
   end)
   return painted

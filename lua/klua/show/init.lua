@@ -10,6 +10,7 @@ local plain = require "klua.show.plain"
 local sheets = require "klua.show.sheet"
 local sys = require "klua.native.sys"
 local text = require "klua.base.text"
+local yaml = require "klua.base.yaml"
 
 local M = {}
 
@@ -96,7 +97,7 @@ end
 local function sheet_of(list, opts)
   local rows = table.move(list, 1, math.min(#list, opts.most_rows or #list), 1, {})
   local function default_columns()
-    if all(rows, plain.is_object) or #rows == 0 and inspect.meta_field(list, "__resource") then
+    if all(rows, plain.is_object) or (#rows == 0 and inspect.meta_field(list, "__resource")) then
       return require("klua.show.objects").columns(list, rows, opts.client)
     end
     return columns.of_rows(rows)
@@ -135,9 +136,8 @@ local function render_table(list, opts, screen)
   local shown = sheets.table(sheet, screen)
   if #sheet.rows < #list then
     local more = text.count(#list - #sheet.rows, "more row")
-    shown = shown
-      .. "\n"
-      .. text.paint(screen, "dim", "… " .. more .. "; klua.show(_) prints all")
+    local note = ("… %s; klua.show(_) prints all"):format(more)
+    return shown .. "\n" .. text.paint(screen, "dim", note)
   end
   return shown
 end
@@ -148,10 +148,11 @@ end
 ---@param screen klua.Screen
 ---@return string?
 function M.render(value, opts, screen)
-  local format = opts.format or opts.columns and "table"
+  local format = opts.format or (opts.columns and "table")
+  local may_be_table = not format or format == "table"
   if not format and not plain.is_container(value) then
     return text.printable(tostring(value))
-  elseif (format or "table") == "table" and not opts.columns and all(value, is_action) then
+  elseif may_be_table and not opts.columns and all(value, is_action) then
     return render_actions(value, screen)
   elseif not format then
     local is_empty_list = next(value) == nil and inspect.meta_field(value, "__resource")
@@ -169,7 +170,7 @@ function M.render(value, opts, screen)
   if format == "json" then
     return json.encode(copy, 2)
   end
-  return highlight.yaml(require("klua.base.yaml").encode(copy):gsub("\n$", ""), screen)
+  return highlight.yaml(yaml.encode(copy):gsub("\n$", ""), screen)
 end
 
 ---@param stream klua.Stream
@@ -188,7 +189,9 @@ end
 local function client_in_use()
   local kube = rawget(_G, "kube")
   local is_client = type(kube) == "userdata" and inspect.meta_field(kube, "__name") == "klua.Client"
-  return is_client and not tostring(kube):find "not yet connected" and kube or nil
+  if is_client and not tostring(kube):find "not yet connected" then
+    return kube
+  end
 end
 
 ---@param value any

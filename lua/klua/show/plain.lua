@@ -105,8 +105,10 @@ local function copy_of(value, walk, depth)
     errors.invalid "too much to show: over 4,000,000 values"
   elseif not plain.is_container(value) then
     return scalar(value)
-  elseif walk.open[value] or depth > DEEPEST then
-    return walk.open[value] and "<cycle>" or "<too deep>"
+  elseif walk.open[value] then
+    return "<cycle>"
+  elseif depth > DEEPEST then
+    return "<too deep>"
   end
   walk.open[value] = true
   local is_array = plain.is_array(value)
@@ -115,10 +117,11 @@ local function copy_of(value, walk, depth)
     copy[key] = json.null
   end
   for key, member in pairs(value) do
-    local is_plain = math.type(member) == "integer" or type(member) == "string" and utf8.len(member)
+    local is_text = type(member) == "string" and utf8.len(member)
+    local is_plain = is_text or math.type(member) == "integer"
+    local name = is_array and key or plain.key(key)
     walk.left = walk.left - 1
-    copy[is_array and key or plain.key(key)] = is_plain and member
-      or copy_of(member, walk, depth + 1)
+    copy[name] = is_plain and member or copy_of(member, walk, depth + 1)
   end
   walk.open[value] = nil
   mask_secrets(copy)

@@ -37,7 +37,9 @@ end
 ---@param title string
 ---@param rest? string
 function Page:heading(title, rest)
-  self[#self + 1] = #self > 0 and "" or nil
+  if #self > 0 then
+    table.insert(self, "")
+  end
   self[#self + 1] = text.paint(self.screen, "bold", title) .. (rest or "")
 end
 
@@ -65,9 +67,12 @@ function Page:members(members)
   local terms = {}
   for i, member in ipairs(members) do
     local named = reference.types[member.type]
-    local meaning = member.text == "" and named and named.kind == "alias" and named.text
-    local shown = reference.short(meaning == "" and named.type or member.type)
-    terms[i] = { member.name, ("(%s) %s"):format(shown, meaning or member.text) }
+    local shown, meaning = member.type, member.text
+    if meaning == "" and named and named.kind == "alias" then
+      meaning = named.text
+      shown = meaning == "" and named.type or shown
+    end
+    terms[i] = { member.name, ("(%s) %s"):format(reference.short(shown), meaning) }
   end
   self:definitions(terms)
 end
@@ -94,7 +99,9 @@ function Page:call(entry)
     local list = is_options and #reference.fields_of(param.type) > 0 and option_sets or params
     list[#list + 1] = param
   end
-  self[#self + 1] = #params > 0 and "" or nil
+  if #params > 0 then
+    table.insert(self, "")
+  end
   self:members(params)
   for _, param in ipairs(option_sets) do
     self:heading(param.name)
@@ -184,10 +191,8 @@ function help.text(klua, subject, screen)
   elseif type(subject) == "string" then
     page:named(subject)
   else
-    local entry = (type(subject) == "function" and lookup.of_function or lookup.class_of)(
-      klua,
-      subject
-    )
+    local look_up = type(subject) == "function" and lookup.of_function or lookup.class_of
+    local entry = look_up(klua, subject)
     if not entry then
       errors.invalid("no help for this %s: it is not part of klua", type(subject))
     end

@@ -1,6 +1,7 @@
 -- The public reference, from the stubs in lua/meta. It is read when this module is first loaded.
 local inspect = require "klua.native.inspect"
 local parse = require "klua.command.reference.parse"
+local values = require "klua.base.values"
 
 local reference = {}
 
@@ -31,11 +32,10 @@ end)
 for _, topic in ipairs(reference.topics) do
   for _, entry in ipairs(topic.entries) do
     local earlier = reference.types[entry.name]
+    local is_better = not earlier or (earlier.text == "" and entry.text ~= "")
     if entry.kind == "function" then
       table.insert(reference.functions, entry)
-    elseif
-      entry.kind ~= "variable" and (not earlier or earlier.text == "" and entry.text ~= "")
-    then
+    elseif entry.kind ~= "variable" and is_better then
       reference.types[entry.name] = entry
     end
   end
@@ -47,7 +47,7 @@ for _, topic in ipairs(reference.topics) do
     if home == entry then
       kept[#kept + 1] = entry
     else
-      table.move(entry.fields, 1, #entry.fields, #home.fields + 1, home.fields)
+      values.append(home.fields, entry.fields)
     end
   end
   topic.entries = kept
@@ -60,7 +60,9 @@ function reference.fields_of(class_name)
   local fields, seen = {}, {}
   local function collect(class)
     for _, field in ipairs(class and class.fields or {}) do
-      fields[#fields + 1] = not seen[field.name] and not field.name:find "^%[" and field or nil
+      if not seen[field.name] and not field.name:find "^%[" then
+        table.insert(fields, field)
+      end
       seen[field.name] = true
     end
     for _, parent in ipairs(class and class.parents or {}) do
@@ -74,11 +76,9 @@ end
 ---@param class_name string
 ---@return klua.DocEntry[]
 function reference.functions_of(class_name)
-  local found = {}
-  for _, entry in ipairs(reference.functions) do
-    found[#found + 1] = entry.owner == class_name and entry or nil
-  end
-  return found
+  return values.filter(reference.functions, function(entry)
+    return entry.owner == class_name
+  end)
 end
 
 ---A type as it is shown, without the prefix that all of klua's have.

@@ -78,7 +78,9 @@ function tags.overload(entry, rest)
 end
 
 function tags.field(entry, rest)
-  entry.fields[#entry.fields + 1] = not rest:find "^private " and named_member(rest) or nil
+  if not rest:find "^private " then
+    table.insert(entry.fields, named_member(rest))
+  end
 end
 
 function tags.param(entry, rest)
@@ -135,7 +137,9 @@ return function(source)
       entry.text = (entry.text == "" and "" or entry.text .. "\n") .. line:sub(4)
     elseif not tag then
       declare(entry, line, classes)
-      entries[#entries + 1] = entry.kind and entry or nil
+      if entry.kind then
+        table.insert(entries, entry)
+      end
       entry = nil
     end
   end

@@ -2,10 +2,12 @@
 local cluster = require "klua.command.repl.cluster"
 local core = require "klua.native.core"
 local discovery = require "klua.client.discovery"
+local help = require "klua.command.reference.help"
 local lexer = require "klua.command.repl.lexer"
 local lookup = require "klua.command.reference.lookup"
 local peek = require "klua.command.repl.peek"
 local reference = require "klua.command.reference"
+local values = require "klua.base.values"
 
 local PATIENCE_S = 1
 
@@ -30,16 +32,6 @@ local function known_of(value)
     return { value = value, type = { apiVersion = api_version, kind = kind }, path = {} }
   end
   return { value = value }
-end
-
----@param t table
----@return any[]
-local function keys_of(t)
-  local keys = {}
-  for key in next, t do
-    keys[#keys + 1] = key
-  end
-  return keys
 end
 
 ---@param name any
@@ -73,7 +65,9 @@ function Search:know(expression)
     local known = known_of(peek.member(base.value, key))
     if base.type and not (known.type and peek.member(known.value, "metadata")) then
       known.type, known.path = base.type, { table.unpack(base.path) }
-      known.path[#known.path + 1] = type(key) == "string" and key or nil
+      if type(key) == "string" then
+        table.insert(known.path, key)
+      end
     end
     return known
   end
@@ -96,7 +90,7 @@ function Search:members(base, methods)
     local ok, fields = pcall(function()
       return cluster.field_names(self:resource(known.type), known.path, self.deadline)
     end)
-    table.move(ok and fields or {}, 1, ok and #fields or 0, #keys + 1, keys)
+    values.append(keys, ok and fields or {})
   end
   return keys
 end
@@ -121,6 +115,13 @@ function Search:argument(frame)
   return entry and entry.params[frame.opener == "(" and frame.position or 1], receiver, path
 end
 
+---@param param? klua.DocMember
+---@param path string[]
+---@return klua.DocMember[]
+local function option_fields(param, path)
+  return param and #path == 0 and reference.fields_of(param.type) or {}
+end
+
 ---@return string[]
 function Search:table_keys()
   local param, receiver, path = self:argument(self.site.frame)
@@ -128,7 +129,7 @@ function Search:table_keys()
     return cluster.field_names(receiver, path, self.deadline)
   end
   local names = {}
-  for i, field in ipairs(param and #path == 0 and reference.fields_of(param.type) or {}) do
+  for i, field in ipairs(option_fields(param, path)) do
     names[i] = field.name
   end
   return names
@@ -142,17 +143,19 @@ end
 
 ---@return string[]
 function Search:option_values()
-  local frame, values = self.site.frame, {}
+  local frame, choices = self.site.frame, {}
   local param, receiver, path = self:argument(frame)
   if frame.key == "namespace" then
     return self:namespaces(peek.is_a(receiver, "klua.Resource") and receiver.client or nil)
   end
-  for _, field in ipairs(param and #path == 0 and reference.fields_of(param.type) or {}) do
-    for value in (field.name == frame.key and field.type or ""):gmatch '"(.-)"' do
-      values[#values + 1] = value
+  for _, field in ipairs(option_fields(param, path)) do
+    if field.name == frame.key then
+      for choice in field.type:gmatch '"(.-)"' do
+        table.insert(choices, choice)
+      end
     end
   end
-  return values
+  return choices
 end
 
 ---@param R klua.Resource
@@ -190,7 +193,7 @@ function Search:in_string()
   elseif rawequal(callee, commands.ns) then
     return { self:namespaces(), ending = ending }
   elseif rawequal(callee, commands.help) then
-    return { keys_of(require("klua.command.reference.help").names()), ending = ending }
+    return { values.sorted_keys(help.names()), ending = ending }
   end
 
   local param, receiver = self:argument(frame)
@@ -214,7 +217,11 @@ function Search:all()
   elseif before == "." or before == ":" then
     return { frame.current and self:members(frame.current, before == ":") }
   end
-  local variables = { keys_of(self.session.scope:all()), keys_of(lexer.KEYWORDS) }
+  local names = {}
+  for name in pairs(self.session.scope:all()) do
+    table.insert(names, name)
+  end
+  local variables = { names, values.sorted_keys(lexer.KEYWORDS) }
   if frame.opener == "{" and (before == "{" or before == ",") then
     local keys = self:table_keys()
     return #keys > 0 and { keys, ending = " = " } or variables

@@ -2,6 +2,7 @@
 local errors = require "klua.base.errors"
 local lookup = require "klua.native.lookup"
 local options = require "klua.base.options"
+local values = require "klua.base.values"
 
 local cluster = {}
 
@@ -22,7 +23,7 @@ function cluster.type_names(client, deadline)
     table.insert(kinds, (is_unique or R.group == "") and R.kind or R.kind .. "." .. R.group)
     table.insert(qualified, with_group)
     table.insert(qualified, tostring(R))
-    table.move(R.short_names, 1, #R.short_names, #short + 1, short)
+    values.append(short, R.short_names)
   end
   return plurals, kinds, qualified, short
 end
@@ -53,11 +54,8 @@ end
 ---@return string[]
 function cluster.field_names(R, path, deadline)
   local opts = { timeout = options.time_left(deadline) }
-  local ok, field = pcall(R.explain, R, table.concat(path, "."), opts)
-  if not ok and errors.reason(field) ~= "Invalid" then
-    error(field, 0)
-  end
-  return ok and field.fields or {}
+  local field = errors.catch("Invalid", R.explain, R, table.concat(path, "."), opts)
+  return field and field.fields or {}
 end
 
 return cluster

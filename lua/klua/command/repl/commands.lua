@@ -16,8 +16,10 @@ local function switch(scope, client)
     if name ~= "_" and native_resource.is(value) and rawequal(value.client, before) then
       local differs = before.server ~= client.server
         or before.context ~= client.context
-        or value.namespaced and before.namespace ~= client.namespace
-      left_behind[#left_behind + 1] = differs and tostring(name) or nil
+        or (value.namespaced and before.namespace ~= client.namespace)
+      if differs then
+        table.insert(left_behind, tostring(name))
+      end
     end
   end
   if #left_behind > 0 then
@@ -56,12 +58,9 @@ return function(session)
       return klua.contexts()
     end
     check_name(context, "context")
-    local kube = scope:peek "kube"
-    local guards = pcall(native_client.check, kube) and kube or {}
-    switch(
-      scope,
-      klua.connect { context = context, dry_run = guards.dry_run, read_only = guards.read_only }
-    )
+    local before = session:client() or {}
+    local opts = { context = context, dry_run = before.dry_run, read_only = before.read_only }
+    switch(scope, klua.connect(opts))
   end
 
   function commands.ns(namespace)

@@ -4,6 +4,7 @@ local errors = require "klua.base.errors"
 local lexer = require "klua.command.repl.lexer"
 local site_of = require "klua.command.repl.site"
 local text = require "klua.base.text"
+local values = require "klua.base.values"
 
 local MOST_LISTED = 120
 
@@ -12,21 +13,17 @@ local MOST_LISTED = 120
 ---@param site klua.Site
 ---@return string[]
 local function matching(words, site)
-  local found, seen = {}, {}
+  local found, takes_keywords = {}, not site.before:find "^[.:{,]$"
   for _, word in ipairs(words) do
+    local fits = lexer.is_name(word) or (takes_keywords and lexer.KEYWORDS[word])
     if site.quote and type(word) == "string" then
-      word = text.one_line((word:gsub("[\\" .. site.quote .. "]", "\\%0")))
-    elseif
-      not lexer.is_name(word) and not (lexer.KEYWORDS[word] and not site.before:find "^[.:{,]$")
-    then
-      word = nil
+      word, fits = text.one_line((word:gsub("[\\" .. site.quote .. "]", "\\%0"))), true
     end
-    if word and not seen[word] and word:sub(1, #site.typed) == site.typed then
-      found[#found + 1], seen[word] = word, true
+    if fits and word:sub(1, #site.typed) == site.typed then
+      found[word] = true
     end
   end
-  table.sort(found)
-  return found
+  return values.sorted_keys(found)
 end
 
 ---@param words string[] Sorted.
@@ -53,9 +50,9 @@ local function listing(words, screen)
     lines[line] = (lines[line] or "")
       .. (i + height > count and words[i] or text.pad(words[i], width))
   end
-  lines[#lines + 1] = count < #words
-      and text.paint(screen, "dim", ("… %d more"):format(#words - count))
-    or nil
+  if count < #words then
+    table.insert(lines, text.paint(screen, "dim", ("… %d more"):format(#words - count)))
+  end
   return table.concat(lines, "\n")
 end
 
@@ -74,7 +71,8 @@ return function(session, before, after, screen)
   if not ok then
     local err = lists --[[@as klua.Error]]
     local reason = errors.reason(err)
-    local why = reason == "Timeout" and "the server is slow" or reason and err.message or err
+    local message = reason and err.message or err
+    local why = reason == "Timeout" and "the server is slow" or message
     return "", text.paint(screen, "dim", text.one_line(("no completions: %s"):format(why)))
   end
   for _, list in ipairs(lists) do

@@ -1,4 +1,5 @@
 -- Tells which entries hold a credential, so that the history does not keep them.
+local client = require "klua.client"
 local lexer = require "klua.command.repl.lexer"
 
 local credentials = {}
@@ -46,7 +47,6 @@ Credentials.__index = Credentials
 ---@return klua.Credentials
 function credentials.watch()
   local known, new = {}, {}
-  local client = require "klua.client"
   local connect = client.connect
   ---@diagnostic disable-next-line: duplicate-set-field
   client.connect = function(opts)
@@ -54,7 +54,10 @@ function credentials.watch()
     if type(token) == "string" then
       local quoted = { '"' .. token .. '"', "'" .. token .. "'", "[" .. token .. "]" }
       for _, text in ipairs(#token >= SHORTEST_DISTINCTIVE and { token } or quoted) do
-        new[#new + 1], known[text] = not known[text] and text or nil, true
+        if not known[text] then
+          known[text] = true
+          table.insert(new, text)
+        end
       end
     end
     return connect(opts)

@@ -141,12 +141,14 @@ function entry.compile(source, env, declare)
   local outer
   outer, problem =
     compile(("local _klua_declare = ... return function(...) %s\nend"):format(lifted), env)
-  return outer and outer(function(first, last)
+  if not outer then
+    return nil, problem
+  end
+  return outer(function(first, last)
     for i = first, last do
       declare(declared[i])
     end
-  end),
-    problem
+  end)
 end
 
 return entry

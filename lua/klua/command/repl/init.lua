@@ -69,8 +69,10 @@ function Session:prompt()
   if utf8.len(where) > WIDEST_CONTEXT then
     where = "…" .. where:sub(utf8.offset(where, 1 - WIDEST_CONTEXT))
   end
-  local guards = { kube.read_only and "read-only" or nil }
-  guards[#guards + 1] = kube.dry_run and "dry run" or nil
+  local guards = kube.read_only and { "read-only" } or {}
+  if kube.dry_run then
+    table.insert(guards, "dry run")
+  end
   local note = #guards > 0 and (" (%s)"):format(table.concat(guards, ", ")) or ""
   return ("%s/%s%s> "):format(where, text.one_line(kube.namespace), note)
 end
@@ -165,7 +167,9 @@ function Session:run(source)
   local ok, err = pcall(function()
     finish(run())
   end)
-  return not ok and describe(err, source) or nil
+  if not ok then
+    return describe(err, source)
+  end
 end
 
 function Session:close()

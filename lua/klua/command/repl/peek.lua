@@ -25,11 +25,11 @@ end
 ---@param value any
 ---@return table[]
 local function chain(value)
-  local tables = {}
-  while value ~= nil and #tables < LONGEST_CHAIN do
-    tables[#tables + 1] = type(value) == "table" and value or nil
-    value = inspect.meta_field(value, "__index")
-    value = type(value) == "table" and value or nil
+  local tables = type(value) == "table" and { value } or {}
+  local behind = inspect.meta_field(value, "__index")
+  while type(behind) == "table" and #tables < LONGEST_CHAIN do
+    table.insert(tables, behind)
+    behind = inspect.meta_field(behind, "__index")
   end
   return tables
 end
@@ -58,15 +58,16 @@ function peek.keys(klua, value, methods)
   for _, t in ipairs(tables) do
     for key, member in next, t do
       local is_private = not rawequal(t, value) and type(key) == "string" and key:find "^_"
-      keys[#keys + 1] = not is_private and (not methods or type(member) == "function") and key
-        or nil
+      if not is_private and (not methods or type(member) == "function") then
+        table.insert(keys, key)
+      end
     end
   end
   local class = not methods and value ~= nil and lookup.class_of(klua, value)
   for _, field in ipairs(class and reference.fields_of(class.name) or {}) do
-    keys[#keys + 1] = (type(value) == "userdata" or peek.member(value, field.name) ~= nil)
-        and field.name
-      or nil
+    if type(value) == "userdata" or peek.member(value, field.name) ~= nil then
+      table.insert(keys, field.name)
+    end
   end
   -- The library's own lazy tables, such as the catalog.
   if not methods and inspect.origin(inspect.meta_field(value, "__pairs")) then

@@ -24,8 +24,10 @@ function Scope.new(globals)
       if variable and variable.closes then
         if value and not inspect.meta_field(value, "__close") then
           error(("variable '%s' got a non-closable value"):format(name), 2)
+        elseif value then
+          table.insert(to_close, value)
         end
-        to_close[#to_close + 1], variable.closes = value or nil, false
+        variable.closes = false
       end
       (variable and values or globals)[name] = value
     end,

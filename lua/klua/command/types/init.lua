@@ -1,9 +1,11 @@
 -- klua types
 local arguments = require "klua.command.arguments"
+local client = require "klua.client"
 local core = require "klua.native.core"
 local errors = require "klua.base.errors"
 local sources = require "klua.command.types.sources"
-local types = require "klua.command.types.write"
+local text = require "klua.base.text"
+local write = require "klua.command.types.write"
 
 local M = {}
 
@@ -23,20 +25,20 @@ local FLAGS = { ["--crds"] = "crds", ["-o"] = "output" }
 local function check(given)
   if given.paths[1] then
     return ("unexpected argument '%s'; CRDs go after --crds"):format(given.paths[1])
+  elseif #given.output ~= 1 then
+    return "types needs one folder to write: -o DIR"
   end
-  return #given.output ~= 1 and "types needs one folder to write: -o DIR" or nil
 end
 
 ---@param given table<string, string[]>
 ---@return integer status
 local function run(given)
-  local kinds = given.crds[1] and sources.files(given.crds)
-    or sources.cluster(require("klua.client").connect())
+  local kinds = given.crds[1] and sources.files(given.crds) or sources.cluster(client.connect())
   if not kinds[1] then
     errors.raise("Failed", "found no kind to describe, so nothing was written")
   end
-  local count = types.write(kinds, given.output[1])
-  core.notice(("wrote %d kind%s to %s"):format(count, count == 1 and "" or "s", given.output[1]))
+  local count = write(kinds, given.output[1])
+  core.notice(("wrote %s to %s"):format(text.count(count, "kind"), given.output[1]))
   return 0
 end
 

@@ -17,11 +17,12 @@ end
 ---@param value any
 ---@return string?
 function text.literal(value)
-  if type(value) == "string" then
-    -- The language server strips a second pair of quotes.
-    return not value:find "^([\"']).*%1$" and text.quoted(value) or nil
+  -- The language server strips a second pair of quotes.
+  if type(value) == "string" and not value:find "^([\"']).*%1$" then
+    return text.quoted(value)
+  elseif type(value) == "boolean" or math.type(value) == "integer" then
+    return tostring(value)
   end
-  return (type(value) == "boolean" or math.type(value) == "integer") and tostring(value) or nil
 end
 
 ---@param name string

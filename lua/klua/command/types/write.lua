@@ -2,21 +2,18 @@
 local Classes = require "klua.command.types.classes"
 local folder = require "klua.command.types.folder"
 local kind = require "klua.command.types.kind"
-
-local types = {}
+local values = require "klua.base.values"
 
 ---Of two schemas for one kind, the later counts, as it would on a server.
 ---@param kinds klua.KindSchema[]
 ---@param path string The folder to write.
 ---@return integer count How many kinds it now describes.
-function types.write(kinds, path)
-  local by_name, names = {}, {}
+return function(kinds, path)
+  local by_name = {}
   for _, described in ipairs(kinds) do
-    local name = kind.prefix(described) .. " " .. described.kind
-    names[#names + 1] = not by_name[name] and name or nil
-    by_name[name] = described
+    by_name[kind.prefix(described) .. " " .. described.kind] = described
   end
-  table.sort(names)
+  local names = values.sorted_keys(by_name)
 
   local classes, files = Classes.new(), {}
   for i, name in ipairs(names) do
@@ -30,5 +27,3 @@ function types.write(kinds, path)
   folder.replace(path, files)
   return #names
 end
-
-return types

@@ -1,6 +1,7 @@
 -- klua validate
 local arguments = require "klua.command.arguments"
 local core = require "klua.native.core"
+local crd_load = require "klua.crd.load"
 local json = require "klua.native.json"
 local survey = require "klua.command.validate.survey"
 local sys = require "klua.native.sys"
@@ -28,19 +29,25 @@ local function check(wanted)
   local format = wanted.output[#wanted.output] or "text"
   if format ~= "text" and format ~= "json" then
     return ("--output is text or json, not '%s'"):format(format)
+  elseif not wanted.paths[1] then
+    return "validate needs a file, a folder, or - for stdin"
   end
-  return not wanted.paths[1] and "validate needs a file, a folder, or - for stdin" or nil
 end
 
 ---@param problem klua.SurveyProblem
 ---@return string
 local function problem_line(problem)
-  local parts =
-    { problem.file .. ":" .. problem.line .. (problem.column and ":" .. problem.column or "") }
-  parts[#parts + 1] = problem.kind and problem.kind .. "/" .. (problem.name or "")
-  parts[#parts + 1] = problem.field ~= "" and problem.field or nil
-  parts[#parts + 1] = problem.message
-  return text.one_line(table.concat(parts, ": "))
+  local line = problem.file .. ":" .. problem.line
+  if problem.column then
+    line = line .. ":" .. problem.column
+  end
+  if problem.kind then
+    line = line .. ": " .. problem.kind .. "/" .. (problem.name or "")
+  end
+  if problem.field ~= "" then
+    line = line .. ": " .. problem.field
+  end
+  return text.one_line(line .. ": " .. problem.message)
 end
 
 ---@param report klua.SurveyReport
@@ -52,16 +59,11 @@ local function as_text(report)
   end
   if report.unchecked > 0 then
     local noun = report.unchecked == 1 and "rule was" or "rules were"
-    lines[#lines + 1] = ("%d CEL %s not checked; a dry run on a cluster checks them"):format(
-      report.unchecked,
-      noun
-    )
+    local note = "%d CEL %s not checked; a dry run on a cluster checks them"
+    table.insert(lines, note:format(report.unchecked, noun))
   end
-  lines[#lines + 1] = ("%d valid, %d invalid, %d skipped\n"):format(
-    report.valid,
-    report.invalid,
-    report.skipped
-  )
+  local totals = "%d valid, %d invalid, %d skipped\n"
+  table.insert(lines, totals:format(report.valid, report.invalid, report.skipped))
   return table.concat(lines, "\n")
 end
 
@@ -80,7 +82,7 @@ end
 ---@param wanted table<string, string[]>
 ---@return integer status
 local function run(wanted)
-  local crds = wanted.crds[1] and require("klua.crd.load").load_crds(wanted.crds)
+  local crds = wanted.crds[1] and crd_load.load_crds(wanted.crds)
   local report = survey.run(wanted.paths, crds)
   if wanted.output[#wanted.output] == "json" then
     sys.print(json.encode(report, 2) .. "\n")

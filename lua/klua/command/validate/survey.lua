@@ -1,11 +1,15 @@
 -- Validates the documents of manifest files, finding a schema for each. It serves `klua validate`.
+local clients = require "klua.client"
 local core = require "klua.native.core"
 local define = require "klua.crd.define"
 local errors = require "klua.base.errors"
-local manifests = require "klua.manifest"
+local identity = require "klua.object.identity"
+local manifest = require "klua.manifest"
 local methods = require "klua.crd.methods"
 local paths = require "klua.manifest.paths"
+local resource_schema = require "klua.resource.schema"
 local values = require "klua.base.values"
+local verdict = require "klua.schema.verdict"
 
 local survey = {}
 
@@ -38,8 +42,8 @@ Survey.__index = Survey
 ---A kind in the wrong case still finds its CRD, and so is reported rather than skipped.
 ---@param typed klua.ManifestEntry|klua.Crd
 ---@return string
-local function group_kind(typed)
-  return (typed.api_version:match "^.*/" or "/") .. typed.kind:lower()
+local function crd_key(typed)
+  return identity.split_api_version(typed.api_version) .. "/" .. typed.kind:lower()
 end
 
 ---@param entry klua.ManifestEntry
@@ -52,9 +56,9 @@ function Survey:record(entry, document, ok, problems, unchecked)
   report[outcome], report.unchecked = report[outcome] + 1, report.unchecked + unchecked
   for _, problem in ipairs(problems) do
     problem.file, problem.line, problem.kind = entry.file, problem.line or entry.line, entry.kind
-    problem.name = manifests.text_at(document, "metadata", "name")
-      or manifests.text_at(document, "metadata", "generateName")
-    problem.namespace = manifests.text_at(document, "metadata", "namespace")
+    problem.name = manifest.text_at(document, "metadata", "name")
+      or manifest.text_at(document, "metadata", "generateName")
+    problem.namespace = manifest.text_at(document, "metadata", "namespace")
     table.insert(report.problems, problem)
   end
 end
@@ -83,12 +87,12 @@ end
 ---@param entry klua.ManifestEntry
 ---@param document klua.Document
 function Survey:take_crd(entry, document)
-  local crd, problems = define.try(manifests.object_of(entry, document))
+  local crd, problems = define.try(manifest.object_of(entry, document))
   for _, problem in ipairs(problems) do
     (problem --[[@as klua.LocatedProblem]]).line = line_of(document, problem.field)
   end
   self:record(entry, document, crd ~= nil, problems, 0)
-  local key = crd and group_kind(crd)
+  local key = crd and crd_key(crd)
   if key and not self.crds[key] then
     self.crds[key] = crd
   end
@@ -98,7 +102,7 @@ end
 ---@param document klua.Document
 ---@return boolean judged
 function Survey:judge_by_crd(entry, document)
-  local crd = self.crds[group_kind(entry)]
+  local crd = self.crds[crd_key(entry)]
   if crd then
     self:record(entry, document, methods.judge(crd, document, entry))
   end
@@ -126,17 +130,13 @@ function Survey:read(file)
   local text, name = paths.read(file)
   table.insert(self.file_order, name)
   self.file_order[name] = #self.file_order
-  ---@type boolean, any
-  local ok, err = pcall(manifests.each_in_text, text, name, function(entry, document)
-    return self:visit(entry, document)
+  local _, err = errors.catch("Invalid", manifest.each_in_text, text, name, function(...)
+    return self:visit(...)
   end)
-  if ok then
+  if not err then
     return
   end
-  local line, column, message
-  if errors.reason(err) == "Invalid" then
-    line, column, message = err.message:match("^:(%d+):(%d+): (.*)$", #name + 1)
-  end
+  local line, column, message = err.message:match("^:(%d+):(%d+): (.*)$", #name + 1)
   if not line then
     error(err, 0)
   end
@@ -152,55 +152,40 @@ function Survey:read(file)
 end
 
 ---@param client klua.Client
----@param name table
----@return klua.Resource?
----@return string? why_not
-local function find_resource(client, name)
-  ---@type boolean, any
-  local ok, result = pcall(client.resource, client, name)
-  if not ok and errors.reason(result) ~= "UnknownResource" then
-    error(result, 0)
-  end
-  return ok and result or nil, not ok and result.message or nil
-end
-
----@param client klua.Client
 ---@param entry klua.ManifestEntry
----@return klua.Judge|false
+---@return klua.Judge?
 local function cluster_judge(client, entry)
-  local group, version = require("klua.resource.address").split_api_version(entry.api_version)
+  local group, version = identity.split_api_version(entry.api_version)
   if (group .. version .. entry.kind):find "[^%w.-]" or version == "" then
-    return false
+    return nil
   end
-  local R, why_not = find_resource(client, { group = group, version = version, kind = entry.kind })
-  if not R then
-    local in_another_version = find_resource(client, { group = group, kind = entry.kind })
-    return in_another_version ~= nil
-      and function()
-        return refusal("apiVersion", why_not --[[@as string]])
-      end
+  local function find(name)
+    return errors.catch("UnknownResource", client.resource, client, name)
   end
-  local schema = require("klua.resource.schema").fetch(R, "validate")
-  return schema ~= nil
-    and function(document)
-      return require("klua.schema.verdict").of(schema, document)
+  local R, unknown = find { group = group, version = version, kind = entry.kind }
+  local schema = R and resource_schema.fetch(R, "validate")
+  if schema then
+    return function(document)
+      return verdict.of(schema, document)
     end
+  elseif unknown and find { group = group, kind = entry.kind } then
+    return function()
+      return refusal("apiVersion", unknown.message)
+    end
+  end
 end
 
 ---Input that brings its own CRDs can be checked on a machine that knows no cluster.
 ---@return klua.Client?
 function Survey:connect()
-  ---@type boolean, any
-  local ok, result = pcall(require("klua.client").connect)
-  if ok then
-    return result
-  elseif errors.reason(result) ~= "Config" then
-    error(result, 0)
+  local client, err = errors.catch("Config", clients.connect)
+  if not err then
+    return client
   elseif next(self.crds) then
-    core.warn("no cluster to ask for the other schemas: " .. result.message)
+    core.warn("no cluster to ask for the other schemas: " .. err.message)
     return nil
   end
-  errors.raise("Config", "give schemas with --crds PATH, or a cluster to ask: %s", result.message)
+  errors.raise("Config", "give schemas with --crds PATH, or a cluster to ask: %s", err.message)
 end
 
 ---@param may_ask_cluster boolean
@@ -214,7 +199,7 @@ function Survey:finish_waiting(may_ask_cluster)
         client, may_ask_cluster = self:connect(), false
       end
       if client and judges[name] == nil then
-        judges[name] = cluster_judge(client, entry)
+        judges[name] = cluster_judge(client, entry) or false
       end
       if judges[name] then
         self:record(entry, document, judges[name](document))
@@ -255,7 +240,7 @@ function survey.run(given, crds)
     skipped_types = values.object(),
   }
   for _, crd in ipairs(crds or {}) do
-    self.crds[group_kind(crd)] = crd
+    self.crds[crd_key(crd)] = crd
   end
   for _, file in ipairs(paths.expand(given)) do
     self:read(file)
