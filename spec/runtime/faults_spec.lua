@@ -127,7 +127,7 @@ local function survives(count, connect)
   local cluster, direct = helpers.cluster(), helpers.client()
   local Direct, seed = direct:resource "v1/ConfigMap", Random.new(count):bits()
   local proxy = helpers.server(function(request, reply, state)
-    require("spec.helpers.fault_proxy").handle(cluster, seed, request, reply, state)
+    require("spec.helpers.server.fault_proxy").handle(cluster, seed, request, reply, state)
   end)
   for n = 1, FIXED_OBJECTS do
     local name = "fixed-" .. n

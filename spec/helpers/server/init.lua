@@ -1,11 +1,11 @@
--- The spec's side of a scripted loopback server. The server itself is in server_main.lua.
+-- The spec's side of a scripted loopback server. The server itself is in main.lua.
 local certificates = require "spec.helpers.certificates"
 local files = require "spec.helpers.files"
 local klua = require "klua"
 local paths = require "spec.helpers.paths"
 local process = require "spec.helpers.process"
 local scope = require "spec.helpers.scope"
-local serialize = require "spec.helpers.serialize"
+local serialize = require "spec.helpers.server.serialize"
 
 local M = {}
 
@@ -73,7 +73,7 @@ function M.server(handler, opts)
   local folder =
     files.temp_dir { requests = "", ["settings.lua"] = "return " .. serialize(settings, "server") }
   local job = process.start(
-    { paths.lua, "spec/helpers/server_main.lua", folder },
+    { paths.lua, "spec/helpers/server/main.lua", folder },
     { cwd = paths.root }
   )
   local port = tonumber(job:wait_for "listening on (%d+)\n")

@@ -1,5 +1,5 @@
 -- Handlers that make the scripted server a faulty proxy for the real one. They run in its process.
-local Reply = require "spec.helpers.server_reply"
+local Reply = require "spec.helpers.server.reply"
 local socket = require "socket"
 
 local proxy = {}

@@ -1,7 +1,7 @@
 -- The scripted server's process: HTTP/1.1 on loopback, a coroutine for each connection.
 package.path = "./?.lua;" .. package.path
-local Reply = require "spec.helpers.server_reply"
-local serialize = require "spec.helpers.serialize"
+local Reply = require "spec.helpers.server.reply"
+local serialize = require "spec.helpers.server.serialize"
 local socket = require "socket"
 local unescape = require("socket.url").unescape
 

@@ -1,5 +1,5 @@
 -- One connection of the scripted server: what a handler can do with it. Every wait yields
--- (socket, "read" or "write") or (nil, the time to wake at) to the loop in server_main.lua.
+-- (socket, "read" or "write") or (nil, the time to wake at) to the loop in main.lua.
 local json = require "dkjson"
 local socket = require "socket"
 
