@@ -33,7 +33,7 @@ function sys.terminal_size(stream) end
 ---@return boolean
 function sys.can_show_progress() end
 
----Replaces the transient line on stderr; "" removes it. For klua.progress, which escapes the text.
+---Replaces the transient line on stderr; "" removes it. base/progress.lua escapes the text.
 ---@param text string
 function sys.show_progress(text) end
 

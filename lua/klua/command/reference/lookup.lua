@@ -17,7 +17,8 @@ function lookup.exported(klua, name)
 end
 
 ---The methods of a class that is written in Lua are private, so one is known by its source: its
----name, and the class that its module is named after.
+---name, and the class that its module is named after. The last name counts: resource/cache.lua
+---is about Cache.
 ---@param fn function
 ---@return klua.DocEntry?
 local function by_source(fn)
@@ -31,12 +32,14 @@ local function by_source(fn)
   end
   local variable, key = line:match "^function ([%w_]+)[.:]([%w_]+)"
   local place = ("%s %s"):format(module:gsub("[._]", ""), variable):lower()
+  local found, found_at = nil, 0
   for _, entry in ipairs(reference.functions) do
-    local class = entry.owner:match("[^.]*$"):lower()
-    if entry.is_method and entry.key == key and place:find(class, 1, true) then
-      return entry
+    local at = place:find(entry.owner:match("[^.]*$"):lower(), 1, true) or 0
+    if entry.is_method and entry.key == key and at > found_at then
+      found, found_at = entry, at
     end
   end
+  return found
 end
 
 ---@param klua table
