@@ -159,16 +159,15 @@ local function cluster_judge(client, entry)
   if (group .. version .. entry.kind):find "[^%w.-]" or version == "" then
     return nil
   end
-  local function find(name)
-    return errors.catch("UnknownResource", client.resource, client, name)
-  end
-  local R, unknown = find { group = group, version = version, kind = entry.kind }
+  -- Not at the top: a run that asks no cluster would pay for loading it.
+  local find = require("klua.client.discovery").find
+  local R, unknown = find(client, { group = group, version = version, kind = entry.kind })
   local schema = R and resource_schema.fetch(R, "validate")
   if schema then
     return function(document)
       return verdict.of(schema, document)
     end
-  elseif unknown and find { group = group, kind = entry.kind } then
+  elseif unknown and find(client, { group = group, kind = entry.kind }) then
     return function()
       return refusal("apiVersion", unknown.message)
     end
