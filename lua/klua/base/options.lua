@@ -1,7 +1,6 @@
 -- Checks tables of options at the public boundary.
 local core = require "klua.native.core"
 local errors = require "klua.base.errors"
-local values = require "klua.base.values"
 
 local options = {}
 
@@ -41,9 +40,12 @@ local kinds = {
 ---@return string? wanted What the value should have been, if it is wrong.
 local function mismatch(value, kind)
   if type(kind) == "table" then
-    if not values.position(kind, value) then
-      return ("one of '%s'"):format(table.concat(kind, "', '"))
+    for _, allowed in ipairs(kind) do
+      if value == allowed then
+        return nil
+      end
     end
+    return ("one of '%s'"):format(table.concat(kind, "', '"))
   elseif kinds[kind] then
     if not kinds[kind].accepts(value) then
       return kinds[kind].wanted
@@ -67,7 +69,8 @@ function options.check(opts, spec)
     if not kind then
       local hint = errors.suggestion(name, spec)
       if hint == "" then
-        hint = "; the options are " .. table.concat(values.sorted_keys(spec), ", ")
+        hint = "; the options are "
+          .. table.concat(require("klua.base.values").sorted_keys(spec), ", ")
       end
       errors.invalid("unknown option '%s'%s", name, hint)
     end

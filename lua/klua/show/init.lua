@@ -10,7 +10,6 @@ local plain = require "klua.show.plain"
 local sheets = require "klua.show.sheet"
 local sys = require "klua.native.sys"
 local text = require "klua.base.text"
-local yaml = require "klua.base.yaml"
 
 local M = {}
 
@@ -170,7 +169,7 @@ function M.render(value, opts, screen)
   if format == "json" then
     return json.encode(copy, 2)
   end
-  return highlight.yaml(yaml.encode(copy):gsub("\n$", ""), screen)
+  return highlight.yaml(require("klua.base.yaml").encode(copy):gsub("\n$", ""), screen)
 end
 
 ---@param stream klua.Stream

@@ -1,5 +1,5 @@
 -- Validates the documents of manifest files, finding a schema for each. It serves `klua validate`.
-local clients = require "klua.client"
+-- What talks to a cluster is loaded only when one is asked.
 local core = require "klua.native.core"
 local define = require "klua.crd.define"
 local errors = require "klua.base.errors"
@@ -7,7 +7,6 @@ local identity = require "klua.object.identity"
 local manifest = require "klua.manifest"
 local methods = require "klua.crd.methods"
 local paths = require "klua.manifest.paths"
-local resource_schema = require "klua.resource.schema"
 local values = require "klua.base.values"
 local verdict = require "klua.schema.verdict"
 
@@ -159,10 +158,9 @@ local function cluster_judge(client, entry)
   if (group .. version .. entry.kind):find "[^%w.-]" or version == "" then
     return nil
   end
-  -- Not at the top: a run that asks no cluster would pay for loading it.
   local find = require("klua.client.discovery").find
   local R, unknown = find(client, { group = group, version = version, kind = entry.kind })
-  local schema = R and resource_schema.fetch(R, "validate")
+  local schema = R and require("klua.resource.schema").fetch(R, "validate")
   if schema then
     return function(document)
       return verdict.of(schema, document)
@@ -177,7 +175,7 @@ end
 ---Input that brings its own CRDs can be checked on a machine that knows no cluster.
 ---@return klua.Client?
 function Survey:connect()
-  local client, err = errors.catch("Config", clients.connect)
+  local client, err = errors.catch("Config", require("klua.client").connect)
   if not err then
     return client
   elseif next(self.crds) then
