@@ -100,8 +100,18 @@ static bool add_text(kubeconfig *config, const char *path, const buffer *text,
   return ok;
 }
 
-const char *config_file_problem(int error) {
+static const char *config_file_problem(int error) {
   return error == EFBIG ? "it is over the limit of 64 MiB" : strerror(error);
+}
+
+bool kube_read_setting_file(buffer *out, const char *what, const char *path, fault *f) {
+  int error = buffer_add_file(out, path, CONFIG_FILE_MAX_SIZE);
+  if (error == ENOMEM)
+    return fault_no_memory(f);
+  if (error || !out->size)
+    return fault_set(f, "Config", "cannot read %s from %s: %s", what, path,
+                     error ? config_file_problem(error) : "the file is empty");
+  return true;
 }
 
 static bool add_file(kubeconfig *config, const char *given, bool required,

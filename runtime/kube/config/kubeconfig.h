@@ -31,8 +31,8 @@ bool kubeconfig_find(const kubeconfig *config, const char *kind, const char *nam
 /* An object with a member for each context, or NULL when out of memory. The caller frees it. */
 json *kubeconfig_contexts(const kubeconfig *config);
 
-/* Words for an errno value from reading a file of at most CONFIG_FILE_MAX_SIZE. */
-const char *config_file_problem(int error);
+/* Appends a file that settings name. A failure has reason Config and gives the path. */
+bool kube_read_setting_file(buffer *out, const char *what, const char *path, fault *f);
 
 /* Appends `path` as seen from the folder of `file`; with no file, from the working directory. */
 void kubeconfig_resolve_path(buffer *out, const char *file, const char *path);

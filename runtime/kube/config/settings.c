@@ -1,24 +1,12 @@
 #include "kube/config/settings.h"
 
 #include "data/text.h"
-#include "kube/config/settings_entry.h"
 #include "net/url.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #define SERVICE_ACCOUNT "/var/run/secrets/kubernetes.io/serviceaccount/"
-
-bool kube_read_setting_file(buffer *out, const char *what, const char *path, fault *f) {
-  int error = buffer_add_file(out, path, CONFIG_FILE_MAX_SIZE);
-  if (error == ENOMEM)
-    return fault_no_memory(f);
-  if (error || !out->size)
-    return fault_set(f, "Config", "cannot read %s from %s: %s", what, path,
-                     error ? config_file_problem(error) : "the file is empty");
-  return true;
-}
 
 static bool is_in_cluster(void) {
   return text_is_set(getenv("KUBERNETES_SERVICE_HOST")) &&

@@ -2,8 +2,7 @@
  * account, or from options alone. An empty buffer means "not set". */
 #pragma once
 
-#include "data/json/json.h"
-#include "kube/options.h"
+#include "kube/config/kubeconfig.h"
 
 /* Where credentials come from. credentials.h reads them. */
 typedef struct kube_user {
@@ -28,5 +27,9 @@ bool kube_settings_load(kube_settings *settings, const kube_options *options,
                         const kube_environment *env, fault *f);
 void kube_settings_free(kube_settings *settings);
 
-/* Appends a file that settings name. A failure has reason Config and gives the path. */
-bool kube_read_setting_file(buffer *out, const char *what, const char *path, fault *f);
+/* settings_entry.c: reading a kubeconfig's cluster and user entries. */
+bool settings_read_cluster(kube_settings *settings, const kubeconfig_entry *cluster,
+                           const kube_options *options, fault *f);
+bool settings_read_user(kube_user *user, const kubeconfig_entry *entry, fault *f);
+/* Appends a text field, if it is there. */
+bool settings_read_text(buffer *out, const json *fields, const char *key, fault *f);

@@ -1,4 +1,4 @@
-#include "kube/config/settings_entry.h"
+#include "kube/config/settings.h"
 
 #include "data/text.h"
 #include "kube/config/escape.h"
