@@ -1,4 +1,4 @@
-/* klua.native.crypto: the part of klua.native.sys that reaches nothing, so a sandbox may use it. */
+/* Random bytes, hashes and keys for klua.native.sys. */
 #include "data/crypto.h"
 #include "sys/sys.h"
 
@@ -31,9 +31,3 @@ static int sys_new_key(lua_State *L) {
 
 const luaL_Reg sys_crypto_functions[] = {
     {"random", sys_random}, {"hash", sys_hash}, {"new_key", sys_new_key}, {NULL, NULL}};
-
-NATIVE_MODULE(crypto) {
-  lua_newtable(L);
-  luaL_setfuncs(L, sys_crypto_functions, 0);
-  return 1;
-}

@@ -2,11 +2,11 @@
 local address = require "klua.resource.address"
 local base64 = require "klua.base.base64"
 local core = require "klua.native.core"
-local crypto = require "klua.native.crypto"
 local discovery = require "klua.client.discovery"
 local errors = require "klua.base.errors"
 local fields = require "klua.object.fields"
 local identity = require "klua.object.identity"
+local sys = require "klua.native.sys"
 local map = require("klua.base.map").map
 local send = require "klua.resource.send"
 local values = require "klua.base.values"
@@ -33,7 +33,7 @@ ApplySet.__index = ApplySet
 ---@param namespace string
 ---@return string
 local function id_of(name, namespace)
-  local digest = crypto.hash("sha256", ("%s.%s.ConfigMap."):format(name, namespace))
+  local digest = sys.hash("sha256", ("%s.%s.ConfigMap."):format(name, namespace))
   local bytes = digest:gsub("..", function(pair)
     return string.char(tonumber(pair, 16))
   end)

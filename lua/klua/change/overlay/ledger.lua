@@ -1,10 +1,10 @@
 -- The annotation in which an overlay keeps the values that it displaced. docs/bundles.md has its
 -- format.
-local crypto = require "klua.native.crypto"
 local errors = require "klua.base.errors"
 local fields = require "klua.object.fields"
 local json = require "klua.native.json"
 local secrets = require "klua.object.secrets"
+local sys = require "klua.native.sys"
 local values = require "klua.base.values"
 
 local M = {}
@@ -27,7 +27,7 @@ local FORMAT_VERSION = 1
 ---@param subresource? string
 ---@return klua.Ledger
 local function empty(manager, subresource)
-  local hash = crypto.hash("sha256", manager):sub(1, 16)
+  local hash = sys.hash("sha256", manager):sub(1, 16)
   return {
     owner = { manager = manager, operation = "Apply", subresource = subresource },
     key = PREFIX .. hash .. (subresource and "-" .. subresource or ""),
@@ -37,7 +37,7 @@ end
 
 ---@return string
 function M.random_id()
-  return ("%016x"):format(string.unpack("i8", crypto.random(8)))
+  return ("%016x"):format(string.unpack("i8", sys.random(8)))
 end
 
 ---Raises for what this version did not write.
