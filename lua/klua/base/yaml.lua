@@ -20,11 +20,8 @@ function yaml.decode(text, opts)
   for next_document in native.documents(text, name) do
     local document <close> = next_document
     if value ~= nil then
-      errors.invalid(
-        "%s:%d:1: a second document starts here; klua.yaml.decode_all reads several",
-        name or "YAML",
-        document:line()
-      )
+      local format = "%s:%d:1: a second document starts here; klua.yaml.decode_all reads several"
+      errors.invalid(format, name or "YAML", document:line())
     end
     value = document:value()
   end

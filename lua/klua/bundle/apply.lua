@@ -122,28 +122,26 @@ local function preview_one(run, step)
   }
 end
 
+---Waits for the health of those that are to be waited for, and have not been yet.
 ---@param run klua.BundleRun
----@param step klua.BundleStep
----@return boolean
-local function is_awaited(run, step)
-  return run.opts.wait ~= false and not step.member.opts.skip_await and not step.result.health
+---@param among? table<klua.BundleStep, true> Default: all.
+local function await_health(run, among)
+  local steps = values.filter(run.steps, function(step)
+    return (not among or among[step]) and not step.member.opts.skip_await and not step.result.health
+  end)
+  await.healthy(run, run.opts.wait == false and {} or steps)
 end
 
----Waits for what the wave's objects need: CRDs to be served, and `depends_on` to be healthy.
 ---@param run klua.BundleRun
 ---@param wave klua.BundleStep[]
 local function await_dependencies(run, wave)
-  local needed, seen = {}, {}
+  local needed = {}
   for _, step in ipairs(wave) do
     for _, member in ipairs(step.member.depends_on) do
-      local other = run.by_member[member]
-      if not seen[other] and is_awaited(run, other) then
-        table.insert(needed, other)
-      end
-      seen[other] = true
+      needed[run.by_member[member]] = true
     end
   end
-  await.healthy(run, needed)
+  await_health(run, needed)
 end
 
 ---@param step klua.BundleStep
@@ -157,12 +155,11 @@ end
 ---@param set klua.ApplySet
 local function record(run, set)
   local home = identity.NAMESPACE .. "//" .. run.namespace
-  run:each(
-    values.filter(run.steps, function(step)
-      return not set.parent and identity.of(step.object) == home
-    end),
-    apply_one
-  )
+  for _, step in ipairs(set.parent and {} or run.steps) do
+    if identity.of(step.object) == home then
+      run:each({ step }, apply_one)
+    end
+  end
   run:check()
   set:extend(run.steps)
 end
@@ -196,12 +193,7 @@ function M.apply(run)
     run:check()
     await.served(run, values.filter(wave, is_crd))
   end
-  await.healthy(
-    run,
-    values.filter(run.steps, function(step)
-      return is_awaited(run, step)
-    end)
-  )
+  await_health(run)
   if set and run.opts.prune then
     prune(run, set)
   end
@@ -213,12 +205,10 @@ function M.preview(run)
   local waves = plan.make(run)
   local set = applyset.open(run)
   for _, wave in ipairs(waves) do
-    plan.find_own_types(
-      run,
-      values.filter(wave, function(step)
-        return not was(step.crd, "created")
-      end)
-    )
+    local servable = values.filter(wave, function(step)
+      return not was(step.crd, "created")
+    end)
+    plan.find_own_types(run, servable)
     plan.read_ahead(run, wave)
     run:each(wave, preview_one)
   end

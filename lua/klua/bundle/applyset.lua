@@ -146,13 +146,8 @@ function ApplySet:extend(steps)
       self:read()
     end
     is_fresh = false
-    return unless_stale(
-      self.store,
-      self,
-      steps,
-      self:recorded(GROUP_KINDS),
-      self:recorded(NAMESPACES)
-    )
+    local group_kinds, namespaces = self:recorded(GROUP_KINDS), self:recorded(NAMESPACES)
+    return unless_stale(self.store, self, steps, group_kinds, namespaces)
   end)
 end
 

@@ -77,23 +77,12 @@ local function look_up(self, gvk, namespace, name)
   local found = named[1] and named or prefixed
   if found[2] then
     local format = "%s %s is in more than one namespace ('%s', '%s'); say which"
-    errors.invalid(
-      format,
-      gvk,
-      name,
-      found[1].metadata.namespace or "",
-      found[2].metadata.namespace or ""
-    )
+    local first, second = found[1].metadata.namespace, found[2].metadata.namespace
+    errors.invalid(format, gvk, name, first or "", second or "")
   elseif not found[1] then
     local hint = types[gvk] and errors.suggestion(name, names) or errors.suggestion(gvk, types)
-    errors.raise(
-      "NotFound",
-      "the bundle has no %s %s%s%s",
-      gvk,
-      namespace and namespace .. "/" or "",
-      name,
-      hint
-    )
+    local shown = namespace and namespace .. "/" .. name or name
+    errors.raise("NotFound", "the bundle has no %s %s%s", gvk, shown, hint)
   end
   return found[1]
 end
@@ -117,11 +106,10 @@ function Bundle:property(gvk, namespace, name, property)
   if type(property) ~= "string" then
     errors.invalid('the property is a name such as "spec", got %s', type(property))
   end
-  local value = obj
   for key in property:gmatch "[^.]+" do
-    value = values.dig(value, key)
+    obj = values.dig(obj, key)
   end
-  return value
+  return obj
 end
 
 ---@return string

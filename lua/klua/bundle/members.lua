@@ -118,11 +118,8 @@ function members.relate(list, checked)
     else
       obj.metadata.namespace = obj.metadata.namespace or checked.namespace
     end
-    member.key = ("%s/%s::%s"):format(
-      obj.apiVersion,
-      obj.kind,
-      members.shown_name(obj, checked.prefix)
-    )
+    local format = "%s/%s::%s"
+    member.key = format:format(obj.apiVersion, obj.kind, members.shown_name(obj, checked.prefix))
   end
   list = members.distinct(list)
   link_dependencies(list)
@@ -151,15 +148,7 @@ function members.waves(steps)
     return ranks[step]
   end
 
-  local waves, by_rank = {}, {}
-  for _, step in ipairs(steps) do
-    local rank = rank_of(step)
-    if not by_rank[rank] then
-      by_rank[rank] = {}
-      waves[#waves + 1] = by_rank[rank]
-    end
-    table.insert(by_rank[rank], step)
-  end
+  local waves = values.groups(steps, rank_of)
   table.sort(waves, function(a, b)
     return ranks[a[1]] < ranks[b[1]]
   end)

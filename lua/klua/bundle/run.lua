@@ -77,7 +77,7 @@ end
 ---@param waves klua.BundleStep[][]
 function Run:add(waves)
   for _, wave in ipairs(waves) do
-    table.move(wave, 1, #wave, #self.steps + 1, self.steps)
+    values.append(self.steps, wave)
   end
 end
 
@@ -166,16 +166,14 @@ function Run:check()
     return ("%s (%d): %s"):format(title, #names, names[1] and abridge(names, ", ") or "nothing")
   end
   local first = failed[1].error
-  local err = core.failure(
-    first.reason,
-    table.concat({
-      ("%d of %d objects failed"):format(#failed, #self.steps),
-      "failed: " .. abridge(failure_texts, "\n  failed: "),
-      listing(done, done_names),
-      listing("not tried", left_names),
-      "once the cause is gone, running it again finishes the job",
-    }, "\n  ")
-  )
+  local lines = {
+    ("%d of %d objects failed"):format(#failed, #self.steps),
+    "failed: " .. abridge(failure_texts, "\n  failed: "),
+    listing(done, done_names),
+    listing("not tried", left_names),
+    "once the cause is gone, running it again finishes the job",
+  }
+  local err = core.failure(first.reason, table.concat(lines, "\n  "))
   err.verb, err.object = self.verb, self.bundle.name and "bundle " .. self.bundle.name or "bundle"
   err.code, err.causes, err.context = first.code, first.causes, self.client.context
   err.applied, err.failed, err.not_tried = applied, failed, not_tried

@@ -112,11 +112,8 @@ local function content_problem(obj)
     end
     for key, value in pairs(metadata[field] or {}) do
       if type(value) ~= "string" then
-        return ("metadata.%s.%s must be a string, got a %s; quote it"):format(
-          field,
-          key,
-          type(value)
-        )
+        local format = "metadata.%s.%s must be a string, got a %s; quote it"
+        return format:format(field, key, type(value))
       end
     end
   end

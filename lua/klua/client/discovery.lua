@@ -65,11 +65,8 @@ local function resolve_preferred(client, wanted)
   local pinned = wanted.version
   wanted.version = nil
   local R = lookup.resolve(client, wanted)
-  local warning = ("the catalog's version %s of %s is not served; using %s"):format(
-    pinned,
-    R.kind,
-    R
-  )
+  local format = "the catalog's version %s of %s is not served; using %s"
+  local warning = format:format(pinned, R.kind, R)
   if not warned[warning] then
     warned[warning] = true
     core.warn(warning)

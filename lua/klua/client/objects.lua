@@ -1,4 +1,5 @@
 -- kube:create, kube:apply and kube:delete: by each object's own type, and over Lists.
+local address = require "klua.resource.address"
 local delete = require "klua.resource.delete"
 local discovery = require "klua.client.discovery"
 local errors = require "klua.base.errors"
@@ -72,11 +73,8 @@ local function by_own_type(verb, known_options)
     local checked = options.check(opts, known_options)
     local deadline = options.deadline(checked)
     local function act(item)
-      local R = discovery.resolve(
-        client,
-        { apiVersion = item.apiVersion or false, kind = item.kind },
-        deadline
-      )
+      local own_type = { apiVersion = item.apiVersion or false, kind = item.kind }
+      local R = discovery.resolve(client, own_type, deadline)
       checked.timeout = options.time_left(deadline)
       return (verb(R, item, checked))
     end
@@ -98,7 +96,7 @@ local function by_own_type(verb, known_options)
   end
 end
 
-M.create = by_own_type(write.create, write.OPTIONS)
+M.create = by_own_type(write.create, address.OPTIONS)
 M.apply = by_own_type(write.apply, write.APPLY_OPTIONS)
 M.delete = by_own_type(delete.delete, delete.OPTIONS)
 

@@ -1,10 +1,10 @@
 -- klua local
+local arguments = require "klua.command.arguments"
 local core = require "klua.native.core"
 local errors = require "klua.base.errors"
 local install = require "klua.local.install"
 local kept = require "klua.local.kept"
 local sys = require "klua.native.sys"
-local values = require "klua.base.values"
 
 local M = {}
 
@@ -67,9 +67,10 @@ function actions.down()
   return 0
 end
 
----@param args string[] The words after `local`.
+---@param given table<string, string[]>
 ---@return string? problem
-local function misuse(args)
+local function misuse(given)
+  local args = given.paths
   if not args[1] then
     return "local needs an action"
   elseif not actions[args[1]] then
@@ -79,19 +80,8 @@ local function misuse(args)
   end
 end
 
----@param args string[] The words after `local`.
----@return integer status
-function M.main(args)
-  if values.position(args, "--help") or values.position(args, "-h") then
-    sys.print(USAGE)
-    return 0
-  end
-  local problem = misuse(args)
-  if problem then
-    core.notice(problem .. "\n" .. USAGE:match "[^\n]*")
-    return 2
-  end
-  return actions[args[1]]()
-end
+M.main = arguments.main({ usage = USAGE, flags = {}, check = misuse }, function(given)
+  return actions[given.paths[1]]()
+end)
 
 return M

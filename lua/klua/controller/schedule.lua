@@ -34,18 +34,11 @@ local VERSIONS_KEPT = 8
 local Schedule = {}
 Schedule.__index = Schedule
 
----@param entry klua.ScheduleEntry
----@param version string|true
----@return boolean
-local function is_handled(entry, version)
-  return values.position(entry.handled, version) ~= nil
-end
-
 ---Keeps the event for this version of the object from causing another run.
 ---@param entry klua.ScheduleEntry
 ---@param obj klua.Object
 function schedule.mark_handled(entry, obj)
-  if not is_handled(entry, obj.metadata.resourceVersion) then
+  if not values.position(entry.handled, obj.metadata.resourceVersion) then
     table.insert(entry.handled, 1, obj.metadata.resourceVersion)
     entry.handled[VERSIONS_KEPT + 1] = nil
   end
@@ -71,7 +64,7 @@ end
 function Schedule:wake(key, urgent, version)
   local entry, held = self.entries[key], self._running[key]
   version = version or true
-  if not entry or is_handled(entry, version) then
+  if not entry or values.position(entry.handled, version) then
     return
   elseif held then
     -- A write's event can overtake its reply, so only the end of the run tells whose it was.

@@ -76,10 +76,8 @@ local function add_sources(own, option, list)
   end
   for i, given in ipairs(list) do
     local is_bare = type(given) ~= "table" or given.kind or given.plural
-    local checked = options.check(
-      is_bare and { resource = given } or given,
-      option == "owns" and OWNED or WATCHED
-    )
+    local known = option == "owns" and OWNED or WATCHED
+    local checked = options.check(is_bare and { resource = given } or given, known)
     if not checked.resource then
       errors.invalid("%s[%d] needs a resource", option, i)
     elseif option == "watches" and not checked.map then
@@ -88,14 +86,12 @@ local function add_sources(own, option, list)
     local selection = selection_of(checked)
     if selection.namespace == nil and selection.all_namespaces == nil then
       selection.all_namespaces = own.selection.all_namespaces or not own.resource.namespaced
-      selection.namespace = not selection.all_namespaces
-          and (own.selection.namespace or own.resource.client.namespace)
-        or nil
+      if not selection.all_namespaces then
+        selection.namespace = own.selection.namespace or own.resource.client.namespace
+      end
     end
-    table.insert(
-      own.sources,
-      { resource = checked.resource, selection = selection, map = checked.map }
-    )
+    local source = { resource = checked.resource, selection = selection, map = checked.map }
+    table.insert(own.sources, source)
   end
 end
 

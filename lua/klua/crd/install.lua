@@ -8,6 +8,7 @@ local errors = require "klua.base.errors"
 local gate = require "klua.resource.gate"
 local native = require "klua.native.crd"
 local native_client = require "klua.native.client"
+local native_resource = require "klua.native.resource"
 local options = require "klua.base.options"
 local send = require "klua.resource.send"
 local settling = require "klua.resource.settling"
@@ -57,15 +58,13 @@ end
 ---@param version table
 ---@return boolean
 local function is_up_to_date(R, version)
-  if not R then
-    return false
+  for _, name in ipairs { "status", "scale" } do
+    local is_defined = values.dig(version, "subresources", name) ~= nil
+    if not R or is_defined ~= (native_resource.subresource(R, name) ~= nil) then
+      return false
+    end
   end
-  local served = {}
-  for _, name in ipairs(R.subresources) do
-    served[name] = true
-  end
-  return (values.dig(version, "subresources", "status") and true) == served.status
-    and (values.dig(version, "subresources", "scale") and true) == served.scale
+  return true
 end
 
 ---@param client klua.Client

@@ -61,11 +61,9 @@ end
 ---@param prefix string
 local function from_archive(archive, work, prefix)
   if not archive then
-    errors.raise(
-      "Config",
-      "there is no control plane to download for %s; put etcd and kube-apiserver on PATH",
-      (sys.machine())
-    )
+    local format =
+      "there is no control plane to download for %s; put etcd and kube-apiserver on PATH"
+    errors.raise("Config", format, (sys.machine()))
     return
   end
   core.notice("downloading " .. archive.url)

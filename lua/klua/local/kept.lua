@@ -59,19 +59,13 @@ local function read_state(folder)
   end
   local _, state = pcall(json.decode, sys.read(path))
   if type(state) == "table" and math.type(state.format) == "integer" and state.format > FORMAT then
-    errors.raise(
-      "Config",
-      "%s has format %d, but this klua reads format %d; use the newer klua that wrote it",
-      path,
-      state.format,
-      FORMAT
-    )
+    local format =
+      "%s has format %d, but this klua reads format %d; use the newer klua that wrote it"
+    errors.raise("Config", format, path, state.format, FORMAT)
   elseif not is_whole(state) then
-    errors.raise(
-      "Config",
-      "%s is damaged; end the cluster's etcd and kube-* processes, and remove that folder",
-      path
-    )
+    local format =
+      "%s is damaged; end the cluster's etcd and kube-* processes, and remove that folder"
+    errors.raise("Config", format, path)
   end
   return state
 end

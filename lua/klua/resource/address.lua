@@ -85,12 +85,9 @@ local function locate(target, name, own_namespace, opts, home)
   own_namespace = own_namespace ~= "" and own_namespace or nil
   target.name = name
   target.namespace = own_namespace or opts.namespace or home or R.client.namespace
-  target.object = ("%s %s%s%s"):format(
-    R.kind,
-    R.namespaced and target.namespace .. "/" or "",
-    name or "",
-    opts.subresource and " (" .. opts.subresource .. ")" or ""
-  )
+  local prefix = R.namespaced and target.namespace .. "/" or ""
+  local suffix = opts.subresource and " (" .. opts.subresource .. ")" or ""
+  target.object = R.kind .. " " .. prefix .. (name or "") .. suffix
   if R.namespaced and opts.namespace and opts.namespace ~= target.namespace then
     local format = "two namespaces disagree: '%s', and '%s' in the options"
     address.refuse(target, format, own_namespace, opts.namespace)
@@ -140,10 +137,8 @@ function address.of_ref(R, verb, ref, opts, home)
     address.refuse(target, 'expected "name", "namespace/name" or an object, got %s', type(ref))
   end
   if not name or name == "" then
-    address.refuse(
-      target,
-      type(ref) == "table" and "metadata.name is missing" or "the name is empty"
-    )
+    local problem = type(ref) == "table" and "metadata.name is missing" or "the name is empty"
+    address.refuse(target, problem)
   end
   locate(target, name, namespace, opts, home)
   return target

@@ -77,16 +77,15 @@ end
 ---@param opts table Checked options.
 ---@return klua.Pager
 local function open_pages(target, opts)
-  return (
-    send.following_type(first_page, target, {
-      page_size = opts.page_size,
-      page_timeout = opts.timeout,
-      cached = opts.cached,
-      limit = not opts.where and opts.limit or nil,
-      metadata_only = opts.metadata_only,
-      accept = opts.metadata_only and read.METADATA_LIST or nil,
-    })
-  )
+  local settings = {
+    page_size = opts.page_size,
+    page_timeout = opts.timeout,
+    cached = opts.cached,
+    limit = not opts.where and opts.limit or nil,
+    metadata_only = opts.metadata_only,
+    accept = opts.metadata_only and read.METADATA_LIST or nil,
+  }
+  return (send.following_type(first_page, target, settings))
 end
 
 ---@param pages klua.Pager

@@ -42,13 +42,8 @@ function send.body_type(target)
   local api_version, kind = native_resource.subresource(R, name)
   if not api_version then
     local known = table.concat(R.subresources, ", ")
-    address.refuse(
-      target,
-      "%s has no subresource '%s'; it has %s",
-      R,
-      name,
-      known == "" and "none" or known
-    )
+    local format = "%s has no subresource '%s'; it has %s"
+    address.refuse(target, format, R, name, known == "" and "none" or known)
   end
   return assert(api_version), assert(kind)
 end

@@ -10,7 +10,6 @@ local values = require "klua.base.values"
 
 local write = {}
 
-write.OPTIONS = address.OPTIONS
 write.APPLY_OPTIONS = options.merge(address.OPTIONS, { force = "boolean" })
 
 ---Refuses a body that says it is of another type than the request writes.
@@ -22,14 +21,8 @@ function write.check_type(target, body)
   local api_version, kind = send.body_type(target)
   local own_version, own_kind = body.apiVersion or api_version, body.kind or kind
   if own_version ~= api_version or own_kind ~= kind then
-    address.refuse(
-      target,
-      "the object is a %s/%s, not a %s/%s",
-      own_version,
-      own_kind,
-      api_version,
-      kind
-    )
+    local format = "the object is a %s/%s, not a %s/%s"
+    address.refuse(target, format, own_version, own_kind, api_version, kind)
   end
   return api_version, kind
 end
@@ -97,7 +90,7 @@ end
 ---@return klua.Object
 function write.create(R, obj, opts)
   native_resource.check(R)
-  local checked = options.check(opts, write.OPTIONS)
+  local checked = options.check(opts, address.OPTIONS)
   if checked.subresource then
     return create_subresource(R, obj, checked)
   end
@@ -113,7 +106,7 @@ end
 ---@param opts? klua.WriteOpts
 ---@return klua.Object
 function write.replace(R, obj, opts)
-  local checked = options.check(opts, write.OPTIONS)
+  local checked = options.check(opts, address.OPTIONS)
   local target = address.of_object(R, "replace", obj, checked)
   check_named(target)
   return (send.write(target, { method = "PUT" }, body_of(target, obj)))

@@ -75,11 +75,11 @@ end
 local function fetch(R, query, rows)
   local wanted, served = {}, {}
   for _, obj in ipairs(rows) do
-    local uid = obj.metadata.uid or false
-    wanted[uid] = wanted[uid] or {}
-    table.insert(wanted[uid], obj)
+    local uid = obj.metadata.uid
+    if uid then
+      wanted[uid] = values.append(wanted[uid] or {}, { obj })
+    end
   end
-  wanted[false] = nil
   local pages <close> = pager.start(address.of_collection(R, "list", query), {
     as_table = true,
     accept = AS_TABLE,

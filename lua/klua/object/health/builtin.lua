@@ -39,12 +39,6 @@ local function healthy_unless(obstacle, message)
   return obstacle and "Progressing" or "Healthy", obstacle or message
 end
 
----@param status table
----@return string?
-local function unobserved(status)
-  return not status.observedGeneration and "its controller has not seen it yet" or nil
-end
-
 ---@param name string
 ---@return klua.BuiltinCheck
 local function by_condition(name)
@@ -72,13 +66,11 @@ local function deployment(obj, spec, status)
     return "Suspended", "the rollout is paused"
   end
   local unavailable = condition_is(obj, "Available", "False")
-  return healthy_unless(
-    shortfall(status, wanted, "updatedReplicas", "updated")
-      or surplus(status, wanted)
-      or shortfall(status, wanted, "readyReplicas", "ready", "availableReplicas", "available")
-      or unavailable and describe(unavailable),
-    ("%d replicas are available"):format(wanted)
-  )
+  local obstacle = shortfall(status, wanted, "updatedReplicas", "updated")
+    or surplus(status, wanted)
+    or shortfall(status, wanted, "readyReplicas", "ready", "availableReplicas", "available")
+    or unavailable and describe(unavailable)
+  return healthy_unless(obstacle, ("%d replicas are available"):format(wanted))
 end
 
 ---@type klua.BuiltinCheck
@@ -100,23 +92,19 @@ end
 local function daemon_set(_, spec, status)
   local wanted = status.desiredNumberScheduled or 0
   local rolls = (spec.updateStrategy or {}).type ~= "OnDelete"
-  return healthy_unless(
-    unobserved(status)
-      or rolls and shortfall(status, wanted, "updatedNumberScheduled", "updated")
-      or shortfall(status, wanted, "numberReady", "ready", "numberAvailable", "available"),
-    ("%d replicas are available"):format(wanted)
-  )
+  local obstacle = not status.observedGeneration and "its controller has not seen it yet"
+    or rolls and shortfall(status, wanted, "updatedNumberScheduled", "updated")
+    or shortfall(status, wanted, "numberReady", "ready", "numberAvailable", "available")
+  return healthy_unless(obstacle, ("%d replicas are available"):format(wanted))
 end
 
 ---@type klua.BuiltinCheck
 local function replica_set(obj, spec, status)
   local wanted, failure = spec.replicas or 1, condition_is(obj, "ReplicaFailure", "True")
-  return healthy_unless(
-    failure and describe(failure)
-      or shortfall(status, wanted, "readyReplicas", "ready", "availableReplicas", "available")
-      or surplus(status, wanted),
-    ("%d replicas are available"):format(wanted)
-  )
+  local obstacle = failure and describe(failure)
+    or shortfall(status, wanted, "readyReplicas", "ready", "availableReplicas", "available")
+    or surplus(status, wanted)
+  return healthy_unless(obstacle, ("%d replicas are available"):format(wanted))
 end
 
 ---@param status table
@@ -245,12 +233,8 @@ function builtin.final_failure(obj)
     local failed = condition_is(obj, "Failed", "True")
     return failed and describe(failed)
   elseif group_kind == "Pod" and status.phase == "Failed" then
-    return describe {
-      type = "phase",
-      status = "Failed",
-      reason = status.reason,
-      message = status.message,
-    }
+    local reason, message = status.reason, status.message
+    return describe { type = "phase", status = "Failed", reason = reason, message = message }
   end
 end
 
@@ -261,7 +245,7 @@ function builtin.check(obj)
   local group_kind, group = builtin.group_kind(obj)
   local failure, check = builtin.final_failure(obj), CHECKS[group_kind]
   local is_builtin = native_resource.is_builtin_group(group)
-  if signals.metadata(obj).deletionTimestamp then
+  if signals.part(obj, "metadata").deletionTimestamp then
     return "Progressing", "it is being deleted"
   elseif failure then
     return "Degraded", failure
@@ -270,7 +254,7 @@ function builtin.check(obj)
   elseif signals.is_outdated(obj) then
     return "Progressing", "its controller has not seen the latest generation yet"
   elseif check then
-    return check(obj, signals.spec(obj), signals.status(obj))
+    return check(obj, signals.part(obj, "spec"), signals.status(obj))
   end
   return custom_resource(obj)
 end

@@ -4,26 +4,14 @@ local signals = {}
 ---@param obj table
 ---@param part string
 ---@return table
-local function part_of(obj, part)
+function signals.part(obj, part)
   return type(obj[part]) == "table" and obj[part] or {}
 end
 
 ---@param obj table
 ---@return table
 function signals.status(obj)
-  return part_of(obj, "status")
-end
-
----@param obj table
----@return table
-function signals.spec(obj)
-  return part_of(obj, "spec")
-end
-
----@param obj table
----@return table
-function signals.metadata(obj)
-  return part_of(obj, "metadata")
+  return signals.part(obj, "status")
 end
 
 ---Like kubectl wait, it ignores the case of `name`.
@@ -31,7 +19,7 @@ end
 ---@param name string
 ---@return table?
 function signals.condition(obj, name)
-  for _, condition in ipairs(part_of(signals.status(obj), "conditions")) do
+  for _, condition in ipairs(signals.part(signals.status(obj), "conditions")) do
     if type(condition) == "table" and tostring(condition.type):lower() == name:lower() then
       return condition
     end
@@ -65,7 +53,7 @@ end
 ---@param condition? table
 ---@return boolean
 function signals.is_outdated(obj, condition)
-  local generation = tonumber(signals.metadata(obj).generation or "")
+  local generation = tonumber(signals.part(obj, "metadata").generation or "")
   local observed = condition and condition.observedGeneration
     or signals.status(obj).observedGeneration
   observed = tonumber(observed or "")
