@@ -230,6 +230,23 @@ describe("writing", function()
       assert.same({}, ConfigMap:list())
     end)
 
+    it("may be a packed array, but has no gap and holds no List", function()
+      assert.equal(2, #kube:apply(table.pack(config_map "a", config_map "b")))
+      local endless = { apiVersion = "v1", kind = "List" }
+      endless.items = { endless }
+      local inner = { apiVersion = "v1", kind = "List", items = { config_map "c" } }
+      for text, given in pairs {
+        ["has a gap"] = { config_map "c", nil, config_map "d" },
+        ["is another List"] = { apiVersion = "v1", kind = "List", items = { inner } },
+        ["'items'"] = endless,
+      } do
+        raises("Invalid", function()
+          kube:apply(given)
+        end, text)
+      end
+      assert.equal(2, #ConfigMap:list())
+    end)
+
     it("names the item that failed", function()
       local err = raises("AlreadyExists", function()
         kube:create { config_map "a", config_map "a", config_map "b" }

@@ -14,11 +14,14 @@ local M = {}
 ---@param item klua.ListItem
 ---@return string?
 local function problem_of(item)
-  if type(item.node) ~= "table" then
-    return ("is a %s, not an object"):format(type(item.node))
-  elseif not (item.api_version and item.kind) then
-    return "has no " .. (item.api_version and "kind" or "apiVersion")
-  elseif not lists.name_of(lists.TABLES, item.node) then
+  local obj = lists.object_of(item)
+  if type(obj) ~= "table" then
+    return ("is a %s, not an object"):format(type(obj))
+  elseif type(obj.apiVersion) ~= "string" or type(obj.kind) ~= "string" then
+    return "has no " .. (type(obj.apiVersion) == "string" and "kind" or "apiVersion")
+  elseif
+    not (values.dig(obj, "metadata", "name") or values.dig(obj, "metadata", "generateName"))
+  then
     return "has no metadata.name"
   end
 end
@@ -32,9 +35,11 @@ local function items_of(list, is_array)
   lists.each(lists.TABLES, list, function(item)
     local problem = problem_of(item)
     if item.problem then
-      errors.invalid("%s", item.problem)
+      errors.invalid("%s", is_array and item.depth == 0 and "the array has a gap" or item.problem)
+    elseif item.depth > (is_array and 2 or 1) then
+      errors.invalid("items[%d] of the List is another List", item.list.position)
     elseif problem then
-      local holder = is_array and item.list.node == list and "array" or item.list.kind
+      local holder = is_array and item.depth == 1 and "array" or item.list.kind
       errors.invalid("items[%d] of the %s %s", item.position, holder, problem)
     end
     table.insert(objects, lists.object_of(item))

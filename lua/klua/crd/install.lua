@@ -14,7 +14,6 @@ local send = require "klua.resource.send"
 local settling = require "klua.resource.settling"
 local task = require "klua.native.task"
 local values = require "klua.base.values"
-local waiter = require "klua.resource.waiter"
 
 local M = {}
 
@@ -40,21 +39,20 @@ local function served_resource(client, type, deadline)
   return R and errors.catch("UnknownResource", send.refresh, target)
 end
 
----@type klua.WaitJudge
-local function judge_established(crd, awaited)
-  local name, names = awaited.target.name, conditions.condition(crd, "NamesAccepted")
-  if not crd or crd.metadata.deletionTimestamp then
+---@param crd table
+---@return boolean
+local function is_established(crd)
+  local name, names = crd.metadata.name, conditions.condition(crd, "NamesAccepted")
+  if crd.metadata.deletionTimestamp then
     errors.raise("Conflict", "the CRD %s is being deleted; install it once it has gone", name)
   elseif names and names.status == "False" then
     errors.raise("Conflict", "the names of the CRD %s are not accepted: %s", name, names.message)
-  elseif values.dig(conditions.condition(crd, "Established"), "status") == "True" then
-    return "met"
   end
-  return "pending", "the CRD was applied, but is not served yet"
+  return values.dig(conditions.condition(crd, "Established"), "status") == "True"
 end
 
 ---Discovery follows a changed CRD a moment later, so it may still describe the old one.
----@param R? klua.Resource
+---@param R? klua.Resource|false
 ---@param version table
 ---@return boolean
 local function is_up_to_date(R, version)
@@ -90,19 +88,21 @@ function M.install(client, source, opts)
   checked.version, checked.timeout = nil, options.time_left(deadline)
   local stored = Crds:apply(manifest, checked)
 
-  local target = address.of_ref(Crds, "install", stored, checked)
-  if gate.skips(target, "not waiting for " .. target.object) then
+  if
+    gate.skips(
+      { client = client, dry_run = checked.dry_run },
+      "not waiting for CustomResourceDefinition " .. state.name
+    )
+  then
     client = client:with { dry_run = true }
     return served_resource(client, type, deadline) or native.unserved_resource(client, type)
   end
   if before and before.metadata.generation ~= stored.metadata.generation then
     task.sleep(math.min(settling.TAKE_UP, options.time_left(deadline) --[[@as number]] / 2))
   end
-  -- Without the right to watch CRDs, discovery alone tells.
-  local wait = { wanted = "establishment", judge = judge_established, deadline = deadline }
-  errors.catch("Forbidden", waiter.insist, { { target = target, object = stored } }, wait)
   return settling.retry(deadline, function()
-    local R = served_resource(client, type, deadline)
+    local R = is_established(Crds:get(state.name, { timeout = options.time_left(deadline) }))
+      and served_resource(client, type, deadline)
     return is_up_to_date(R, version) and R
   end) or errors.raise("Timeout", "the CRD %s was applied, but is not served yet", state.name)
 end

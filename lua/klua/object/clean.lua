@@ -45,10 +45,9 @@ function M.clean(obj)
   end
   local copy = values.copy(obj)
   clean_in_place(copy)
-  for _, part in ipairs(copy[1] ~= nil and copy or { copy }) do
-    lists.each(lists.TABLES, part, function(item)
-      clean_in_place(item.node)
-    end)
+  local is_list = (lists.TABLES.text(copy, "kind") or ""):find "List$"
+  for _, item in ipairs(is_list and lists.TABLES.items(copy) or copy) do
+    clean_in_place(item)
   end
   return copy
 end

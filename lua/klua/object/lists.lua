@@ -3,6 +3,8 @@ local values = require "klua.base.values"
 
 local lists = {}
 
+local DEEPEST = 100
+
 ---How to look into an object: a table, or a document that knows its lines.
 ---@class klua.ListReader
 ---@field text fun(node: any, ...: string): string? Nil unless it is a string that is not empty.
@@ -14,6 +16,7 @@ local lists = {}
 ---@field kind? string
 ---@field list? klua.ListItem The List that holds it.
 ---@field position? integer In that List.
+---@field depth integer How many Lists hold it.
 ---@field problem? string Why it is no List, although its kind says so.
 
 ---@type klua.ListReader
@@ -26,7 +29,11 @@ lists.TABLES = {
     if values.is_null(obj, "items") then
       return {}
     end
-    return values.is_sequence(obj.items) and obj.items or nil
+    local items = type(obj.items) == "table" and values.shallow_copy(obj.items)
+    if items then
+      items.n = nil -- as table.pack leaves it
+    end
+    return values.is_sequence(items) and items or nil
   end,
 }
 
@@ -55,13 +62,13 @@ local function walk(reader, item, visit)
   if not lists.is_list(reader, item.node, item.kind) then
     return visit(item)
   end
-  local nodes = reader.items(item.node)
+  local nodes = item.depth < DEEPEST and reader.items(item.node)
   if not nodes then
     item.problem = ("the %s needs the field 'items', an array of objects"):format(item.kind)
     return visit(item)
   end
   for position, node in ipairs(nodes) do
-    local inner = { node = node, list = item, position = position }
+    local inner = { node = node, list = item, position = position, depth = item.depth + 1 }
     if item.kind ~= "List" then
       inner.api_version, inner.kind = item.api_version, item.kind:sub(1, -#"List" - 1)
     end
@@ -74,7 +81,7 @@ end
 ---@param node any
 ---@param visit fun(item: klua.ListItem)
 function lists.each(reader, node, visit)
-  walk(reader, { node = node }, visit)
+  walk(reader, { node = node, depth = 0 }, visit)
 end
 
 ---The item's table; a copy, if it has to be given the type of its List.

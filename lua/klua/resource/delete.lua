@@ -35,7 +35,8 @@ end
 ---@param deleted klua.Address[]
 local function wait_until_gone(whole, deleted)
   if #deleted > 0 and not gate.skips(whole, "not waiting for " .. whole.object) then
-    require("klua.resource.waiter").until_gone(deleted, whole.deadline, not whole.namespace)
+    local waiter = require "klua.resource.waiter"
+    waiter.insist(deleted, "deletion", waiter.is_gone, whole.deadline)
   end
 end
 

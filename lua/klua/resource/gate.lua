@@ -2,6 +2,7 @@
 local call = require "klua.native.call"
 local core = require "klua.native.core"
 local native_client = require "klua.native.client"
+local options = require "klua.base.options"
 
 local gate = {}
 
@@ -19,10 +20,15 @@ local gate = {}
 ---What a client passes on to those derived from it.
 ---@class klua.ClientTraits
 ---@field asker? "klua"
----@field observers? klua.Observer[] The last one sees a write first.
+---@field route? klua.Proceed Through its observers, the newest first.
 
 ---@type table<klua.Client, klua.ClientTraits?>
 local traits = setmetatable({}, { __mode = "k" })
+
+---@type klua.Proceed
+local function to_server(write)
+  return call.send(write.target, write.message)
+end
 
 ---@param client klua.Client
 ---@param opts table Checked options.
@@ -30,24 +36,14 @@ local traits = setmetatable({}, { __mode = "k" })
 ---@return klua.Client
 function gate.derive(client, opts, more)
   local derived, base = native_client.derive(client, opts), traits[client] or {}
-  local observers = { table.unpack(base.observers or {}) }
-  table.insert(observers, more and more.observer)
-  traits[derived] = { asker = more and more.asker or base.asker, observers = observers }
-  return derived
-end
-
----@param observers klua.Observer[]
----@param position integer
----@param write klua.Write
----@return any reply
----@return integer code
-local function pass(observers, position, write)
-  if position == 0 then
-    return call.send(write.target, write.message)
+  local observer, own = more and more.observer, options.merge(base, { asker = more and more.asker })
+  if observer then
+    own.route = function(write)
+      return observer(write, base.route or to_server)
+    end
   end
-  return observers[position](write, function(onward)
-    return pass(observers, position - 1, onward)
-  end)
+  traits[derived] = own
+  return derived
 end
 
 ---Sends any single request. One that writes goes through the client's observers.
@@ -56,14 +52,16 @@ end
 ---@return any reply
 ---@return integer code
 function gate.send(target, message)
-  local own = traits[target.client] or {}
-  local observers = own.observers or {}
-  if #observers > 0 then
+  local own = traits[target.client]
+  if own and own.route then
     local action, is_write = call.action(target, message)
     if is_write then
-      local asker = own.asker or "script"
-      local write = { target = target, message = message, action = action, asker = asker }
-      return pass(observers, #observers, write)
+      return own.route {
+        target = target,
+        message = message,
+        action = action,
+        asker = own.asker or "script",
+      }
     end
   end
   return call.send(target, message)

@@ -4,6 +4,7 @@ local errors = require "klua.base.errors"
 local health = require "klua.object.health"
 local signals = require "klua.object.health.signals"
 local values = require "klua.base.values"
+local waiter = require "klua.resource.waiter"
 
 local goal = {}
 
@@ -78,6 +79,9 @@ function goal.describe(opts)
   local parts = { opts.condition and "condition " .. opts.condition }
   parts[#parts + 1] = opts.phase and "phase " .. table.concat(list_of(opts.phase), " or ")
   parts[#parts + 1] = opts.test and "the test to pass"
+  if opts.deleted then
+    return "deletion"
+  end
   return #parts > 0 and table.concat(parts, " and ") or "health"
 end
 
@@ -114,7 +118,7 @@ end
 ---@param obj klua.Object
 ---@return "met"|"failed"|"pending" verdict
 ---@return string? why
-function goal.judge(opts, obj)
+local function judge(opts, obj)
   local failure = chosen_failure(opts, obj)
   if failure then
     return "failed", failure
@@ -133,6 +137,20 @@ function goal.judge(opts, obj)
   end
   local ended = builtin.final_failure(obj)
   return ended and "failed" or "pending", ended or obstacle
+end
+
+---@param opts table Checked options.
+---@return klua.WaitJudge
+function goal.judge(opts)
+  return opts.deleted and waiter.is_gone
+    or function(obj, awaited)
+      if obj then
+        return judge(opts, obj)
+      elseif awaited.target.uid then
+        return "failed", "it was deleted"
+      end
+      return "pending", "it does not exist"
+    end
 end
 
 return goal

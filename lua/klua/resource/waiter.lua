@@ -31,7 +31,6 @@ local SHOW_PROGRESS_AFTER = 1
 ---@field wanted string Such as "health".
 ---@field judge klua.WaitJudge
 ---@field deadline? number Without one, the wait sets the default once it has to watch.
----@field all_namespaces? boolean One watch may serve them all.
 ---@field started? number
 ---@field left? integer
 ---@field has_failed? boolean
@@ -67,15 +66,13 @@ end
 ---@return klua.Watch
 local function open(wait, group)
   local first = group[1].target
-  local is_alone = #group == 1
   local collection = address.with(first, {
     name = false,
     subresource = false,
-    namespace = (is_alone or not wait.all_namespaces) and first.namespace,
-    fields = is_alone and selector.fields { ["metadata.name"] = first.name },
+    fields = #group == 1 and selector.fields { ["metadata.name"] = first.name },
     deadline = wait.deadline,
   })
-  return watching.open(collection, {})
+  return watching.open(collection, { metadata_only = wait.judge == waiter.is_gone })
 end
 
 ---Judges each change, until the group has settled, any object has failed, or the time is up.
@@ -94,6 +91,15 @@ local function follow(wait, group)
   end
 
   local watch <close>, err = errors.catch(errors.any, open, wait, group)
+  if #group > 1 and err and err.reason == "Forbidden" then
+    -- A role may grant the watch by name.
+    for _, awaited in ipairs(group) do
+      if not wait.has_failed then
+        follow(wait, { awaited })
+      end
+    end
+    return
+  end
   local function receive()
     return { watching.receive(watch, math.min(wait.deadline, core.now() + TICK)) }
   end
@@ -123,7 +129,7 @@ local function follow(wait, group)
 
   local trouble = watch and native_watch.trouble(watch)
   for _, awaited in pairs(pending) do
-    if err and err.reason ~= "Timeout" then
+    if err and (err.reason ~= "Timeout" or not awaited.why) then
       return settle(wait, awaited, err)
     elseif trouble then
       awaited.why = ("%s; %s"):format(awaited.why or "nothing", trouble)
@@ -154,9 +160,8 @@ function waiter.wait(list, wait)
   local line <close> = progress.start()
   wait.line = line
   local groups = values.groups(values.filter(list, is_pending), function(awaited)
-    local target = awaited.target
-    local is_divided = target.resource.namespaced and not wait.all_namespaces
-    return ("%s %s"):format(target.resource, is_divided and target.namespace)
+    local R = awaited.target.resource
+    return ("%s %s"):format(R, R.namespaced and awaited.target.namespace)
   end)
   if #groups == 1 then
     follow(wait, groups[1])
@@ -169,18 +174,6 @@ function waiter.wait(list, wait)
     local format = "timed out after %.3g s waiting for %s; last seen: %s"
     local message = format:format(core.now() - wait.started, wait.wanted, awaited.why or "nothing")
     awaited.error = address.failure(awaited.target, "Timeout", message)
-  end
-end
-
----`wait`, which raises the first error.
----@param list klua.Awaited[]
----@param wait klua.Wait
-function waiter.insist(list, wait)
-  waiter.wait(list, wait)
-  for _, awaited in ipairs(list) do
-    if awaited.error then
-      error(awaited.error)
-    end
   end
 end
 
@@ -199,17 +192,24 @@ function waiter.is_gone(obj, awaited)
     finalizers == "" and "it is being deleted" or "held by the finalizers " .. finalizers
 end
 
+---`wait`, which raises the first error. Returns the first object, as last seen.
 ---@param targets klua.Address[]
+---@param wanted string
+---@param judge klua.WaitJudge
 ---@param deadline? number
----@param all_namespaces? boolean
-function waiter.until_gone(targets, deadline, all_namespaces)
+---@return klua.Object?
+function waiter.insist(targets, wanted, judge, deadline)
   local list = {}
   for position, target in ipairs(targets) do
     list[position] = { target = target }
   end
-  local wait = { wanted = "deletion", judge = waiter.is_gone, deadline = deadline }
-  wait.all_namespaces = all_namespaces
-  waiter.insist(list, wait)
+  waiter.wait(list, { wanted = wanted, judge = judge, deadline = deadline })
+  for _, awaited in ipairs(list) do
+    if awaited.error then
+      error(awaited.error)
+    end
+  end
+  return list[1].object
 end
 
 return waiter

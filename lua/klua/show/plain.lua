@@ -3,6 +3,7 @@ local errors = require "klua.base.errors"
 local inspect = require "klua.native.inspect"
 local json = require "klua.native.json"
 local text = require "klua.base.text"
+local values = require "klua.base.values"
 
 local plain = {}
 
@@ -23,17 +24,9 @@ end
 ---@param value any
 ---@return boolean
 function plain.is_array(value)
-  if not plain.is_container(value) then
-    return false
-  end
-  local count, length = 0, rawlen(value)
-  for key in next, value do
-    if math.type(key) ~= "integer" or key < 1 or key > length then
-      return false
-    end
-    count = count + 1
-  end
-  return count == length and (count > 0 or inspect.meta_field(value, "__jsontype") == "array")
+  return plain.is_container(value)
+    and values.is_sequence(value)
+    and (next(value) ~= nil or inspect.meta_field(value, "__jsontype") == "array")
 end
 
 ---@param value any
@@ -47,12 +40,12 @@ end
 ---@param secret table A copy.
 local function mask(secret)
   for _, field in ipairs { "data", "stringData" } do
-    local values = secret[field]
-    if type(values) == "table" then
-      for key, value in pairs(values) do
-        values[key] = value == json.null and value or "***"
+    local map = secret[field]
+    if type(map) == "table" then
+      for key, value in pairs(map) do
+        map[key] = value == json.null and value or "***"
       end
-    elseif values ~= nil and values ~= json.null then
+    elseif map ~= nil and map ~= json.null then
       secret[field] = "***"
     end
   end
