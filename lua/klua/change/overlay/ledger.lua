@@ -1,4 +1,4 @@
--- The annotation in which an overlay keeps the values that it displaced. docs/bundles.md has its
+-- The annotation in which an overlay keeps the values that it displaced. docs/overlays.md has its
 -- format.
 local errors = require "klua.base.errors"
 local fields = require "klua.object.fields"
