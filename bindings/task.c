@@ -4,11 +4,10 @@
 
 static const binding_type task_type, signal_type;
 
-static int join_finish(lua_State *L, int status, lua_KContext unused) {
-  (void)status, (void)unused;
+static int join_finish(lua_State *L) {
   task *t = lua_touserdata(L, 1);
   while (t->state == TASK_RUNNING)
-    task_wait(L, WAIT_TASKS, &t->joiners, NEVER, 0, join_finish);
+    task_wait(L, WAIT_TASKS, &t->joiners, NEVER, join_finish);
   task_acknowledge(L, t);
   lua_settop(L, 1);
   /* Left pending, the joiner's own cancellation would strike the cleanup that follows. */
@@ -28,7 +27,7 @@ static int task_join(lua_State *L) {
   task *t = binding_check(L, 1, &task_type);
   if (t == t->context->current)
     failure_raise(L, "Failed", "deadlock: a task cannot join itself");
-  return join_finish(L, LUA_OK, 0);
+  return join_finish(L);
 }
 
 static int task_cancel_method(lua_State *L) {
@@ -65,10 +64,9 @@ static int spawn_background(lua_State *L) {
 }
 
 /* The deadline is at index 1. */
-static int sleep_finish(lua_State *L, int status, lua_KContext unused) {
-  (void)status, (void)unused;
+static int sleep_finish(lua_State *L) {
   while (loop_now() < lua_tonumber(L, 1))
-    task_wait(L, WAIT_IO, NULL, lua_tonumber(L, 1), 0, sleep_finish);
+    task_wait(L, WAIT_IO, NULL, lua_tonumber(L, 1), sleep_finish);
   return 0;
 }
 
@@ -79,8 +77,8 @@ static int sleep_seconds(lua_State *L) {
   lua_pushnumber(L, loop_now() + lua_tonumber(L, 1));
   lua_replace(L, 1);
   /* Even a sleep of 0 gives the other tasks a turn. */
-  task_wait(L, WAIT_IO, NULL, lua_tonumber(L, 1), 0, sleep_finish);
-  return sleep_finish(L, LUA_OK, 0);
+  task_wait(L, WAIT_IO, NULL, lua_tonumber(L, 1), sleep_finish);
+  return sleep_finish(L);
 }
 
 static int can_join(lua_State *L) {
@@ -93,14 +91,9 @@ static int signal_notify(lua_State *L) {
   return 0;
 }
 
-static int signal_wait_finish(lua_State *L, int status, lua_KContext unused) {
-  (void)L, (void)status, (void)unused;
-  return 0;
-}
-
 static int signal_wait(lua_State *L) {
   wait_list *waiters = binding_check(L, 1, &signal_type);
-  task_wait(L, WAIT_TASKS, waiters, luaL_optnumber(L, 2, NEVER), 0, signal_wait_finish);
+  task_wait(L, WAIT_TASKS, waiters, luaL_optnumber(L, 2, NEVER), NULL);
   return 0;
 }
 

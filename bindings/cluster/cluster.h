@@ -76,4 +76,4 @@ typedef struct lookup_work {
 /* Pushes a lookup that has begun, marked to be closed. */
 lookup_work *lookup_push(lua_State *L, kube_client *client, double deadline);
 /* Whether the work is done. If not, this has waited or does not return. Slot 2 may name a verb. */
-bool lookup_is_done(lua_State *L, lookup_work *work, kube_progress progress, lua_KFunction resume);
+bool lookup_is_done(lua_State *L, lookup_work *work, kube_progress progress, lua_CFunction resume);

@@ -24,17 +24,16 @@ lookup_work *lookup_push(lua_State *L, kube_client *client, double deadline) {
   return work;
 }
 
-bool lookup_is_done(lua_State *L, lookup_work *work, kube_progress progress, lua_KFunction resume) {
+bool lookup_is_done(lua_State *L, lookup_work *work, kube_progress progress, lua_CFunction resume) {
   if (progress == KUBE_FAILED)
     request_raise(L, 2, work->lookup.client, &work->lookup.fault);
   if (progress == KUBE_PENDING)
-    task_wait(L, WAIT_IO, &work->waiters, NEVER, 0, resume);
+    task_wait(L, WAIT_IO, &work->waiters, NEVER, resume);
   return progress == KUBE_DONE;
 }
 
 /* The stack is a Client or Resource, the name, the Resource to fill in, and the lookup. */
-static int resolve_finish(lua_State *L, int status, lua_KContext unused) {
-  (void)status, (void)unused;
+static int resolve_finish(lua_State *L) {
   lookup_work *work = lua_touserdata(L, 4);
   kube_type_name name = {
       .text = binding_text_field(L, 2, "text"),
@@ -54,7 +53,7 @@ static int resolve_finish(lua_State *L, int status, lua_KContext unused) {
 static int lookup_resolve(lua_State *L) {
   lua_settop(L, 2);
   lookup_push(L, resource_push(L, 1)->client, binding_number_field(L, 2, "deadline", 0));
-  return resolve_finish(L, LUA_OK, 0);
+  return resolve_finish(L);
 }
 
 static int lookup_refresh(lua_State *L) {
@@ -64,12 +63,11 @@ static int lookup_refresh(lua_State *L) {
       &lookup_push(L, resource_check(L, 1)->client, binding_number_field(L, 2, "deadline", 0))
            ->lookup;
   lookup->fresh_since = lookup->started;
-  return resolve_finish(L, LUA_OK, 0);
+  return resolve_finish(L);
 }
 
 /* The stack is the Client, a nil, and the lookup. */
-static int discover_finish(lua_State *L, int status, lua_KContext unused) {
-  (void)status, (void)unused;
+static int discover_finish(lua_State *L) {
   lookup_work *work = lua_touserdata(L, 3);
   do
     discovery_free(&work->found);
@@ -92,7 +90,7 @@ static int lookup_discover(lua_State *L) {
   lua_pushnil(L);
   kube_lookup *lookup = &lookup_push(L, client_check(L, 1), deadline)->lookup;
   lookup->fresh_since = lookup->started;
-  return discover_finish(L, LUA_OK, 0);
+  return discover_finish(L);
 }
 
 static shape_rules rules_of(lua_State *L) {
@@ -108,8 +106,7 @@ static int push_body(lua_State *L, value_box *box, const shape_rules *rules) {
 }
 
 /* The stack is the value, the request, the Resource, the box and the lookup. */
-static int encode_finish(lua_State *L, int status, lua_KContext unused) {
-  (void)status, (void)unused;
+static int encode_finish(lua_State *L) {
   const resource *r = lua_touserdata(L, 3);
   lookup_work *work = lua_touserdata(L, 5);
   while (!lookup_is_done(L, work, kube_schema_of(&work->lookup, &r->type, &work->schema),
@@ -128,7 +125,7 @@ static int lookup_encode(lua_State *L) {
   if (!value_to_tree(L, 1, box) || lua_isnil(L, 3) || !shape_needs_schema(box->tree, &rules))
     return push_body(L, box, &rules);
   lookup_push(L, resource_check(L, 3)->client, binding_number_field(L, 2, "deadline", 0));
-  return encode_finish(L, LUA_OK, 0);
+  return encode_finish(L);
 }
 
 static int lookup_settling_pause(lua_State *L) {

@@ -14,32 +14,30 @@ typedef struct pager_work {
 static const binding_type pager_type;
 
 static int pager_release(lua_State *L) {
-  pager_work *work = lua_touserdata(L, 1);
+  pager_work *work = binding_check(L, 1, &pager_type);
   kube_pager_free(&work->pager);
   feed_release(&work->feed);
   return 0;
 }
 
-static void await_item(lua_State *L, pager_work *work, lua_KFunction resume) {
+static void await_item(lua_State *L, pager_work *work, lua_CFunction resume) {
   kube_progress progress;
   while ((progress = kube_pager_poll(&work->pager)) == KUBE_PENDING)
-    task_wait(L, WAIT_IO, &work->feed.waiters, NEVER, 0, resume);
+    task_wait(L, WAIT_IO, &work->feed.waiters, NEVER, resume);
   if (progress == KUBE_FAILED) {
     lua_getiuservalue(L, 1, FEED_ADDRESS_VALUE);
     request_raise_call(L, -1, work->pager.client, &work->pager.call);
   }
 }
 
-static int ready_finish(lua_State *L, int status, lua_KContext unused) {
-  (void)status, (void)unused;
-  await_item(L, binding_check(L, 1, &pager_type), ready_finish);
+static int pager_ready(lua_State *L) {
+  await_item(L, binding_check(L, 1, &pager_type), pager_ready);
   return 0;
 }
 
-static int next_finish(lua_State *L, int status, lua_KContext unused) {
-  (void)status, (void)unused;
+static int pager_next(lua_State *L) {
   pager_work *work = binding_check(L, 1, &pager_type);
-  await_item(L, work, next_finish);
+  await_item(L, work, pager_next);
   if (!kube_pager_has_item(&work->pager))
     return 0;
   value_box *box = work->feed.box;
@@ -53,23 +51,10 @@ static int next_finish(lua_State *L, int status, lua_KContext unused) {
   return 1;
 }
 
-static int pager_ready(lua_State *L) {
-  return ready_finish(L, LUA_OK, 0);
-}
-
-static int pager_next(lua_State *L) {
-  return next_finish(L, LUA_OK, 0);
-}
-
 static int pager_envelope(lua_State *L) {
   pager_work *work = binding_check(L, 1, &pager_type);
   value_push(L, work->feed.box, work->pager.page.envelope);
   return 1;
-}
-
-static int pager_close(lua_State *L) {
-  binding_check(L, 1, &pager_type);
-  return pager_release(L);
 }
 
 static const binding_type pager_type = {
@@ -79,7 +64,7 @@ static const binding_type pager_type = {
     .methods = (const luaL_Reg[]){{"ready", pager_ready},
                                   {"next", pager_next},
                                   {"envelope", pager_envelope},
-                                  {"close", pager_close},
+                                  {"close", pager_release},
                                   {NULL, NULL}},
 };
 

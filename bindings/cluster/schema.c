@@ -72,8 +72,7 @@ static bool is_of_crd(const kube_schema *found, const kube_type *type) {
 }
 
 /* The stack is the Resource, the traits, the Schema to fill in, and the lookup. */
-static int fetch_finish(lua_State *L, int status, lua_KContext unused) {
-  (void)status, (void)unused;
+static int fetch_finish(lua_State *L) {
   const resource *r = lua_touserdata(L, 1);
   schema **self = lua_touserdata(L, 3);
   lookup_work *work = lua_touserdata(L, 4);
@@ -95,7 +94,7 @@ static int schema_fetch(lua_State *L) {
   lua_settop(L, 2);
   push_empty(L);
   lookup_push(L, resource_check(L, 1)->client, binding_number_field(L, 2, "deadline", 0));
-  return fetch_finish(L, LUA_OK, 0);
+  return fetch_finish(L);
 }
 
 static int schema_pattern_problem(lua_State *L) {

@@ -12,8 +12,10 @@ typedef struct call_work {
   kube_call call;
 } call_work;
 
+static const binding_type work_type;
+
 static int work_release(lua_State *L) {
-  call_work *work = lua_touserdata(L, 1);
+  call_work *work = binding_check(L, 1, &work_type);
   kube_call_free(&work->call);
   request_text_free(&work->text);
   wait_list_close(&work->waiters);
@@ -21,13 +23,12 @@ static int work_release(lua_State *L) {
 }
 
 static int lines_next(lua_State *L);
-static int lines_close(lua_State *L);
 
 static const binding_type work_type = {
     .name = "klua.Call",
     .release = work_release,
     .closable = true,
-    .methods = (const luaL_Reg[]){{"next", lines_next}, {"close", lines_close}, {NULL, NULL}},
+    .methods = (const luaL_Reg[]){{"next", lines_next}, {"close", work_release}, {NULL, NULL}},
 };
 
 static call_work *push_work(lua_State *L) {
@@ -45,12 +46,12 @@ static void start(lua_State *L, bool stream) {
   kube_call_start(&work->call, client, &request, &work->waiters.waker);
 }
 
-static void await_reply(lua_State *L, call_work *work, int address, lua_KFunction resume) {
+static void await_reply(lua_State *L, call_work *work, int address, lua_CFunction resume) {
   kube_progress progress;
   while (work->call.client && (progress = kube_call_poll(&work->call)) != KUBE_DONE) {
     if (progress == KUBE_FAILED)
       request_raise_call(L, address, work->call.client, &work->call);
-    task_wait(L, WAIT_IO, &work->waiters, NEVER, 0, resume);
+    task_wait(L, WAIT_IO, &work->waiters, NEVER, resume);
   }
 }
 
@@ -71,8 +72,7 @@ static void push_decoded(lua_State *L, const kube_call *call) {
   }
 }
 
-static int send_finish(lua_State *L, int status, lua_KContext unused) {
-  (void)status, (void)unused;
+static int send_finish(lua_State *L) {
   call_work *work = lua_touserdata(L, WORK_SLOT);
   const kube_call *call = &work->call;
   await_reply(L, work, ADDRESS_SLOT, send_finish);
@@ -90,7 +90,7 @@ static int send_finish(lua_State *L, int status, lua_KContext unused) {
 static int call_send(lua_State *L) {
   start(L, false);
   lua_toclose(L, WORK_SLOT);
-  return send_finish(L, LUA_OK, 0);
+  return send_finish(L);
 }
 
 static int call_lines(lua_State *L) {
@@ -101,8 +101,7 @@ static int call_lines(lua_State *L) {
 }
 
 /* The stack is the call, the deadline of this wait, and the address. */
-static int next_finish(lua_State *L, int status, lua_KContext unused) {
-  (void)status, (void)unused;
+static int next_finish(lua_State *L) {
   call_work *work = lua_touserdata(L, 1);
   double deadline = luaL_optnumber(L, 2, NEVER);
   const char *line = NULL;
@@ -115,7 +114,7 @@ static int next_finish(lua_State *L, int status, lua_KContext unused) {
       fault_set(&work->call.fault, "Timeout", "timed out waiting for the next line");
     if (fault_is_set(&work->call.fault))
       request_raise(L, 3, work->call.client, &work->call.fault);
-    task_wait(L, WAIT_IO, &work->waiters, deadline, 0, next_finish);
+    task_wait(L, WAIT_IO, &work->waiters, deadline, next_finish);
   }
   if (!line)
     return work_release(L);
@@ -127,12 +126,7 @@ static int lines_next(lua_State *L) {
   binding_check(L, 1, &work_type);
   lua_settop(L, 2);
   lua_getiuservalue(L, 1, 1);
-  return next_finish(L, LUA_OK, 0);
-}
-
-static int lines_close(lua_State *L) {
-  binding_check(L, 1, &work_type);
-  return work_release(L);
+  return next_finish(L);
 }
 
 static void set_text(lua_State *L, const char *key, const char *text) {

@@ -13,7 +13,7 @@ typedef struct watch_work {
 static const binding_type watch_type;
 
 static int watch_release(lua_State *L) {
-  watch_work *work = lua_touserdata(L, 1);
+  watch_work *work = binding_check(L, 1, &watch_type);
   kube_watch_free(&work->watch);
   feed_release(&work->feed);
   return 0;
@@ -35,8 +35,7 @@ static int push_event(lua_State *L, watch_work *work, const kube_event *event) {
   return 2;
 }
 
-static int receive_finish(lua_State *L, int status, lua_KContext unused) {
-  (void)status, (void)unused;
+static int watch_receive(lua_State *L) {
   watch_work *work = binding_check(L, 1, &watch_type);
   double deadline = luaL_optnumber(L, 2, NEVER);
   while (work->watch.client && loop_now() < deadline) {
@@ -46,13 +45,9 @@ static int receive_finish(lua_State *L, int status, lua_KContext unused) {
       return push_event(L, work, &event);
     if (progress == KUBE_FAILED)
       raise_failure(L, &work->watch);
-    task_wait(L, WAIT_IO, &work->feed.waiters, deadline, 0, receive_finish);
+    task_wait(L, WAIT_IO, &work->feed.waiters, deadline, watch_receive);
   }
   return 0;
-}
-
-static int watch_receive(lua_State *L) {
-  return receive_finish(L, LUA_OK, 0);
 }
 
 static int watch_trouble(lua_State *L) {
@@ -75,11 +70,6 @@ static int watch_state(lua_State *L) {
   return 1;
 }
 
-static int watch_close(lua_State *L) {
-  binding_check(L, 1, &watch_type);
-  return watch_release(L);
-}
-
 static int call_finish(lua_State *L, int status, lua_KContext unused) {
   (void)L, (void)status, (void)unused;
   return 2;
@@ -98,7 +88,7 @@ static const binding_type watch_type = {
     .release = watch_release,
     .closable = true,
     .metamethods = (const luaL_Reg[]){{"__call", watch_call}, {NULL, NULL}},
-    .methods = (const luaL_Reg[]){{"close", watch_close}, {NULL, NULL}},
+    .methods = (const luaL_Reg[]){{"close", watch_release}, {NULL, NULL}},
     .script_methods = (const script_function[]){{"next", "klua.resource.watch"}, {NULL, NULL}},
 };
 

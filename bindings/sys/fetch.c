@@ -111,14 +111,13 @@ static _Noreturn void raise_status(lua_State *L, const fetch *f, int code) {
   binding_raise(L, &refusal);
 }
 
-static int fetch_finish(lua_State *L, int status, lua_KContext unused) {
-  (void)status, (void)unused;
+static int fetch_finish(lua_State *L) {
   fetch *f = lua_touserdata(L, FETCH_SLOT);
   for (;;) {
     while (transfer_outcome(f->transfer) == HTTP_RUNNING) {
       if (loop_now() >= f->deadline)
         give_up(L, f, "Timeout", "no complete answer in time");
-      task_wait(L, WAIT_IO, &f->waiters, f->deadline, 0, fetch_finish);
+      task_wait(L, WAIT_IO, &f->waiters, f->deadline, fetch_finish);
     }
     check_outcome(L, f);
     int code = transfer_status(f->transfer);
@@ -147,5 +146,5 @@ int sys_fetch(lua_State *L) {
   f->size_limit = (size_t)binding_number_field(L, OPTIONS_SLOT, "max_size", DEFAULT_SIZE_LIMIT);
   f->deadline = loop_now() + binding_number_field(L, OPTIONS_SLOT, "timeout", DEFAULT_TIMEOUT_S);
   start(L, f, target);
-  return fetch_finish(L, LUA_OK, 0);
+  return fetch_finish(L);
 }

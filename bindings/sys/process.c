@@ -43,12 +43,12 @@ static child *check_open(lua_State *L) {
 }
 
 /* The deadline is at index 2. */
-static int wait_finish(lua_State *L, int status, lua_KContext unused) {
-  (void)unused;
+static int wait_finish(lua_State *L) {
+  int status;
   for (child *c; c = check_open(L), !process_poll(c->process, &status);) {
     if (loop_now() >= lua_tonumber(L, 2))
       return 0;
-    task_wait(L, WAIT_IO, &c->waiters, lua_tonumber(L, 2), 0, wait_finish);
+    task_wait(L, WAIT_IO, &c->waiters, lua_tonumber(L, 2), wait_finish);
   }
   lua_pushinteger(L, status);
   return 1;
@@ -58,7 +58,7 @@ static int child_wait(lua_State *L) {
   double deadline = loop_now() + luaL_optnumber(L, 2, NEVER);
   lua_settop(L, 1);
   lua_pushnumber(L, deadline);
-  return wait_finish(L, LUA_OK, 0);
+  return wait_finish(L);
 }
 
 static int check_signal(lua_State *L, int index) {

@@ -56,15 +56,15 @@ typedef enum wait_kind {
 } wait_kind;
 
 /* Waits until `on` (optional) is woken or `deadline` comes; may end early. Where it can yield, it
- * does not return, and `resume` runs later. So use it in a loop that is its own continuation:
+ * does not return: `resume` runs later on the same stack, or with NULL the caller returns nothing.
+ * So use it in a loop that is its own continuation:
  *
- *   static int finish(lua_State *L, int status, lua_KContext slot) {
+ *   static int finish(lua_State *L) {
  *     while (!poll(work))
- *       task_wait(L, WAIT_IO, &work->waiters, NEVER, slot, finish);
+ *       task_wait(L, WAIT_IO, &work->waiters, NEVER, finish);
  *
  * Raises Cancelled, or Failed for a wait that could never end. */
-void task_wait(lua_State *L, wait_kind kind, wait_list *on, double deadline, lua_KContext slot,
-               lua_KFunction resume);
+void task_wait(lua_State *L, wait_kind kind, wait_list *on, double deadline, lua_CFunction resume);
 /* Raises Cancelled now, if the present task's next wait would. */
 void task_check_cancelled(lua_State *L);
 /* Whether other tasks would run during a wait made here. */

@@ -76,8 +76,12 @@ static void block(lua_State *L, context *c, wait_kind kind, wait_list *on, doubl
   }
 }
 
-void task_wait(lua_State *L, wait_kind kind, wait_list *on, double deadline, lua_KContext slot,
-               lua_KFunction resume) {
+static int continue_with(lua_State *L, int status, lua_KContext resume) {
+  (void)status;
+  return resume ? ((lua_CFunction)resume)(L) : 0; // NOLINT(performance-no-int-to-ptr)
+}
+
+void task_wait(lua_State *L, wait_kind kind, wait_list *on, double deadline, lua_CFunction resume) {
   context *c = context_of(L);
   task *t = c->current;
   if (lua_gc(L, LUA_GCISRUNNING) < 0)
@@ -99,7 +103,7 @@ void task_wait(lua_State *L, wait_kind kind, wait_list *on, double deadline, lua
     timer_start(&t->timer, c->loop, fmin(deadline, t->kill_at), &t->waker);
     t->parked = true;
     t->stuck = kind == WAIT_TASKS && !t->timer.loop;
-    lua_yieldk(L, 0, slot, resume);
+    lua_yieldk(L, 0, (lua_KContext)resume, continue_with);
   }
   if (loop_now() >= t->kill_at)
     raise_cancelled(L, t);
