@@ -55,12 +55,8 @@ static int core_pending(lua_State *L) {
   return 2;
 }
 
-NATIVE_MODULE(core) {
-  static const luaL_Reg functions[] = {
-      {"failure", core_failure}, {"is_failure", core_is_failure}, {"position", core_position},
-      {"warn", core_warn},       {"notice", core_notice},         {"now", core_now},
-      {"nearest", core_nearest}, {"pending", core_pending},       {NULL, NULL},
-  };
-  luaL_newlib(L, functions);
-  return 1;
-}
+NATIVE_FUNCTIONS(core) = {
+    {"failure", core_failure}, {"is_failure", core_is_failure}, {"position", core_position},
+    {"warn", core_warn},       {"notice", core_notice},         {"now", core_now},
+    {"nearest", core_nearest}, {"pending", core_pending},       {NULL, NULL},
+};

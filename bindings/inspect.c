@@ -39,14 +39,10 @@ static int inspect_origin(lua_State *L) {
   return 2;
 }
 
-NATIVE_MODULE(inspect) {
-  static const luaL_Reg functions[] = {
-      {"sources", inspect_sources},
-      {"meta_field", inspect_meta_field},
-      {"methods", inspect_methods},
-      {"origin", inspect_origin},
-      {NULL, NULL},
-  };
-  luaL_newlib(L, functions);
-  return 1;
-}
+NATIVE_FUNCTIONS(inspect) = {
+    {"sources", inspect_sources},
+    {"meta_field", inspect_meta_field},
+    {"methods", inspect_methods},
+    {"origin", inspect_origin},
+    {NULL, NULL},
+};

@@ -80,15 +80,11 @@ static int call_script_function(lua_State *L) {
   return return_results(L, LUA_OK, 0);
 }
 
-void library_push_function(lua_State *L, const script_function *function) {
-  lua_pushstring(L, function->module);
-  lua_pushstring(L, function->name);
-  lua_pushcclosure(L, call_script_function, 2);
-}
-
 void library_set_functions(lua_State *L, const script_function *functions) {
   for (; functions->name; functions++) {
-    library_push_function(L, functions);
+    lua_pushstring(L, functions->module);
+    lua_pushstring(L, functions->name);
+    lua_pushcclosure(L, call_script_function, 2);
     lua_setfield(L, -2, functions->name);
   }
 }

@@ -188,12 +188,8 @@ static int client_contexts(lua_State *L) {
   return 1;
 }
 
-NATIVE_MODULE(client) {
-  static const luaL_Reg functions[] = {
-      {"lazy", client_lazy},         {"open", client_open},
-      {"derive", client_derive},     {"check", client_check_argument},
-      {"contexts", client_contexts}, {NULL, NULL},
-  };
-  luaL_newlib(L, functions);
-  return 1;
-}
+NATIVE_FUNCTIONS(client) = {
+    {"lazy", client_lazy},         {"open", client_open},
+    {"derive", client_derive},     {"check", client_check_argument},
+    {"contexts", client_contexts}, {NULL, NULL},
+};

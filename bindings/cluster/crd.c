@@ -64,12 +64,8 @@ static int crd_unserved_resource(lua_State *L) {
   return 1;
 }
 
-NATIVE_MODULE(crd) {
-  static const luaL_Reg functions[] = {
-      {"new", crd_new},     {"is", crd_is},
-      {"state", crd_state}, {"unserved_resource", crd_unserved_resource},
-      {NULL, NULL},
-  };
-  luaL_newlib(L, functions);
-  return 1;
-}
+NATIVE_FUNCTIONS(crd) = {
+    {"new", crd_new},     {"is", crd_is},
+    {"state", crd_state}, {"unserved_resource", crd_unserved_resource},
+    {NULL, NULL},
+};

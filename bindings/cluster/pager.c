@@ -92,8 +92,4 @@ static int pager_start(lua_State *L) {
   return 1;
 }
 
-NATIVE_MODULE(pager) {
-  static const luaL_Reg functions[] = {{"start", pager_start}, {NULL, NULL}};
-  luaL_newlib(L, functions);
-  return 1;
-}
+NATIVE_FUNCTIONS(pager) = {{"start", pager_start}, {NULL, NULL}};

@@ -144,14 +144,10 @@ static int resource_is_builtin_group(lua_State *L) {
   return 1;
 }
 
-NATIVE_MODULE(resource) {
-  static const luaL_Reg functions[] = {
-      {"check", resource_check_argument},
-      {"is", resource_is},
-      {"is_builtin_group", resource_is_builtin_group},
-      {"subresource", resource_subresource},
-      {NULL, NULL},
-  };
-  luaL_newlib(L, functions);
-  return 1;
-}
+NATIVE_FUNCTIONS(resource) = {
+    {"check", resource_check_argument},
+    {"is", resource_is},
+    {"is_builtin_group", resource_is_builtin_group},
+    {"subresource", resource_subresource},
+    {NULL, NULL},
+};

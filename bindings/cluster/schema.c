@@ -1,7 +1,6 @@
 /* klua.native.schema: the schema engine, for a CRD's schema or for one that the server publishes.
  */
 #include "cluster/cluster.h"
-#include "value/document.h"
 
 #include "data/pattern.h"
 #include "data/schema/schema.h"
@@ -166,11 +165,7 @@ static const binding_type schema_type = {
                                   {NULL, NULL}},
 };
 
-NATIVE_MODULE(schema) {
-  static const luaL_Reg functions[] = {{"new", schema_from_table},
-                                       {"fetch", schema_fetch},
-                                       {"pattern_problem", schema_pattern_problem},
-                                       {NULL, NULL}};
-  luaL_newlib(L, functions);
-  return 1;
-}
+NATIVE_FUNCTIONS(schema) = {{"new", schema_from_table},
+                            {"fetch", schema_fetch},
+                            {"pattern_problem", schema_pattern_problem},
+                            {NULL, NULL}};

@@ -154,9 +154,5 @@ static int call_action(lua_State *L) {
   return 2;
 }
 
-NATIVE_MODULE(call) {
-  static const luaL_Reg functions[] = {
-      {"action", call_action}, {"send", call_send}, {"lines", call_lines}, {NULL, NULL}};
-  luaL_newlib(L, functions);
-  return 1;
-}
+NATIVE_FUNCTIONS(call) = {
+    {"action", call_action}, {"send", call_send}, {"lines", call_lines}, {NULL, NULL}};

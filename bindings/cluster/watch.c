@@ -108,11 +108,7 @@ static int watch_start(lua_State *L) {
   return 1;
 }
 
-NATIVE_MODULE(watch) {
-  static const luaL_Reg functions[] = {
-      {"start", watch_start}, {"receive", watch_receive}, {"trouble", watch_trouble},
-      {"state", watch_state}, {"fail", watch_fail},       {NULL, NULL},
-  };
-  luaL_newlib(L, functions);
-  return 1;
-}
+NATIVE_FUNCTIONS(watch) = {
+    {"start", watch_start}, {"receive", watch_receive}, {"trouble", watch_trouble},
+    {"state", watch_state}, {"fail", watch_fail},       {NULL, NULL},
+};

@@ -196,17 +196,13 @@ static int call_limited(lua_State *L) {
   return 3;
 }
 
-NATIVE_MODULE(sandbox) {
-  static const luaL_Reg functions[] = {
-      {"new_string", new_string_library},
-      {"new_table", new_table_library},
-      {"new_coroutine", new_coroutine_library},
-      {"new_math", luaopen_math},
-      {"new_utf8", luaopen_utf8},
-      {"load", load_text},
-      {"call_limited", call_limited},
-      {NULL, NULL},
-  };
-  luaL_newlib(L, functions);
-  return 1;
-}
+NATIVE_FUNCTIONS(sandbox) = {
+    {"new_string", new_string_library},
+    {"new_table", new_table_library},
+    {"new_coroutine", new_coroutine_library},
+    {"new_math", luaopen_math},
+    {"new_utf8", luaopen_utf8},
+    {"load", load_text},
+    {"call_limited", call_limited},
+    {NULL, NULL},
+};

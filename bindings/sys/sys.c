@@ -1,6 +1,8 @@
 /* klua.native.sys: the only way from the library's Lua files to the system. This file has the
- * environment, the terminal and ports; the rest is in the files beside it. */
+ * environment, the terminal, ports and hashes; the rest is in the files beside it. */
 #include "sys/sys.h"
+
+#include "data/crypto.h"
 
 #include <errno.h>
 #include <netinet/in.h>
@@ -90,6 +92,33 @@ static int sys_print(lua_State *L) {
   return 0;
 }
 
+static int sys_random(lua_State *L) {
+  int size = (int)luaL_checkinteger(L, 1);
+  luaL_Buffer out;
+  if (!crypto_random(luaL_buffinitsize(L, &out, (size_t)size), size))
+    failure_raise(L, "Failed", "cannot get random bytes");
+  luaL_pushresultsize(&out, (size_t)size);
+  return 1;
+}
+
+static int sys_hash(lua_State *L) {
+  size_t size;
+  const char *algorithm = luaL_checkstring(L, 1), *bytes = luaL_checklstring(L, 2, &size);
+  char hex[CRYPTO_TEXT_SIZE];
+  if (!crypto_hash(algorithm, bytes, size, hex))
+    failure_raise(L, "Failed", "cannot compute a %s hash", algorithm);
+  lua_pushstring(L, hex);
+  return 1;
+}
+
+static int sys_new_key(lua_State *L) {
+  char pem[CRYPTO_TEXT_SIZE];
+  if (!crypto_new_key(pem))
+    failure_raise(L, "Failed", "cannot generate a key");
+  lua_pushstring(L, pem);
+  return 1;
+}
+
 NATIVE_MODULE(sys) {
   static const luaL_Reg functions[] = {
       {"getenv", sys_getenv},
@@ -101,11 +130,13 @@ NATIVE_MODULE(sys) {
       {"show_progress", sys_show_progress},
       {"print", sys_print},
       {"fetch", sys_fetch},
+      {"random", sys_random},
+      {"hash", sys_hash},
+      {"new_key", sys_new_key},
       {NULL, NULL},
   };
   luaL_newlib(L, functions);
   luaL_setfuncs(L, sys_file_functions, 0);
   luaL_setfuncs(L, sys_process_functions, 0);
-  luaL_setfuncs(L, sys_crypto_functions, 0);
   return 1;
 }

@@ -3,7 +3,7 @@
 
 #include "binding.h"
 
-extern const luaL_Reg sys_file_functions[], sys_process_functions[], sys_crypto_functions[];
+extern const luaL_Reg sys_file_functions[], sys_process_functions[];
 int sys_fetch(lua_State *L);
 
 /* A string argument for the system, which would cut it at a NUL: that raises Invalid. */

@@ -1,4 +1,4 @@
-#include "value/document.h"
+#include "value/value.h"
 
 static const binding_type document_type;
 

@@ -1,4 +1,5 @@
-/* klua.native.json */
+/* klua.native.json, with base64, which is how an object holds bytes. */
+#include "data/text.h"
 #include "value/value.h"
 
 static int json_encode(lua_State *L) {
@@ -30,9 +31,33 @@ static int json_decode(lua_State *L) {
   return 1;
 }
 
+static int encode_base64(lua_State *L) {
+  size_t size;
+  const char *bytes = binding_check_bytes(L, 1, "what klua.base64.encode takes", &size);
+  value_box *box = value_box_push(L);
+  base64_encode(&box->bytes, bytes, size);
+  value_box_push_bytes(L, box);
+  return 1;
+}
+
+static int decode_base64(lua_State *L) {
+  size_t size;
+  const char *text = binding_check_bytes(L, 1, "what klua.base64.decode takes", &size);
+  value_box *box = value_box_push(L);
+  if (!base64_decode(&box->bytes, text, size) && !box->bytes.failed)
+    failure_raise(L, "Invalid", "the text is not padded base64 in the standard alphabet");
+  value_box_push_bytes(L, box);
+  return 1;
+}
+
 NATIVE_MODULE(json) {
   static const luaL_Reg functions[] = {
-      {"encode", json_encode}, {"decode", json_decode}, {NULL, NULL}};
+      {"encode", json_encode},
+      {"decode", json_decode},
+      {"encode_base64", encode_base64},
+      {"decode_base64", decode_base64},
+      {NULL, NULL},
+  };
   luaL_newlib(L, functions);
   value_push_null(L);
   lua_setfield(L, -2, "null");

@@ -38,3 +38,15 @@ void value_push_shape(lua_State *L, json_type shape);
 json_type value_shape_of(lua_State *L, int index);
 
 extern const binding_type null_type;
+
+/* A parsed document, or a part of one, that is still a tree and so knows its lines. */
+typedef struct document {
+  value_box box;          /* holds the tree, unless this is a part */
+  json *node;             /* NULL once closed */
+  struct document *whole; /* of a part; kept alive as the user value */
+} document;
+
+/* Pushes an empty document. */
+document *document_new(lua_State *L);
+/* The node of the document at `index`, or NULL for any other value. Raises if it is closed. */
+json *document_test(lua_State *L, int index);

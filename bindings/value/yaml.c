@@ -1,5 +1,5 @@
 /* klua.native.yaml */
-#include "value/document.h"
+#include "value/value.h"
 
 #include "data/yaml/tree.h"
 
@@ -72,9 +72,4 @@ static int yaml_encode(lua_State *L) {
   return 1;
 }
 
-NATIVE_MODULE(yaml) {
-  static const luaL_Reg functions[] = {
-      {"documents", yaml_documents}, {"encode", yaml_encode}, {NULL, NULL}};
-  luaL_newlib(L, functions);
-  return 1;
-}
+NATIVE_FUNCTIONS(yaml) = {{"documents", yaml_documents}, {"encode", yaml_encode}, {NULL, NULL}};

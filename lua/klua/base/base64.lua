@@ -1,5 +1,4 @@
 -- klua.base64
-local native = require "klua.native.base64"
+local native = require "klua.native.json"
 
--- A table of its own, since a script may change it.
-return { encode = native.encode, decode = native.decode }
+return { encode = native.encode_base64, decode = native.decode_base64 }

@@ -17,4 +17,12 @@ function json.encode(value, indent) end
 ---@return any
 function json.decode(text, name) end
 
+---@param bytes string
+---@return string
+function json.encode_base64(bytes) end
+
+---@param text string
+---@return string
+function json.decode_base64(text) end
+
 return json
