@@ -1,5 +1,6 @@
 #include "kube/watch/seen.h"
 
+#include <search.h>
 #include <stdlib.h>
 
 static const char *field(const json *object, const char *key) {
@@ -7,50 +8,16 @@ static const char *field(const json *object, const char *key) {
   return text ? text : "";
 }
 
-/* FNV-1a, in pieces. */
-static size_t hash_more(size_t hash, const char *text) {
-  for (; *text; text++)
-    hash = (hash ^ (unsigned char)*text) * 16777619U;
-  return hash;
-}
-
-static seen_object **bucket_of(const seen_objects *seen, size_t hash) {
-  return &seen->buckets[(hash ^ hash >> 15) % seen->bucket_count];
-}
-
-static void link_entry(seen_objects *seen, seen_object *entry) {
-  seen_object **bucket = bucket_of(seen, hash_more(0, entry->key));
-  entry->next = *bucket;
-  *bucket = entry;
+static int by_name(const void *left, const void *right) {
+  const seen_object *a = left, *b = right;
+  int order = strcmp(a->name, b->name);
+  return order ? order : strcmp(a->namespace, b->namespace);
 }
 
 seen_object *seen_find(seen_objects *seen, const json *object) {
-  const char *namespace = field(object, "namespace"), *name = field(object, "name");
-  size_t size = strlen(namespace), hash = hash_more(hash_more(hash_more(0, namespace), "/"), name);
-  seen_object *entry = seen->count ? *bucket_of(seen, hash) : NULL;
-  while (entry && !(strncmp(entry->key, namespace, size) == 0 && entry->key[size] == '/' &&
-                    strcmp(entry->key + size + 1, name) == 0))
-    entry = entry->next;
-  return entry;
-}
-
-static bool make_room(seen_objects *seen) {
-  if (seen->count < seen->bucket_count)
-    return true;
-  size_t old_count = seen->bucket_count, count = old_count * 2 + 7;
-  seen_object **old = seen->buckets, **buckets = calloc(count, sizeof(seen_object *));
-  if (!buckets)
-    return false;
-  seen->buckets = buckets;
-  seen->bucket_count = count;
-  for (size_t i = 0; i < old_count; i++) {
-    for (seen_object *entry = old[i], *next; entry; entry = next) {
-      next = entry->next;
-      link_entry(seen, entry);
-    }
-  }
-  free(old);
-  return true;
+  seen_object wanted = {.namespace = field(object, "namespace"), .name = field(object, "name")};
+  seen_object **found = tfind(&wanted, &seen->tree, by_name);
+  return found ? *found : NULL;
 }
 
 static void write_metadata(buffer *out, const json *metadata) {
@@ -70,66 +37,73 @@ static void write_metadata(buffer *out, const json *metadata) {
   buffer_add_text(out, separator == '{' ? "{}" : "}");
 }
 
+/* Returns where the text starts. */
 static size_t add_terminated(buffer *out, const char *text) {
+  size_t start = out->size;
   buffer_add(out, text, strlen(text) + 1);
-  return out->size;
+  return start;
+}
+
+static void free_entry(seen_objects *seen, seen_object *entry) {
+  chain_remove(&entry->link);
+  budget_give(seen->budget, entry->size);
+  free(entry);
 }
 
 bool seen_put(seen_objects *seen, const json *object, unsigned round) {
   buffer *texts = &seen->scratch;
   buffer_truncate(texts, 0);
-  buffer_add_text(texts, field(object, "namespace"));
-  buffer_add_char(texts, '/');
-  size_t uid = add_terminated(texts, field(object, "name"));
-  size_t version = add_terminated(texts, field(object, "uid"));
-  size_t metadata = add_terminated(texts, field(object, "resourceVersion"));
+  size_t name = add_terminated(texts, field(object, "name"));
+  size_t namespace = add_terminated(texts, field(object, "namespace"));
+  size_t uid = add_terminated(texts, field(object, "uid"));
+  size_t version = add_terminated(texts, field(object, "resourceVersion"));
+  size_t metadata = texts->size;
   write_metadata(texts, json_get(object, "metadata"));
 
   size_t size = sizeof(seen_object) + texts->size + 1;
-  if (texts->failed || !make_room(seen) || !budget_take(seen->budget, size))
+  if (texts->failed || !budget_take(seen->budget, size))
     return false;
-  seen_object *entry = malloc(size), *old = seen_find(seen, object);
+  seen_object *entry = malloc(size);
   if (!entry) {
     budget_give(seen->budget, size);
     return false;
   }
-  *entry = (seen_object){
-      NULL, round, size, entry->key + uid, entry->key + version, entry->key + metadata};
-  memcpy(entry->key, texts->data, texts->size + 1);
-  if (old)
-    seen_remove(seen, old);
-  link_entry(seen, entry);
-  seen->count++;
+  const char *copy = memcpy(entry + 1, texts->data, texts->size + 1);
+  *entry = (seen_object){copy + name,    copy + namespace, copy + uid,
+                         copy + version, copy + metadata,  .size = size};
+  seen_object **place = tsearch(entry, &seen->tree, by_name);
+  if (!place) {
+    free_entry(seen, entry);
+    return false;
+  }
+  if (*place != entry)
+    free_entry(seen, *place);
+  *place = entry;
+  seen_keep(seen, entry, round);
   return true;
 }
 
-void seen_remove(seen_objects *seen, seen_object *entry) {
-  seen_object **link = bucket_of(seen, hash_more(0, entry->key));
-  while (*link != entry)
-    link = &(*link)->next;
-  *link = entry->next;
-  seen->count--;
-  budget_give(seen->budget, entry->size);
-  free(entry);
+void seen_keep(seen_objects *seen, seen_object *entry, unsigned round) {
+  entry->round = round;
+  chain_append(&seen->by_round, &entry->link);
 }
 
-seen_object *seen_next_missing(const seen_objects *seen, unsigned round, size_t *bucket) {
-  for (; *bucket < seen->bucket_count; ++*bucket)
-    for (seen_object *entry = seen->buckets[*bucket]; entry; entry = entry->next)
-      if (entry->round != round)
-        return entry;
-  return NULL;
+void seen_remove(seen_objects *seen, seen_object *entry) {
+  tdelete(entry, &seen->tree, by_name);
+  free_entry(seen, entry);
+}
+
+seen_object *seen_missing(const seen_objects *seen, unsigned round) {
+  if (!seen->tree)
+    return NULL;
+  seen_object *oldest = CONTAINER_OF(seen->by_round.next, seen_object, link);
+  return oldest->round == round ? NULL : oldest;
 }
 
 void seen_free(seen_objects *seen) {
-  for (size_t i = 0; i < seen->bucket_count; i++) {
-    for (seen_object *entry = seen->buckets[i], *next; entry; entry = next) {
-      next = entry->next;
-      budget_give(seen->budget, entry->size);
-      free(entry);
-    }
-  }
-  free(seen->buckets);
+  CHAIN_EACH (link, &seen->by_round)
+    budget_give(seen->budget, CONTAINER_OF(link, seen_object, link)->size);
+  tdestroy(seen->tree, free);
   buffer_free(&seen->scratch);
   *seen = (seen_objects){0};
 }

@@ -3,21 +3,21 @@
 #pragma once
 
 #include "data/json/json.h"
+#include "net/wake.h"
 
 typedef struct seen_object {
-  struct seen_object *next;
-  unsigned round; /* the last list that had it */
+  const char *name, *namespace, *uid, *version; /* the texts follow the struct */
+  const char *metadata;                         /* as JSON */
+  unsigned round;                               /* the last list that had it */
   size_t size;
-  const char *uid, *version;
-  const char *metadata; /* as JSON */
-  char key[];           /* "namespace/name"; the texts above follow it */
+  chain link;
 } seen_object;
 
-/* Starts zeroed, but for the budget. */
+/* Starts zeroed, but for the budget, and must not move. */
 typedef struct seen_objects {
   budget *budget;
-  seen_object **buckets;
-  size_t bucket_count, count;
+  void *tree;     /* for tsearch */
+  chain by_round; /* the oldest first */
   buffer scratch;
 } seen_objects;
 
@@ -25,7 +25,9 @@ typedef struct seen_objects {
 seen_object *seen_find(seen_objects *seen, const json *object);
 /* Adds the object or replaces its entry. False when out of memory. */
 bool seen_put(seen_objects *seen, const json *object, unsigned round);
+/* Notes that `round` has the object, unchanged. */
+void seen_keep(seen_objects *seen, seen_object *entry, unsigned round);
 void seen_remove(seen_objects *seen, seen_object *entry);
-/* The next entry that `round` did not have, or NULL. `*bucket` starts at 0. */
-seen_object *seen_next_missing(const seen_objects *seen, unsigned round, size_t *bucket);
+/* An entry that `round`, the latest, did not have, or NULL. */
+seen_object *seen_missing(const seen_objects *seen, unsigned round);
 void seen_free(seen_objects *seen);

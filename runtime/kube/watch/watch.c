@@ -231,7 +231,7 @@ static step compare_listed(kube_watch *watch, kube_event *event) {
   watch->tree = watch->held;
   watch->held = NULL;
   if (known && text_is(known->version, json_get_text(metadata, "resourceVersion"))) {
-    known->round = watch->round;
+    seen_keep(&watch->seen, known, watch->round);
     return STEP_AGAIN;
   }
   *event = (kube_event){known ? KUBE_MODIFIED : KUBE_ADDED, watch->tree, false};
@@ -257,13 +257,12 @@ static step step_listing(kube_watch *watch, kube_event *event) {
   }
   buffer_add_text(&watch->version, watch->pager.resource_version.data);
   kube_pager_free(&watch->pager);
-  watch->swept = 0;
   watch->state = WATCH_SWEEPING;
   return STEP_AGAIN;
 }
 
 static step step_sweeping(kube_watch *watch, kube_event *event) {
-  seen_object *missing = seen_next_missing(&watch->seen, watch->round, &watch->swept);
+  seen_object *missing = seen_missing(&watch->seen, watch->round);
   if (missing)
     return report_gone(watch, missing, event);
   watch->synced = true;

@@ -55,7 +55,6 @@ typedef struct kube_watch {
   double due; /* the end of the rest, or of the stream's allowed silence */
   seen_objects seen;
   unsigned round;
-  size_t swept;
   json_reader reader;
   buffer scratch;
   json *tree, *held; /* behind the last event; a listed object whose event comes next */
