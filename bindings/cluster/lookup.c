@@ -1,7 +1,7 @@
 /* klua.native.lookup: what needs the server's discovery or OpenAPI documents. */
 #include "cluster/cluster.h"
 
-#include "data/schema/shape.h"
+#include "data/schema/schema.h"
 #include "kube/discovery/resolve.h"
 
 static int lookup_release(lua_State *L) {

@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define DIGITS "0123456789"
 #define SPACES "\\t\\n\\f\\r\\x20" /* PCRE2's \s also takes the vertical tab */
 
 enum {

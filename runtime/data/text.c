@@ -5,6 +5,7 @@
 #include <openssl/evp.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 size_t utf8_decode(const char *p, const char *end, uint32_t *code_point) {
   static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
@@ -97,10 +98,6 @@ bool base64_decode(buffer *out, const char *text, size_t size) {
 
 enum { LONGEST_SUGGESTION = 96 };
 
-static size_t smaller(size_t a, size_t b) {
-  return a < b ? a : b;
-}
-
 static bool same_letter(char a, char b) {
   return a == b || ((a ^ b) == 0x20 && (a | 0x20) >= 'a' && (a | 0x20) <= 'z');
 }
@@ -115,10 +112,10 @@ static size_t edit_distance(const char *a, size_t a_size, const char *b, size_t 
         row[j] = i + j;
         continue;
       }
-      row[j] = smaller(smaller(above[j], row[j - 1]) + 1,
-                       above[j - 1] + !same_letter(a[i - 1], b[j - 1]));
+      row[j] = MIN(above[j], row[j - 1]) + 1;
+      row[j] = MIN(row[j], above[j - 1] + !same_letter(a[i - 1], b[j - 1]));
       if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
-        row[j] = smaller(row[j], two_above[j - 2] + 1);
+        row[j] = MIN(row[j], two_above[j - 2] + 1);
     }
   }
   return rows[a_size % 3][b_size];
@@ -130,7 +127,7 @@ void suggestion_offer(suggestion *s, const char *name) {
     return;
   size_t distance = edit_distance(s->wanted, wanted_size, name, size);
   bool near = distance <= (wanted_size + 2) / 3 ||
-              (smaller(size, wanted_size) >= 4 && strncmp(name, s->wanted, 4) == 0 &&
+              (MIN(size, wanted_size) >= 4 && strncmp(name, s->wanted, 4) == 0 &&
                distance <= (wanted_size + size) / 2);
   bool better =
       !s->best || distance < s->distance || (distance == s->distance && strcmp(name, s->best) < 0);

@@ -5,6 +5,7 @@
 
 #include <stdint.h>
 
+#define DIGITS "0123456789"
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define NO_BREAK_SPACE "\xC2\xA0"
 

@@ -17,10 +17,6 @@ static void decode(lua_State *L, const char *what) {
 
 /* Replaces the value on top with its JSON text. */
 static void encode(lua_State *L) {
-  if (lua_isnil(L, -1)) {
-    lua_pop(L, 1);
-    host_push_private(L, "klua.native.json", "null");
-  }
   host_push_private(L, "klua.native.json", "encode");
   lua_insert(L, -2);
   lua_call(L, 1, 1);

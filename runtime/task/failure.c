@@ -3,7 +3,6 @@
 #include "data/text.h"
 
 #include <lauxlib.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define FAILURE_TYPE "klua.Error"
@@ -43,7 +42,7 @@ static void append_causes(lua_State *L, int causes, const char *message) {
   }
 }
 
-void failure_push_printable(lua_State *L, int index) {
+static void push_printable(lua_State *L, int index) {
   size_t size;
   const char *text = lua_tolstring(L, index, &size);
   luaL_Buffer out;
@@ -88,7 +87,7 @@ static int failure_tostring(lua_State *L) {
   append(L, " (%s)", push_text_field(L, 1, "reason"));
   if (has_causes)
     append_causes(L, causes, message ? message : "");
-  failure_push_printable(L, 2);
+  push_printable(L, 2);
   return 1;
 }
 

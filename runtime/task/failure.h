@@ -20,5 +20,3 @@ bool failure_is(lua_State *L, int index);
 void failure_push_position(lua_State *L);
 /* The same without allocating. False, with `out` untouched, when there is none. */
 bool failure_find_position(lua_State *L, char *out, size_t capacity);
-/* Pushes the string at `index` with its control characters escaped. */
-void failure_push_printable(lua_State *L, int index);

@@ -2,7 +2,6 @@
 #include "fuzz.h"
 
 #include "data/schema/schema.h"
-#include "data/schema/shape.h"
 #include "data/yaml/tree.h"
 
 enum { MEMORY_LIMIT = 4 << 20 };

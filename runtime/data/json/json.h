@@ -27,7 +27,7 @@ typedef enum json_type {
   JSON_OBJECT,
 } json_type;
 
-/* What a node made from a Lua value leaves open, until a schema settles it (shape.h). */
+/* What a node made from a Lua value leaves open, until a schema settles it (shape.c). */
 typedef enum json_mark {
   JSON_UNSHAPED = 1 << 12,  /* an empty object that may be meant as an array */
   JSON_KEPT_NULL = 1 << 13, /* a null that was read, not one that the script wrote */
@@ -127,7 +127,6 @@ json *json_parse_next(json_reader *reader, const char *text, size_t size, size_t
 typedef struct json_list {
   bool is_table;  /* set before the split: the items are under `rows` */
   json *envelope; /* the reply without its items */
-  bool has_items;
   size_t count, taken;
   buffer text, spans;
 } json_list;

@@ -277,10 +277,8 @@ static bool scan_member(scanner *s, const char *member, place where, int depth) 
     inner = METADATA;
   if (where == EVENT_ROOT && key_is(key, key_end, "\"object\""))
     inner = OBJECT_ROOT;
-  if (where == LIST_ROOT && key_is(key, key_end, s->list->is_table ? "\"rows\"" : "\"items\"")) {
+  if (where == LIST_ROOT && key_is(key, key_end, s->list->is_table ? "\"rows\"" : "\"items\""))
     inner = ITEMS;
-    s->list->has_items = true;
-  }
   return scan_value(s, inner, depth);
 }
 

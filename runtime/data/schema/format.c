@@ -5,7 +5,6 @@
 #include <arpa/inet.h>
 #include <stdlib.h>
 
-#define DIGITS "0123456789"
 #define HEX "[[:xdigit:]]"
 #define DATE "^\\d{4}-\\d\\d-\\d\\d"
 #define CLOCK "([01]\\d|2[0-3]):[0-5]\\d:[0-5]\\d"

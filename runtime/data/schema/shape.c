@@ -1,4 +1,3 @@
-#include "data/schema/shape.h"
 
 #include "data/schema/schema.h"
 #include "data/text.h"

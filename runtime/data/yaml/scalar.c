@@ -6,8 +6,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define DIGITS "0123456789"
-
 enum { LONGEST_WORD = 5 };
 
 static const yaml_scalar string = {.type = JSON_STRING};

@@ -166,7 +166,6 @@ void served_type_describe(const served_type *served, kube_type *type) {
   add_word(type->version, sizeof type->version, served->version);
   add_word(type->kind, sizeof type->kind, served->kind);
   add_word(type->plural, sizeof type->plural, served->plural);
-  add_word(type->singular, sizeof type->singular, served->singular);
   copy_words(type->verbs, sizeof type->verbs, json_get(entry, "verbs"));
   copy_words(type->short_names, sizeof type->short_names, json_get(entry, "shortNames"));
   copy_words(type->categories, sizeof type->categories, json_get(entry, "categories"));

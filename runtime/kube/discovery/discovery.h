@@ -5,7 +5,7 @@
 
 /* A descriptor: all that the generic client needs to know of a type. A plain value. */
 typedef struct kube_type {
-  char group[256], version[64], kind[128], plural[128], singular[128];
+  char group[256], version[64], kind[128], plural[128];
   bool namespaced;
   char verbs[128], short_names[128], categories[256]; /* space-separated */
   char subresources[1024]; /* space-separated, each as NAME,APIVERSION,KIND */

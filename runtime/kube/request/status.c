@@ -5,28 +5,24 @@
 enum { QUOTED_TEXT_SIZE = 512, STATUS_MAX_SIZE = 16 << 20 };
 
 static const char *reason_for(int code) {
-  static const struct {
-    int code;
-    const char *reason;
-  } reasons[] = {
-      {400, "BadRequest"},
-      {401, "Unauthorized"},
-      {403, "Forbidden"},
-      {404, "NotFound"},
-      {405, "MethodNotAllowed"},
-      {406, "NotAcceptable"},
-      {409, "Conflict"},
-      {410, "Gone"},
-      {413, "RequestEntityTooLarge"},
-      {415, "UnsupportedMediaType"},
-      {422, "Invalid"},
-      {429, "TooManyRequests"},
-      {503, "ServiceUnavailable"},
-      {504, "Timeout"},
+  static const char *const reasons[] = {
+      [400] = "BadRequest",
+      [401] = "Unauthorized",
+      [403] = "Forbidden",
+      [404] = "NotFound",
+      [405] = "MethodNotAllowed",
+      [406] = "NotAcceptable",
+      [409] = "Conflict",
+      [410] = "Gone",
+      [413] = "RequestEntityTooLarge",
+      [415] = "UnsupportedMediaType",
+      [422] = "Invalid",
+      [429] = "TooManyRequests",
+      [503] = "ServiceUnavailable",
+      [504] = "Timeout",
   };
-  for (size_t i = 0; i < sizeof reasons / sizeof *reasons; i++)
-    if (reasons[i].code == code)
-      return reasons[i].reason;
+  if ((size_t)code < sizeof reasons / sizeof *reasons && reasons[code])
+    return reasons[code];
   return code >= 500 ? "InternalError" : "Failed";
 }
 
