@@ -11,7 +11,7 @@ static void request_page(kube_pager *pager, const char *token) {
   snprintf(limit, sizeof limit, "%ld", options->limit && wanted < size ? wanted : size);
 
   buffer query = {0};
-  buffer_add(&query, pager->query.data, pager->query.size);
+  buffer_add_text(&query, options->query ? options->query : "");
   query_add(&query, "limit", limit);
   if (token)
     query_add(&query, "continue", token);
@@ -19,12 +19,11 @@ static void request_page(kube_pager *pager, const char *token) {
     query_add(&query, "resourceVersion", "0");
   /* The clock starts when the consumer needs the page: its own work is no timeout. */
   kube_request request = {.method = "GET",
-                          .path = pager->path.data,
+                          .path = options->path,
                           .query = query.data,
-                          .accept = pager->accept.data,
+                          .accept = options->accept ? options->accept : "application/json",
                           .deadline = NEVER};
-  if (query.failed || pager->path.failed || pager->query.failed || pager->accept.failed ||
-      pager->resource_version.failed) {
+  if (query.failed || pager->resource_version.failed) {
     fault_no_memory(&pager->call.fault);
     pager->call.progress = KUBE_FAILED;
   } else {
@@ -39,9 +38,6 @@ void kube_pager_start(kube_pager *pager, kube_client *client, const kube_list_op
   pager->client = kube_client_retain(client);
   pager->waker = w;
   pager->options = *options;
-  buffer_add_text(&pager->path, options->path);
-  buffer_add_text(&pager->query, options->query ? options->query : "");
-  buffer_add_text(&pager->accept, options->accept ? options->accept : "application/json");
   request_page(pager, NULL);
 }
 
@@ -115,9 +111,6 @@ void kube_pager_free(kube_pager *pager) {
   drop_page(pager);
   json_list_free(&pager->page);
   buffer_free(&pager->resource_version);
-  buffer_free(&pager->path);
-  buffer_free(&pager->query);
-  buffer_free(&pager->accept);
   kube_client_release(pager->client);
   *pager = (kube_pager){0};
 }

@@ -4,7 +4,7 @@
 #include "kube/request/call.h"
 
 typedef struct kube_list_options {
-  const char *path, *query, *accept; /* as in kube_request; copied */
+  const char *path, *query, *accept; /* as in kube_request; they must outlive the pager */
   long page_size;
   long limit;      /* stop asking once this many have come; 0 for all */
   double deadline; /* of the whole list; 0 for none */
@@ -23,7 +23,6 @@ typedef struct kube_pager {
   kube_client *client;
   waker *waker;
   kube_list_options options;
-  buffer path, query, accept;
   size_t charged;
   long received;
   bool awaited; /* the consumer is waiting for `call` */

@@ -25,8 +25,6 @@ void kube_watch_start(kube_watch *watch, kube_client *client, const kube_watch_o
   watch->client = kube_client_retain(client);
   watch->waker = w;
   watch->options = *options;
-  buffer_add_text(&watch->path, options->path);
-  buffer_add_text(&watch->query, options->query ? options->query : "");
   watch->scratch.budget = watch->seen.budget = kube_client_budget(client);
   watch->reader = (json_reader){.name = "an event",
                                 .budget = watch->seen.budget,
@@ -58,8 +56,6 @@ void kube_watch_free(kube_watch *watch) {
   watch->held = NULL;
   drop_tree(watch);
   seen_free(&watch->seen);
-  buffer_free(&watch->path);
-  buffer_free(&watch->query);
   buffer_free(&watch->version);
   buffer_free(&watch->scratch);
   kube_client_release(watch->client);
@@ -107,7 +103,7 @@ static step ride_out_outage(kube_watch *watch) {
   watch->away_since = fmin(watch->away_since, now);
   if (!watch->warned && now > watch->away_since + QUIET_OUTAGE_S) {
     char line[sizeof watch->fault.message + 512];
-    snprintf(line, sizeof line, "watch %.400s: %s; still trying", watch->path.data,
+    snprintf(line, sizeof line, "watch %.400s: %s; still trying", watch->options.path,
              watch->fault.message);
     env->log(env->user, KUBE_LOG_WARNING, line);
     watch->warned = true;
@@ -156,8 +152,8 @@ static bool is_muted(const kube_watch *watch) {
 static step start_list(kube_watch *watch) {
   bool metadata_only = watch->options.metadata_only || is_muted(watch);
   kube_list_options options = {
-      .path = watch->path.data,
-      .query = watch->query.data,
+      .path = watch->options.path,
+      .query = watch->options.query,
       .accept = metadata_only ? ACCEPT_METADATA("PartialObjectMetadataList") : NULL,
       .page_size = PAGE_SIZE,
       .managed_fields = watch->options.managed_fields,
@@ -175,14 +171,14 @@ static step start_stream(kube_watch *watch) {
   snprintf(seconds, sizeof seconds, "%ld",
            (long)fmax(1, 0.4 * idle + backoff(1, 0.4 * idle, 1800)));
   buffer query = {0};
-  buffer_add(&query, watch->query.data, watch->query.size);
+  buffer_add_text(&query, watch->options.query ? watch->options.query : "");
   query_add(&query, "watch", "1");
   query_add(&query, "resourceVersion", watch->version.data);
   query_add(&query, "allowWatchBookmarks", "true");
   query_add(&query, "timeoutSeconds", seconds);
   kube_request request = {
       .method = "GET",
-      .path = watch->path.data,
+      .path = watch->options.path,
       .query = query.data,
       .accept = watch->options.metadata_only ? ACCEPT_METADATA("PartialObjectMetadata")
                                              : "application/json",
@@ -203,7 +199,7 @@ static step wait_until(kube_watch *watch, double due) {
 }
 
 static step step_resting(kube_watch *watch) {
-  if (watch->path.failed || watch->query.failed || watch->version.failed)
+  if (watch->version.failed)
     return out_of_memory(watch);
   if (loop_now() < watch->due)
     return wait_until(watch, watch->due);

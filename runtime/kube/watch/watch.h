@@ -10,7 +10,7 @@
 #define ACCEPT_METADATA(kind) "application/json;as=" kind ";g=meta.k8s.io;v=v1,application/json"
 
 typedef struct kube_watch_options {
-  const char *path, *query; /* as in kube_request; copied */
+  const char *path, *query; /* as in kube_request; they must outlive the watch */
   double idle_timeout;      /* a stream that says nothing for this long is replaced */
   bool skip_initial, metadata_only, managed_fields;
 } kube_watch_options;
@@ -45,7 +45,6 @@ typedef struct kube_watch {
   kube_client *client;
   waker *waker;
   kube_watch_options options;
-  buffer path, query;
   buffer version; /* to resume from; empty when a list is needed */
   kube_watch_state state;
   kube_pager pager;
