@@ -101,8 +101,7 @@ static shape_rules rules_of(lua_State *L) {
 static int push_body(lua_State *L, value_box *box, const shape_rules *rules) {
   shape_settle(box->tree, rules);
   json_write(&box->bytes, box->tree, 0);
-  value_box_push_bytes(L, box);
-  return 1;
+  return value_box_push_bytes(L, box);
 }
 
 /* The stack is the value, the request, the Resource, the box and the lookup. */

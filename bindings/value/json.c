@@ -8,8 +8,7 @@ static int json_encode(lua_State *L) {
   value_box *box = value_box_push(L);
   value_to_tree(L, 1, box);
   json_write(&box->bytes, box->tree, indent);
-  value_box_push_bytes(L, box);
-  return 1;
+  return value_box_push_bytes(L, box);
 }
 
 static void warn_of_repeat(void *user, const json *dropped) {
@@ -36,8 +35,7 @@ static int encode_base64(lua_State *L) {
   const char *bytes = binding_check_bytes(L, 1, "what klua.base64.encode takes", &size);
   value_box *box = value_box_push(L);
   base64_encode(&box->bytes, bytes, size);
-  value_box_push_bytes(L, box);
-  return 1;
+  return value_box_push_bytes(L, box);
 }
 
 static int decode_base64(lua_State *L) {
@@ -46,8 +44,7 @@ static int decode_base64(lua_State *L) {
   value_box *box = value_box_push(L);
   if (!base64_decode(&box->bytes, text, size) && !box->bytes.failed)
     failure_raise(L, "Invalid", "the text is not padded base64 in the standard alphabet");
-  value_box_push_bytes(L, box);
-  return 1;
+  return value_box_push_bytes(L, box);
 }
 
 NATIVE_MODULE(json) {

@@ -35,10 +35,11 @@ value_box *value_box_push(lua_State *L) {
   return box;
 }
 
-void value_box_push_bytes(lua_State *L, const value_box *box) {
+int value_box_push_bytes(lua_State *L, const value_box *box) {
   if (box->bytes.failed)
     binding_raise_no_memory(L);
   lua_pushlstring(L, buffer_text(&box->bytes), box->bytes.size);
+  return 1;
 }
 
 static int null_tostring(lua_State *L) {

@@ -22,8 +22,8 @@ value_box *value_box_new(lua_State *L);
 value_box *value_box_push(lua_State *L);
 /* Frees the tree, so that the box can take another. */
 void value_box_clear(value_box *box);
-/* Pushes box->bytes as a string. */
-void value_box_push_bytes(lua_State *L, const value_box *box);
+/* Pushes box->bytes as a string, and returns 1. */
+int value_box_push_bytes(lua_State *L, const value_box *box);
 
 /* Sets box->tree from the value at `index`. Raises Invalid, with the path, for what JSON cannot
  * hold. Returns whether any node has a json_mark. */

@@ -68,8 +68,7 @@ static int yaml_encode(lua_State *L) {
   value_box *box = value_box_push(L);
   value_to_tree(L, 1, box);
   yaml_write(&box->bytes, box->tree);
-  value_box_push_bytes(L, box);
-  return 1;
+  return value_box_push_bytes(L, box);
 }
 
 NATIVE_FUNCTIONS(yaml) = {{"documents", yaml_documents}, {"encode", yaml_encode}, {NULL, NULL}};

@@ -1,9 +1,9 @@
 #include "cli/flags.h"
 
 #include "data/duration.h"
+#include "data/text.h"
 
 #include <ctype.h>
-#include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -77,10 +77,7 @@ void flags_print_help(void) {
 
 __attribute__((format(printf, 1, 2))) static bool refuse(const char *format, ...) {
   char text[512];
-  va_list args;
-  va_start(args, format);
-  vsnprintf(text, sizeof text, format, args);
-  va_end(args);
+  PRINT_ARGUMENTS(text, format);
   for (char *c = text; *c; c++)
     if ((unsigned char)*c < ' ')
       *c = '?';

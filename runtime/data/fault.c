@@ -1,14 +1,12 @@
 #include "data/fault.h"
 
-#include <stdarg.h>
+#include "data/text.h"
+
 #include <stdio.h>
 #include <string.h>
 
 bool fault_set(fault *f, const char *reason, const char *format, ...) {
-  va_list args;
-  va_start(args, format);
-  vsnprintf(f->message, sizeof f->message, format, args);
-  va_end(args);
+  PRINT_ARGUMENTS(f->message, format);
   f->code = 0;
   return fault_set_reason(f, reason);
 }
@@ -24,10 +22,7 @@ bool fault_no_memory(fault *f) {
 
 bool fault_prefix(fault *f, const char *format, ...) {
   char prefix[sizeof f->message / 2];
-  va_list args;
-  va_start(args, format);
-  vsnprintf(prefix, sizeof prefix, format, args);
-  va_end(args);
+  PRINT_ARGUMENTS(prefix, format);
 
   fault old = *f;
   fault_set(f, old.reason, "%s: %s", prefix, old.message);

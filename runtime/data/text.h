@@ -3,11 +3,22 @@
 
 #include "data/buffer.h"
 
+#include <stdarg.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #define DIGITS "0123456789"
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define NO_BREAK_SPACE "\xC2\xA0"
+
+/* In a function that ends in `format, ...`: prints those into an array, as far as they fit. */
+#define PRINT_ARGUMENTS(array, format)                                                             \
+  do {                                                                                             \
+    va_list args;                                                                                  \
+    va_start(args, format);                                                                        \
+    vsnprintf(array, sizeof(array), format, args);                                                 \
+    va_end(args);                                                                                  \
+  } while (0)
 
 /* The length of the well-formed UTF-8 sequence at `p` (< end), or 0. */
 size_t utf8_decode(const char *p, const char *end, uint32_t *code_point);

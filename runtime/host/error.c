@@ -3,8 +3,6 @@
 
 #include "data/text.h"
 
-#include <stdarg.h>
-
 enum { LONGEST_TEXT = 64 * 1024 };
 enum { VALUE_SLOT = 1, TRACEBACK_SLOT };
 
@@ -71,10 +69,7 @@ static void add_printable(buffer *out, const char *text, size_t size) {
 
 klua_status host_fail(klua_host *host, klua_status status, const char *format, ...) {
   char text[512];
-  va_list args;
-  va_start(args, format);
-  vsnprintf(text, sizeof text, format, args);
-  va_end(args);
+  PRINT_ARGUMENTS(text, format);
   host_clear_error(host);
   add_printable(&host->error.text, text, strlen(text));
   return host->error.status = status;

@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <lauxlib.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -57,10 +56,7 @@ void context_log(const context *c, log_level level, const char *format, ...) {
   if (!c->log || (level == LOG_LEVEL_REQUEST && !c->log_requests))
     return;
   char raw[LOG_LINE_SIZE], line[LOG_LINE_SIZE];
-  va_list args;
-  va_start(args, format);
-  vsnprintf(raw, sizeof raw, format, args);
-  va_end(args);
+  PRINT_ARGUMENTS(raw, format);
   copy_printable(line, sizeof line, raw, strlen(raw));
   if (c->progress_shown)
     fputs(ERASE_LINE, stderr);

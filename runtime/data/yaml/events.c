@@ -2,8 +2,6 @@
 
 #include "data/text.h"
 
-#include <stdarg.h>
-
 enum { MOST_TAG_DIRECTIVES = 100 }; /* libyaml compares each with all the others */
 
 static const char *source_name(const yaml_reader *reader) {
@@ -17,10 +15,7 @@ bool yaml_fail(const yaml_reader *reader, yaml_mark_t at, const char *problem) {
 
 void yaml_warn(const yaml_reader *reader, int line, const char *format, ...) {
   char problem[256], message[1024];
-  va_list args;
-  va_start(args, format);
-  vsnprintf(problem, sizeof problem, format, args);
-  va_end(args);
+  PRINT_ARGUMENTS(problem, format);
   snprintf(message, sizeof message, "%s:%d: %s", source_name(reader), line, problem);
   if (reader->warn)
     reader->warn(reader->user, message);
