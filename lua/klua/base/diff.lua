@@ -1,19 +1,12 @@
 -- Unified diffs of text.
+local values = require "klua.base.values"
+
 local diff = {}
 
+local LINE = "([^\n]*)\n"
 local CONTEXT = 3
 -- The search needs time and memory in the square of this. Past it, the rest is one replacement.
 local MOST_EDITS = 1000
-
----@param text string
----@return string[]
-local function lines_of(text)
-  local lines = {}
-  for line in text:gmatch "([^\n]*)\n" do
-    lines[#lines + 1] = line
-  end
-  return lines
-end
 
 ---Whether the best path to `diagonal` comes from the one above it, by adding a line.
 ---@param reach table<integer, integer> For each diagonal, how many old lines a path has passed.
@@ -115,7 +108,7 @@ function diff.unified(old, new, old_name, new_name)
   if old == new then
     return ""
   end
-  local rows, hunks = align(lines_of(old), lines_of(new)), {}
+  local rows, hunks = align(values.matches(old, LINE), values.matches(new, LINE)), {}
   for position, row in ipairs(rows) do
     if row.mark ~= " " then
       if not hunks[1] or position - CONTEXT > hunks[#hunks].last + 1 then

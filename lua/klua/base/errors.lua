@@ -77,6 +77,13 @@ function errors.on_error(handle, fn, ...)
   return result
 end
 
+---For a `<close>` variable that calls `fn` at the end of its block.
+---@param fn function
+---@return table
+function errors.finally(fn)
+  return setmetatable({}, { __close = fn })
+end
+
 ---"; did you mean 'x'?" for the key of `known` nearest to `name`, or "".
 ---@param name any
 ---@param known table<string, any>

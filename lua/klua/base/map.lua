@@ -114,7 +114,7 @@ function M.map(list, fn, opts)
 
   local function work()
     -- A worker ends when the items have run out, or when something has failed.
-    local _ <close> = setmetatable({}, { __close = stop })
+    local _ <close> = errors.finally(stop)
     while started < total and not (first_failure or stopped) do
       started = started + 1
       local index = started

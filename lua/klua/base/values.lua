@@ -147,6 +147,28 @@ function values.sorted_keys(t)
   return keys
 end
 
+---@param list any[]
+---@return table<any, true>
+function values.set(list)
+  local set = {}
+  for _, item in ipairs(list) do
+    set[item] = true
+  end
+  return set
+end
+
+---Each match of a pattern; by default each word.
+---@param text string
+---@param pattern? string
+---@return string[]
+function values.matches(text, pattern)
+  local found = {}
+  for match in text:gmatch(pattern or "%S+") do
+    table.insert(found, match)
+  end
+  return found
+end
+
 ---The position of the first item that equals `wanted`.
 ---@param list any[]
 ---@param wanted any

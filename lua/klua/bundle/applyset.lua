@@ -6,9 +6,9 @@ local discovery = require "klua.client.discovery"
 local errors = require "klua.base.errors"
 local fields = require "klua.object.fields"
 local identity = require "klua.object.identity"
-local sys = require "klua.native.sys"
 local map = require("klua.base.map").map
 local send = require "klua.resource.send"
+local sys = require "klua.native.sys"
 local values = require "klua.base.values"
 
 local M = {}
@@ -88,21 +88,16 @@ end
 ---@param annotation string
 ---@return string[]
 function ApplySet:recorded(annotation)
-  local list, text = {}, values.dig(self.parent, "metadata", "annotations", annotation)
-  for word in (text or ""):gmatch "[^,]+" do
-    list[#list + 1] = word
-  end
-  return list
+  return values.matches(
+    values.dig(self.parent, "metadata", "annotations", annotation) or "",
+    "[^,]+"
+  )
 end
 
 ---@param words string[]
 ---@return string
 local function join_distinct(words)
-  local set = {}
-  for _, word in ipairs(words) do
-    set[word] = true
-  end
-  return table.concat(values.sorted_keys(set), ",")
+  return table.concat(values.sorted_keys(values.set(words)), ",")
 end
 
 ---Stores the kinds and namespaces of `steps` and those given. Raises Conflict if the parent has

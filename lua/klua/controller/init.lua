@@ -49,14 +49,12 @@ function Controller:run(...)
     end
     state.session, state.schedule, state.stop_pending = running, running.members[i].schedule, nil
   end
-  local _ <close> = setmetatable({}, {
-    __close = function()
-      running:abandon()
-      for _, state in ipairs(group) do
-        state.session, state.schedule = nil, nil
-      end
-    end,
-  })
+  local _ <close> = errors.finally(function()
+    running:abandon()
+    for _, state in ipairs(group) do
+      state.session, state.schedule = nil, nil
+    end
+  end)
   running:run()
 end
 

@@ -62,9 +62,8 @@ function Lease:_claim(deadline)
     spec.leaseTransitions = found and (spec.leaseTransitions or 0) + 1 or 0
   end
   self._claimed = true
-  self:_observe(
-    (found and R.replace or R.create)(R, obj, { timeout = options.time_left(deadline) })
-  )
+  local write = found and R.replace or R.create
+  self:_observe(write(R, obj, { timeout = options.time_left(deadline) }))
   self.held_until = started_at + self._settings.renew_deadline
 end
 

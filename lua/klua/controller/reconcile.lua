@@ -16,21 +16,13 @@ end
 
 ---@param current klua.Subject
 ---@param name string
-local function add_finalizer(current, name)
-  current:edit(function(obj)
-    if not (obj.metadata.deletionTimestamp or finalizer_position(obj, name)) then
-      obj.metadata.finalizers = obj.metadata.finalizers or {}
-      table.insert(obj.metadata.finalizers, name)
-    end
-  end)
-end
-
----@param current klua.Subject
----@param name string
-local function remove_finalizer(current, name)
+---@param is_wanted boolean
+local function set_finalizer(current, name, is_wanted)
   current:edit(function(obj)
     local position = finalizer_position(obj, name)
-    if position then
+    if is_wanted and not (position or obj.metadata.deletionTimestamp) then
+      obj.metadata.finalizers = values.append(obj.metadata.finalizers or {}, { name })
+    elseif position and not is_wanted then
       table.remove(obj.metadata.finalizers, position)
     end
   end)
@@ -76,14 +68,14 @@ function M.run(own, entry, sources)
   end
   local current = subject.new(own, entry, obj)
   if finalizer then
-    add_finalizer(current, finalizer.name)
+    set_finalizer(current, finalizer.name, true)
   end
   if not current.object.metadata.deletionTimestamp then
     return call(own.reconcile, current, sources)
   elseif finalizer and finalizer_position(current.object, finalizer.name) then
     local delay = call(finalizer.cleanup, current, sources)
     if not delay then
-      remove_finalizer(current, finalizer.name)
+      set_finalizer(current, finalizer.name, false)
     end
     return delay
   end

@@ -39,10 +39,8 @@ local MAP = { minProperties = "whole", maxProperties = "whole", mapType = { "ato
 local OBJECT = options.merge(MAP, { preserveUnknownFields = "boolean", embedded = "boolean" })
 
 local DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
-local CONDITION_TYPE = ("^(%s(\\.%s)*/)?([A-Za-z0-9][-\\w.]*)?[A-Za-z0-9]$"):format(
-  DNS_LABEL,
-  DNS_LABEL
-)
+local DOMAIN = ("%s(\\.%s)*"):format(DNS_LABEL, DNS_LABEL)
+local CONDITION_TYPE = ("^(%s/)?([A-Za-z0-9][-\\w.]*)?[A-Za-z0-9]$"):format(DOMAIN)
 local REASON = "^[A-Za-z]([\\w,:]*\\w)?$"
 
 local KEYWORDS = {

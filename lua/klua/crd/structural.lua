@@ -19,11 +19,7 @@ local JUNCTORS = { "allOf", "anyOf", "oneOf" }
 ---@param words string
 ---@return table<string, true>
 local function set_of(words)
-  local set = {}
-  for word in words:gmatch "%S+" do
-    set[word] = true
-  end
-  return set
+  return values.set(values.matches(words))
 end
 
 local KEYWORDS_BY_KIND = {

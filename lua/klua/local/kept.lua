@@ -6,6 +6,7 @@ local json = require "klua.base.json"
 local plane = require "klua.local.plane"
 local sys = require "klua.native.sys"
 local task = require "klua.native.task"
+local values = require "klua.base.values"
 
 local kept = {}
 
@@ -37,13 +38,12 @@ end
 ---@param state any
 ---@return boolean
 local function is_whole(state)
-  if type(state) ~= "table" or state.format ~= FORMAT or type(state.server) ~= "string" then
-    return false
-  elseif type(state.processes) ~= "table" then
+  local has_head = values.dig(state, "format") == FORMAT and type(state.server) == "string"
+  if not has_head or type(state.processes) ~= "table" then
     return false
   end
   for _, process in pairs(state.processes) do
-    if type(process) ~= "table" or math.type(process.pid) ~= "integer" then
+    if math.type(values.dig(process, "pid") or false) ~= "integer" then
       return false
     end
   end

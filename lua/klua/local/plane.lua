@@ -6,6 +6,7 @@ local json = require "klua.base.json"
 local programs = require "klua.local.programs"
 local progress = require "klua.base.progress"
 local sys = require "klua.native.sys"
+local values = require "klua.base.values"
 
 local plane = {}
 
@@ -67,16 +68,6 @@ local FLAGS = {
 local Plane = {}
 Plane.__index = Plane
 
----etcd refuses to start when a variable repeats one of its flags, and obeys any other.
----@return string[]
-local function etcd_variables()
-  local names = {}
-  for name in ("\0" .. sys.read "/proc/self/environ"):gmatch "\0(ETCD_[^=\0]*)" do
-    names[#names + 1] = name
-  end
-  return names
-end
-
 ---@param name string
 ---@return string
 function Plane:log_path(name)
@@ -91,7 +82,8 @@ function Plane:launch(name, extra_flag)
   sys.remove(log)
   local process = sys.spawn(argv, {
     cwd = self.folder,
-    env = etcd_variables(),
+    -- Unset: etcd refuses to start when a variable repeats one of its flags, and obeys any other.
+    env = values.matches("\0" .. sys.read "/proc/self/environ", "\0(ETCD_[^=\0]*)"),
     stdout = log,
     stderr = log,
     detached = self._detached,

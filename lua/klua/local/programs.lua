@@ -2,6 +2,7 @@
 local errors = require "klua.base.errors"
 local folders = require "klua.local.folders"
 local sys = require "klua.native.sys"
+local values = require "klua.base.values"
 
 local programs = {}
 
@@ -25,11 +26,7 @@ end
 ---@param name string
 ---@return string?
 function programs.on_path(name)
-  local places = {}
-  for place in (sys.getenv "PATH" or ""):gmatch "[^:]+" do
-    places[#places + 1] = place
-  end
-  return find_in(name, places)
+  return find_in(name, values.matches(sys.getenv "PATH" or "", "[^:]+"))
 end
 
 ---@return string[]
@@ -52,19 +49,10 @@ end
 ---@param name string
 ---@return string
 function programs.need(name)
-  local path = programs.find(name)
-  if not path then
-    local places = own_places()
-    places[#places + 1] = "PATH"
-    errors.raise(
-      "Config",
-      "a local cluster needs %s, which is not in %s; run 'klua local install', or name its "
-        .. "folder in KUBEBUILDER_ASSETS",
-      name,
-      table.concat(places, " or ")
-    )
-  end
-  return path --[[@as string]]
+  local format = "a local cluster needs %s, which is not in %s; run 'klua local install', or name "
+    .. "its folder in KUBEBUILDER_ASSETS"
+  local places = table.concat(values.append(own_places(), { "PATH" }), " or ")
+  return programs.find(name) or errors.raise("Config", format, name, places)
 end
 
 ---The last lines of a log, each on an indented line of its own.

@@ -10,6 +10,7 @@ local plain = require "klua.show.plain"
 local sheets = require "klua.show.sheet"
 local sys = require "klua.native.sys"
 local text = require "klua.base.text"
+local values = require "klua.base.values"
 
 local M = {}
 
@@ -24,15 +25,7 @@ local ACTION_STYLES = { created = "green", changed = "yellow", unchanged = "dim"
 ---@param test fun(item: any): any
 ---@return boolean
 local function all(list, test)
-  if not plain.is_array(list) or #list == 0 then
-    return false
-  end
-  for _, item in ipairs(list) do
-    if not test(item) then
-      return false
-    end
-  end
-  return true
+  return plain.is_array(list) and #list > 0 and #values.filter(list, test) == #list
 end
 
 ---@param item any
@@ -69,11 +62,10 @@ local function render_actions(results, screen)
     local name = result.name
       or ("%s %s%s"):format(result.object.kind, namespace, metadata.name or "")
     local note = result.unchecked and (" (not checked: %s)"):format(result.unchecked) or ""
-    lines[#lines + 1] = ("%s %s%s"):format(
-      text.paint(screen, ACTION_STYLES[result.action], action),
-      text.one_line(tostring(name)),
-      text.paint(screen, "dim", text.one_line(note))
-    )
+    local line = text.paint(screen, ACTION_STYLES[result.action], action)
+      .. " "
+      .. text.one_line(tostring(name))
+    table.insert(lines, line .. text.paint(screen, "dim", text.one_line(note)))
     if type(result.diff) == "string" and result.diff ~= "" then
       lines[#lines + 1] = highlight.diff(result.diff, screen)
     end

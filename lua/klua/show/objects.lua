@@ -22,12 +22,9 @@ local AGE_UNITS = { { "d", 86400 }, { "h", 3600 }, { "m", 60 } }
 ---@param read fun(obj: klua.Object): any
 ---@return boolean
 local function varies(rows, read)
-  for _, obj in ipairs(rows) do
-    if read(obj) ~= read(rows[1]) then
-      return true
-    end
-  end
-  return false
+  return #values.groups(rows, function(obj)
+    return read(obj) or false
+  end) > 1
 end
 
 ---@param obj klua.Object

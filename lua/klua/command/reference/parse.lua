@@ -1,4 +1,5 @@
 -- Reads the LuaCATS annotations of one stub.
+local values = require "klua.base.values"
 
 ---A field, a parameter or a result.
 ---@class klua.DocMember
@@ -58,9 +59,7 @@ local tags = {}
 function tags.class(entry, rest)
   local name, parents = rest:gsub("^%b() *", ""):match "^([%w_.]+)(.*)"
   entry.kind, entry.name = "class", name
-  for parent in parents:gsub("%b<>", ""):gmatch "[%w_.]+" do
-    entry.parents[#entry.parents + 1] = parent
-  end
+  entry.parents = values.matches(parents:gsub("%b<>", ""), "[%w_.]+")
 end
 
 function tags.alias(entry, rest)

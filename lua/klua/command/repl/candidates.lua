@@ -143,29 +143,24 @@ end
 
 ---@return string[]
 function Search:option_values()
-  local frame, choices = self.site.frame, {}
+  local frame = self.site.frame
   local param, receiver, path = self:argument(frame)
   if frame.key == "namespace" then
     return self:namespaces(peek.is_a(receiver, "klua.Resource") and receiver.client or nil)
   end
   for _, field in ipairs(option_fields(param, path)) do
     if field.name == frame.key then
-      for choice in field.type:gmatch '"(.-)"' do
-        table.insert(choices, choice)
-      end
+      return values.matches(field.type, '"(.-)"')
     end
   end
-  return choices
+  return {}
 end
 
 ---@param R klua.Resource
 ---@return string[]
 function Search:field_paths(R)
-  local parent, path = self.site.typed:match "^.*%." or "", {}
-  for key in parent:gmatch "[^.]+" do
-    path[#path + 1] = key
-  end
-  local names = cluster.field_names(R, path, self.deadline)
+  local parent = self.site.typed:match "^.*%." or ""
+  local names = cluster.field_names(R, values.matches(parent, "[^.]+"), self.deadline)
   for i, name in ipairs(names) do
     names[i] = parent .. name
   end

@@ -1,6 +1,7 @@
 -- Tells which entries hold a credential, so that the history does not keep them.
 local client = require "klua.client"
 local lexer = require "klua.command.repl.lexer"
+local values = require "klua.base.values"
 
 local credentials = {}
 
@@ -12,12 +13,9 @@ local SHORTEST_DISTINCTIVE = 8
 ---@param patterns string[]
 ---@return boolean
 local function matches_any(text, patterns)
-  for _, pattern in ipairs(patterns) do
-    if text:find(pattern) then
-      return true
-    end
-  end
-  return false
+  return #values.filter(patterns, function(pattern)
+    return text:find(pattern)
+  end) > 0
 end
 
 ---Whether the value that starts at `at` spells out a string, other than the name of a variable or
@@ -83,10 +81,9 @@ function Credentials:appear_in(source)
   for i, token in ipairs(tokens) do
     local after = tokens[i + 1] and tokens[i + 1].text == "]" and i + 2 or i + 1
     local is_assigned = tokens[after] and tokens[after].text:find "^[=:]$"
-    if is_assigned and matches_any(token.text:lower(), SENSITIVE_NAMES) then
-      if spells_string(tokens, after) then
-        return true
-      end
+    local is_sensitive = is_assigned and matches_any(token.text:lower(), SENSITIVE_NAMES)
+    if is_sensitive and spells_string(tokens, after) then
+      return true
     end
   end
   return matches_any(source, SENSITIVE_TEXT)

@@ -1,4 +1,6 @@
 -- Splits Lua source into tokens. It takes any text, since a line being typed is rarely whole.
+local values = require "klua.base.values"
+
 local lexer = {}
 
 ---@class klua.Token
@@ -8,14 +10,8 @@ local lexer = {}
 ---@field to integer
 ---@field open? boolean A string or comment that the source ends in.
 
----@type table<string, true>
-lexer.KEYWORDS = {}
-for word in
-  ([[and break do else elseif end false for function goto if in local nil not or repeat
-  return then true until while]]):gmatch "%a+"
-do
-  lexer.KEYWORDS[word] = true
-end
+lexer.KEYWORDS = values.set(values.matches [[and break do else elseif end false for function goto if
+  in local nil not or repeat return then true until while]])
 
 ---@param source string
 ---@param from integer

@@ -1,5 +1,7 @@
 -- The variables of a session: its locals, which live on from line to line, in front of the globals.
+local errors = require "klua.base.errors"
 local inspect = require "klua.native.inspect"
+local options = require "klua.base.options"
 
 ---@class klua.Scope
 ---@field env table The `_ENV` of each entry.
@@ -32,10 +34,8 @@ function Scope.new(globals)
       (variable and values or globals)[name] = value
     end,
   })
-  return setmetatable(
-    { env = env, globals = globals, _values = values, _declared = declared, _to_close = to_close },
-    Scope
-  )
+  local private = { _values = values, _declared = declared, _to_close = to_close }
+  return setmetatable(options.merge(private, { env = env, globals = globals }), Scope)
 end
 
 ---Makes the name a local. It keeps its value for now, which its initializer may read.
@@ -67,11 +67,9 @@ end
 function Scope:close()
   local value = table.remove(self._to_close)
   if value then
-    local _ <close> = setmetatable({}, {
-      __close = function()
-        self:close()
-      end,
-    })
+    local _ <close> = errors.finally(function()
+      self:close()
+    end)
     local _ <close> = value
   end
 end

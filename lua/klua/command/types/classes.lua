@@ -140,10 +140,10 @@ function Classes:write(name, fields, opts)
   lines[#lines + 1] = ("---@class %s: table"):format(name)
   for _, field in ipairs(fields) do
     text.describe(lines, field.description)
-    lines[#lines + 1] = ("---@field %s%s %s"):format(
-      text.field_name(field.name),
-      field.required and not opts.patch and "" or "?",
-      opts.patch and field.patch_type or field.type
+    local key = text.field_name(field.name) .. (field.required and not opts.patch and "" or "?")
+    table.insert(
+      lines,
+      ("---@field %s %s"):format(key, opts.patch and field.patch_type or field.type)
     )
   end
   if opts.open then

@@ -59,11 +59,9 @@ function folder.replace(path, files)
   end
 
   local staging = sys.temp_dir(".klua-types", path)
-  local _ <close> = setmetatable({}, {
-    __close = function()
-      sys.remove(staging)
-    end,
-  })
+  local _ <close> = errors.finally(function()
+    sys.remove(staging)
+  end)
   for name, content in pairs(files) do
     sys.write(staging .. "/" .. name, content)
   end
