@@ -153,23 +153,57 @@ static bool take_flag(flags *f, const flag *which, char ***words) {
   return true;
 }
 
+/* Unicode's dashes, the minus signs and the soft hyphen: what a web page or a chat makes of "-". */
+static const char *const dashes[] = {
+    "-",      "\u00AD", "\u058A", "\u05BE", "\u1400",     "\u1806",     "\u2010",
+    "\u2011", "\u2012", "\u2013", "\u2014", "\u2015",     "\u2043",     "\u2053",
+    "\u207B", "\u208B", "\u2212", "\u2E17", "\u2E1A",     "\u2E3A",     "\u2E3B",
+    "\u2E40", "\u2E5D", "\u301C", "\u3030", "\u30A0",     "\u30FC",     "\uFE31",
+    "\uFE32", "\uFE58", "\uFE63", "\uFF0D", "\U00010D6E", "\U00010EAD", NULL,
+};
+
+static size_t dash_size(const char *text) {
+  for (const char *const *dash = dashes; *dash; dash++)
+    if (text_starts_with(text, *dash))
+      return strlen(*dash);
+  return 0;
+}
+
+const char *flags_skip_dashes(const char *word) {
+  while (dash_size(word))
+    word += dash_size(word);
+  return word;
+}
+
 /* Whether a word has a flag's letters, as -dryRun and --dry_run have those of --dry-run. */
 static bool resembles(const char *word, const char *name) {
-  if (*word != '-')
+  if (!dash_size(word))
     return false;
   for (;; word++, name++) {
-    word += strspn(word, "-_");
+    while (*word == '_' || dash_size(word))
+      word = flags_skip_dashes(word + strspn(word, "_"));
     name += strspn(name, "-");
     if (!*name || tolower((unsigned char)*word) != *name)
       return !*name && (!*word || *word == '=');
   }
 }
 
-/* Passed on to the script, a misspelt guard would let it write. */
-static const char *misspelt_guard(const char *word) {
-  if (resembles(word, "--dry-run"))
-    return "--dry-run";
-  return resembles(word, "--read-only") ? "--read-only" : NULL;
+static bool has_ascii_name(const char *word) {
+  while (*word && *word != '=' && isascii(*word))
+    word++;
+  return !*word || *word == '=';
+}
+
+/* Passed on to the script, a misspelt guard would let it write, and a flag with a pasted dash would
+ * leave it on another cluster. A word such as -context may well be the script's own. */
+static const char *misspelt_flag(const char *word) {
+  for (const flag *which = known_flags; which->name; which++) {
+    bool is_guard = text_is(which->name, "--dry-run") || text_is(which->name, "--read-only");
+    if (which->reach == AFTER_SCRIPT && resembles(word, which->name) &&
+        (is_guard || !has_ascii_name(word)))
+      return which->name;
+  }
+  return NULL;
 }
 
 static bool is_subcommand(const char *word) {
@@ -211,8 +245,9 @@ bool flags_parse(flags *f, int argc, char **argv) {
       after_dashes = true;
       if (f->subcommand)
         f->arguments[f->argument_count++] = word;
-    } else if (!after_dashes && misspelt_guard(word)) {
-      return refuse("unknown flag %s; did you mean %s?", word, misspelt_guard(word));
+    } else if (!after_dashes && misspelt_flag(word)) {
+      return refuse("unknown flag %s%s; did you mean %s?", word,
+                    has_ascii_name(word) ? "" : ", with a typographic dash", misspelt_flag(word));
     } else if (here != BEFORE_SCRIPT) {
       f->arguments[f->argument_count++] = word;
     } else if (!after_dashes && word[0] == '-' && word[1]) {
@@ -222,6 +257,8 @@ bool flags_parse(flags *f, int argc, char **argv) {
       here = take_operand(f, word, after_dashes);
       after_dashes = after_dashes && f->code;
     }
+    if (!after_dashes)
+      f->flaggable_count = f->argument_count;
   }
   return check_combination(f);
 }

@@ -18,8 +18,12 @@ typedef struct flags {
   /* What becomes `arg`, from arg[0] on. */
   const char **arguments;
   int argument_count;
+  /* How many of those stand before any "--". */
+  int flaggable_count;
 } flags;
 
 /* Rearranges argv. On wrong usage it prints why and returns false. */
 bool flags_parse(flags *f, int argc, char **argv);
 void flags_print_help(void);
+/* What follows the dashes at the start of `word`, typographic ones included. */
+const char *flags_skip_dashes(const char *word);

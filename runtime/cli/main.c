@@ -2,6 +2,7 @@
 #include "cli/flags.h"
 #include "cli/repl.h"
 #include "cli/signals.h"
+#include "cli/stray_flags.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -59,13 +60,13 @@ static klua_status configure(klua_host *host, const flags *f) {
   klua_set_flag(host, KLUA_LOG_REQUESTS, f->verbose);
   klua_set_flag(host, KLUA_KEEP_TASKS, f->interactive);
   klua_set_flag(host, KLUA_STEP_MAY_BLOCK, true);
-  bool failed = klua_set_option(host, KLUA_KUBECONFIG, f->kubeconfig) ||
-                klua_set_option(host, KLUA_CONTEXT, f->context) ||
-                klua_set_option(host, KLUA_NAMESPACE, f->namespace) ||
-                klua_set_option(host, KLUA_AS, f->as) ||
-                klua_set_request_timeout(host, f->request_timeout) ||
-                klua_set_max_time(host, f->max_time) || klua_set_max_memory(host, f->max_memory) ||
-                klua_set_arguments(host, f->argument_count, f->arguments);
+  bool failed =
+      klua_set_option(host, KLUA_KUBECONFIG, f->kubeconfig) ||
+      klua_set_option(host, KLUA_CONTEXT, f->context) ||
+      klua_set_option(host, KLUA_NAMESPACE, f->namespace) ||
+      klua_set_option(host, KLUA_AS, f->as) || klua_set_request_timeout(host, f->request_timeout) ||
+      klua_set_max_time(host, f->max_time) || klua_set_max_memory(host, f->max_memory) ||
+      klua_set_arguments(host, f->argument_count, f->arguments) || stray_flags_guard(host, f);
   return failed ? KLUA_FAILED : KLUA_OK;
 }
 

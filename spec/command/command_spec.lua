@@ -162,11 +162,24 @@ describe("the command", function()
         { script, "--dry-run=client" },
         { script, "--dryrun" },
         { script, "--read_only" },
+        { script, "\u{2014}dry-run" },
+        { script, "--dry\u{2011}run" },
+        { script, "\u{2013}\u{2013}read-only" },
+        { script, "\u{2212}local" },
+        { script, "-\u{2010}context", "prod" },
+        { script, "\u{FF0D}kubeconfig=x" },
+        { "\u{2014}dry-run", script },
       } do
         local ran = helpers.klua(args)
         assert.same({ 2, "" }, { ran.status, ran.stdout }, table.concat(args, " "))
         assert.matches("klua --help", ran.stderr, 1, true)
       end
+    end)
+
+    it("leave the script the words that only look like them", function()
+      local words = { "-context=a\u{2014}b", "\u{2014}", "\u{2014}locale", "\xE2dry-run", "-local" }
+      local ran = eval("print(...)", "first", table.unpack(words))
+      assert.same(result(0, "first\t" .. table.concat(words, "\t") .. "\n"), ran)
     end)
 
     it("take units in either case, and bare seconds", function()

@@ -1,4 +1,5 @@
 -- What one apply, diff or delete shares: the deadline, the progress line and the outcome.
+local address = require "klua.resource.address"
 local core = require "klua.native.core"
 local errors = require "klua.base.errors"
 local gate = require "klua.resource.gate"
@@ -48,7 +49,7 @@ function M.start(bundle, client, verb, opts)
     client = client,
     verb = verb,
     opts = opts,
-    namespace = bundle.namespace or client.namespace,
+    namespace = bundle.namespace or address.default_namespace(client),
     field_manager = bundle.name and "klua/" .. bundle.name or client.field_manager,
     deadline = options.deadline(opts),
     line = progress.start(),

@@ -25,7 +25,10 @@ local CONNECT = options.merge(DEFAULTS, {
 ---@param opts? klua.ConnectOpts
 ---@return klua.Client
 function M.connect(opts)
-  return native.open(options.check(opts, CONNECT))
+  local checked = options.check(opts, CONNECT)
+  local client = native.open(checked)
+  gate.note_given(client, checked)
+  return client
 end
 
 ---@param client klua.Client

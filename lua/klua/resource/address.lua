@@ -26,6 +26,7 @@ address.OPTIONS = {
 ---@field subresource? string
 ---@field path? string In place of `resource`.
 ---@field uid? string Of the object that was given as the ref.
+---@field names_namespace? boolean In its options, or in a ref that is a string.
 ---@field labels? string A selector.
 ---@field fields? string A selector.
 ---@field verb string For errors.
@@ -67,11 +68,36 @@ local function new_address(R, verb, opts)
     verb = verb,
     object = R.kind,
     subresource = opts.subresource,
+    names_namespace = opts.namespace ~= nil,
     dry_run = opts.dry_run,
     field_manager = opts.field_manager,
     managed_fields = opts.managed_fields,
     deadline = options.deadline(opts),
   }
+end
+
+---The namespaces that a call has used because it named none.
+---@type table<string, true?>
+local used_by_default = {}
+
+---The client's namespace, for a call that names none.
+---@param client klua.Client
+---@return string
+function address.default_namespace(client)
+  used_by_default[client.namespace] = true
+  return client.namespace
+end
+
+---Whether the call is in its client's namespace for want of another. An object's own namespace is
+---no choice if the object may have been read, or placed, by a call that named none.
+---@param target klua.Address
+---@return boolean
+function address.is_by_default(target)
+  local R = target.resource
+  if not (R and R.namespaced) or target.names_namespace then
+    return false
+  end
+  return target.namespace == R.client.namespace and used_by_default[target.namespace] == true
 end
 
 ---The namespace stays in the address of a cluster-scoped type; the path leaves it out.
@@ -84,7 +110,10 @@ local function locate(target, name, own_namespace, opts, home)
   local R = target.resource
   own_namespace = own_namespace ~= "" and own_namespace or nil
   target.name = name
-  target.namespace = own_namespace or opts.namespace or home or R.client.namespace
+  target.namespace = own_namespace
+    or opts.namespace
+    or home
+    or (R.namespaced and address.default_namespace(R.client) or R.client.namespace)
   local prefix = R.namespaced and target.namespace .. "/" or ""
   local suffix = opts.subresource and " (" .. opts.subresource .. ")" or ""
   target.object = R.kind .. " " .. prefix .. (name or "") .. suffix
@@ -124,6 +153,7 @@ function address.of_ref(R, verb, ref, opts, home)
     name = ref
     if R.namespaced and ref:find "^[^/]+/" then
       namespace, name = ref:match "^([^/]+)/(.*)$"
+      target.names_namespace = true
     end
   elseif type(ref) == "table" then
     local metadata = checked_metadata(target, ref)
@@ -181,6 +211,7 @@ function address.of_collection(R, verb, opts)
   local target = new_address(R, verb, opts)
   target.namespace = address.list_namespace(R.client, opts)
   if R.namespaced and target.namespace then
+    target.namespace = opts.namespace or address.default_namespace(R.client)
     target.object = ("%s in %s"):format(R.kind, target.namespace)
   end
   if opts.labels or opts.fields then

@@ -21,6 +21,8 @@ local gate = {}
 ---@class klua.ClientTraits
 ---@field asker? "klua"
 ---@field route? klua.Proceed Through its observers, the newest first.
+---@field namespace? string As the script gave it, if it did.
+---@field as? string Likewise.
 
 ---@type table<klua.Client, klua.ClientTraits?>
 local traits = setmetatable({}, { __mode = "k" })
@@ -28,6 +30,37 @@ local traits = setmetatable({}, { __mode = "k" })
 ---@type klua.Proceed
 local function to_server(write)
   return call.send(write.target, write.message)
+end
+
+---@type klua.Proceed
+local function through_client(write)
+  local own = traits[write.target.client]
+  return (own and own.route or to_server)(write)
+end
+
+---Through the observers of all clients, the newest first, and then those of the write's own.
+local host_route = through_client
+
+---@param observer klua.Observer
+function gate.observe_all(observer)
+  local rest = host_route
+  host_route = function(write)
+    return observer(write, rest)
+  end
+end
+
+---@param client klua.Client
+---@param opts table The checked options that it was made with.
+function gate.note_given(client, opts)
+  traits[client] = options.merge(traits[client] or {}, { namespace = opts.namespace, as = opts.as })
+end
+
+---Whether the script gave the client this option, rather than leaving it to the host's defaults.
+---@param client klua.Client
+---@param option "namespace"|"as"
+---@return boolean
+function gate.was_given(client, option)
+  return (traits[client] or {})[option] ~= nil
 end
 
 ---@param client klua.Client
@@ -43,6 +76,7 @@ function gate.derive(client, opts, more)
     end
   end
   traits[derived] = own
+  gate.note_given(derived, opts)
   return derived
 end
 
@@ -53,14 +87,14 @@ end
 ---@return integer code
 function gate.send(target, message)
   local own = traits[target.client]
-  if own and own.route then
+  if host_route ~= through_client or (own and own.route) then
     local action, is_write = call.action(target, message)
     if is_write then
-      return own.route {
+      return host_route {
         target = target,
         message = message,
         action = action,
-        asker = own.asker or "script",
+        asker = own and own.asker or "script",
       }
     end
   end

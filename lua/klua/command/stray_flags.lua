@@ -1,0 +1,97 @@
+-- `-n` and `--as` after SCRIPT are the script's own words. If they were meant for klua, a write
+-- would go to the wrong namespace, or be made as the wrong user; this refuses it.
+local address = require "klua.resource.address"
+local core = require "klua.native.core"
+local errors = require "klua.base.errors"
+local gate = require "klua.resource.gate"
+local options = require "klua.base.options"
+
+local M = {}
+
+---@class klua.StrayFlag
+---@field name "-n"|"--namespace"|"--as"
+---@field value string
+---@field exists table<string, boolean> By server, once it has been asked about the namespace.
+
+---@param write klua.Write
+---@param namespace? string Nil for all.
+---@return boolean
+local function is_allowed_in(write, namespace)
+  local target = write.target
+  return target.client:can(write.action.verb, target.resource, {
+    subresource = target.subresource,
+    namespace = namespace,
+    all_namespaces = not namespace,
+  })
+end
+
+---@param write klua.Write
+---@param flag klua.StrayFlag
+---@return boolean
+local function names_namespace(write, flag)
+  if not flag.value:find "^[a-z0-9-]+$" then
+    return false
+  end
+  local client, path = write.target.client, "/api/v1/namespaces/" .. flag.value
+  local opts = { timeout = options.time_left(write.target.deadline) }
+  local _, err = errors.catch(errors.any, client.request, client, "GET", path, opts)
+  if not err then
+    return true
+  elseif err.reason == "NotFound" then
+    return false
+  elseif err.reason ~= "Forbidden" then
+    error(err, 0)
+  elseif not is_allowed_in(write, nil) then
+    -- Many roles may not read Namespaces. But only one that exists can hold a RoleBinding.
+    return is_allowed_in(write, flag.value)
+  elseif not tonumber(flag.value) then
+    local format = "%s %s went to the script; if it names a namespace, put it before the script"
+    core.warn(format:format(flag.name, flag.value))
+  end
+  return false
+end
+
+---@param write klua.Write
+---@param flag klua.StrayFlag
+local function check_namespace(write, flag)
+  local target, client = write.target, write.target.client
+  if
+    gate.was_given(client, "namespace")
+    or not address.is_by_default(target)
+    or target.namespace == flag.value
+  then
+    return
+  end
+  if flag.exists[client.server] == nil then
+    flag.exists[client.server] = names_namespace(write, flag)
+  end
+  if flag.exists[client.server] then
+    local format = "refused: '%s %s' went to the script, so the namespace is still '%s'; "
+      .. "put it before the script, or after -- if it is the script's own"
+    address.refuse(target, format, flag.name, flag.value, target.namespace)
+  end
+end
+
+---@param write klua.Write
+---@param flag klua.StrayFlag
+local function check_user(write, flag)
+  if not gate.was_given(write.target.client, "as") then
+    local format = "refused: '--as %s' went to the script, so that user is not impersonated; "
+      .. "put it before the script, or after -- if it is the script's own"
+    address.refuse(write.target, format, flag.value)
+  end
+end
+
+---Checks every later write of this host against one such flag.
+---@param name "-n"|"--namespace"|"--as"
+---@param value string
+function M.guard(name, value)
+  local flag = { name = name, value = value, exists = {} }
+  local check = name == "--as" and check_user or check_namespace
+  gate.observe_all(function(write, proceed)
+    check(write, flag)
+    return proceed(write)
+  end)
+end
+
+return M

@@ -1,0 +1,54 @@
+#include "cli/stray_flags.h"
+
+#include "data/text.h"
+
+#include <lua.h>
+
+typedef struct stray_flag {
+  const char *name, *value;
+} stray_flag;
+
+/* The value of the flag `name` at this argument, in any form that kubectl takes; or NULL. */
+static const char *value_at(const flags *f, int index, const char *name) {
+  const char *word = f->arguments[index], *letters = flags_skip_dashes(word);
+  name = flags_skip_dashes(name);
+  if (letters == word || !text_starts_with(letters, name))
+    return NULL;
+  const char *rest = letters + strlen(name);
+  if (!*rest)
+    return index + 1 < f->flaggable_count ? f->arguments[index + 1] : NULL;
+  if (*rest == '=')
+    return rest + 1;
+  return text_starts_with(word, "-n") && text_is(name, "n") ? rest : NULL;
+}
+
+static int call_guard(lua_State *L) {
+  const stray_flag *stray = lua_touserdata(L, 1);
+  lua_getfield(L, LUA_REGISTRYINDEX, "klua.require");
+  lua_pushliteral(L, "klua.command.stray_flags");
+  lua_call(L, 1, 1);
+  lua_getfield(L, -1, "guard");
+  lua_pushstring(L, stray->name);
+  lua_pushstring(L, stray->value);
+  lua_call(L, 2, 0);
+  return 0;
+}
+
+static klua_status guard(klua_host *host, const flags *f, const char *name, const char *given) {
+  klua_status status = KLUA_OK;
+  for (int i = 1; i < f->flaggable_count && status == KLUA_OK; i++) {
+    stray_flag stray = {name, value_at(f, i, name)};
+    if (text_is_set(stray.value) && *stray.value != '-' && !text_is(stray.value, given)) {
+      lua_pushcfunction(klua_state(host), call_guard);
+      lua_pushlightuserdata(klua_state(host), &stray);
+      status = klua_run_function(host, 1);
+    }
+  }
+  return status;
+}
+
+klua_status stray_flags_guard(klua_host *host, const flags *f) {
+  bool failed = guard(host, f, "-n", f->namespace) || guard(host, f, "--namespace", f->namespace) ||
+                guard(host, f, "--as", f->as);
+  return failed ? KLUA_FAILED : KLUA_OK;
+}
