@@ -1,0 +1,113 @@
+-- What a Namespace or a CRD holds, and so would take along if it were deleted.
+local errors = require "klua.base.errors"
+local identity = require "klua.object.identity"
+local lookup = require "klua.native.lookup"
+local map = require("klua.base.map").map
+local options = require "klua.base.options"
+local values = require "klua.base.values"
+
+local contents = {}
+
+---@class klua.ContentsOpts
+---@field metadata_only? boolean
+---@field managed_fields? boolean
+---@field deadline? number
+
+---For `errors.catch`: the server has answered, and the fault lies with this type alone.
+---@param err klua.Error
+---@return boolean
+local function concerns_type(err)
+  return err.reason == "UnknownResource" or (err.code ~= nil and err.reason ~= "Unauthorized")
+end
+
+---@param types klua.Resource[]
+---@param namespace? string Nil for all.
+---@param opts klua.ContentsOpts
+---@return klua.Object[] objects
+---@return string[] unlisted
+local function list_types(types, namespace, opts)
+  local lists = map(types, function(R)
+    local list = errors.catch(concerns_type, R.list, R, {
+      namespace = namespace,
+      all_namespaces = not namespace,
+      metadata_only = opts.metadata_only,
+      managed_fields = opts.managed_fields,
+      timeout = options.time_left(opts.deadline),
+    })
+    return list or false
+  end)
+  local objects, unlisted, seen = {}, {}, {}
+  for position, R in ipairs(types) do
+    if not lists[position] then
+      table.insert(unlisted, identity.group_kind { apiVersion = R.api_version, kind = R.kind })
+    end
+    for _, obj in ipairs(lists[position] or {}) do
+      obj.apiVersion, obj.kind = R.api_version, R.kind
+      -- Two groups may serve one object, as with Events.
+      local id = obj.metadata.uid or identity.of(obj)
+      if not seen[id] then
+        seen[id] = true
+        table.insert(objects, obj)
+      end
+    end
+  end
+  return objects, unlisted
+end
+
+---Every object in the namespace; without one, every object of the cluster. Types that cannot be
+---deleted, such as metrics, store nothing and are left out.
+---@param client klua.Client
+---@param namespace? string
+---@param opts? klua.ContentsOpts
+---@return klua.Object[] objects
+---@return string[] unlisted "Kind.group" of what could not be listed; "group/version" of an API that is down.
+function contents.in_namespace(client, namespace, opts)
+  opts = opts or {}
+  local served, unavailable = lookup.discover(client, opts.deadline)
+  local types = values.filter(served, function(R)
+    local is_stored = values.position(R.verbs, "list") and values.position(R.verbs, "delete")
+    return is_stored and (R.namespaced or not namespace)
+  end)
+  local objects, unlisted = list_types(types, namespace, opts)
+  for api in (unavailable or ""):gmatch "%S+" do
+    table.insert(unlisted, api)
+  end
+  return objects, unlisted
+end
+
+---@param client klua.Client
+---@param crd klua.Object
+---@param opts klua.ContentsOpts
+---@return klua.Object[] objects
+---@return string[] unlisted
+local function of_crd(client, crd, opts)
+  local plural, group = crd.metadata.name:match "^([^.]*)%.?(.*)$"
+  local name = { group = group, name = plural, deadline = opts.deadline }
+  local R = errors.catch(concerns_type, lookup.resolve, client, name)
+  if R then
+    return list_types({ R }, nil, opts)
+  elseif values.dig(crd, "status", "acceptedNames", "kind") == "" then
+    -- Its names were refused, so it has never had an object.
+    return {}, {}
+  end
+  -- With no version served, its objects are still stored.
+  return {}, { ("%s.%s"):format(values.dig(crd, "spec", "names", "kind") or plural, group) }
+end
+
+---What deleting a Namespace or a CRD would delete too. Any other object holds nothing.
+---@param client klua.Client
+---@param holder klua.Object
+---@param opts? klua.ContentsOpts
+---@return klua.Object[] objects
+---@return string[] unlisted As from `in_namespace`.
+function contents.of(client, holder, opts)
+  local group_kind = identity.group_kind(holder)
+  if group_kind == identity.NAMESPACE then
+    return contents.in_namespace(client, holder.metadata.name, opts)
+  elseif group_kind == identity.CRD then
+    return of_crd(client, holder, opts or {})
+  end
+  return {}, {}
+end
+
+return contents
