@@ -3,7 +3,22 @@ local errors = require "klua.base.errors"
 
 local selector = {}
 
-local EXCLUDES = { ["="] = false, ["=="] = false, ["in"] = false, ["!="] = true, notin = true }
+local LONGEST_NAME, LONGEST_PREFIX = 63, 253
+
+-- What may follow a label's key. Each captures the operator and its operands.
+local LABEL_OPERATIONS =
+  { "%s+(in)%s*%((.*)%)", "%s+(notin)%s*%((.*)%)", "%s*([!=]?=)([^,]*)", "%s*([<>])([^,]*)" }
+
+-- The fields that the server does not read from the path of their name, or not as "" when missing.
+local DERIVED_FIELDS = {
+  ["v1/Pod"] = {
+    ["spec.host"] = { "spec.nodeName" },
+    ["spec.hostNetwork"] = { "spec.hostNetwork", missing = "false" },
+  },
+  ["v1/Node"] = { ["spec.unschedulable"] = { "spec.unschedulable", missing = "false" } },
+  ["v1/Event"] = { source = { "source.component", "reportingComponent" } },
+  ["batch/v1/Job"] = { ["status.successful"] = { "status.succeeded", missing = "0" } },
+}
 
 ---@param value any
 ---@return string?
@@ -94,29 +109,98 @@ function selector.fields(given)
   return build(given, "fields", field_term)
 end
 
----@param term string
----@return fun(labels: table<string, string>): boolean
-local function term_matcher(term)
-  local key, operator, listed = term:match "^%s*([%w._/-]+)%s+(%a+)%s*%((.*)%)%s*$"
-  if not key then
-    key, operator, listed = term:match "^%s*([%w._/-]+)%s*([!=]?=)%s*([%w._-]*)%s*$"
+---@param matchers (fun(subject: table): boolean)[]
+---@return fun(subject: table): boolean
+local function all_of(matchers)
+  return function(subject)
+    for _, matches in ipairs(matchers) do
+      if not matches(subject) then
+        return false
+      end
+    end
+    return true
   end
-  local negated, bare_key = term:match "^%s*(!?)%s*([%w._/-]+)%s*$"
-  if bare_key then
-    return function(labels)
-      return (labels[bare_key] == nil) == (negated == "!")
+end
+
+---@param text string
+---@return boolean
+local function is_label_name(text)
+  return #text <= LONGEST_NAME and text:find "^%w[%w._-]*$" ~= nil and text:find "%w$" ~= nil
+end
+
+---@param key string
+---@return boolean
+local function is_label_key(key)
+  local prefix, name = key:match "^([^/]*)/(.*)$"
+  if not prefix then
+    return is_label_name(key)
+  end
+  for part in (prefix .. "."):gmatch "([^.]*)%." do
+    if not (part:find "^[%l%d][%l%d-]*$" and part:find "%w$") then
+      return false
     end
   end
-  local excludes = EXCLUDES[operator]
-  if excludes == nil then
+  return #prefix <= LONGEST_PREFIX and is_label_name(name)
+end
+
+---@param text? string
+---@return integer?
+local function integer_of(text)
+  local number = text and text:find "^%d+$" and tonumber(text)
+  return math.type(number) == "integer" and number --[[@as integer]] or nil
+end
+
+---@param term string
+---@return string? key
+---@return string operator Of a bare key: "" or "!".
+---@return string operands With commas between them.
+local function split_label_term(term)
+  local negation, key = term:match "^%s*(!?)%s*([%w._/-]+)%s*$"
+  if key then
+    return key, negation, ""
+  end
+  for _, form in ipairs(LABEL_OPERATIONS) do
+    local found, operator, operands = term:match("^%s*([%w._/-]+)" .. form .. "%s*$")
+    if found then
+      return found, operator, operands
+    end
+  end
+  return nil, "", ""
+end
+
+---@param term string
+---@return fun(labels: table<string, string>): boolean
+local function label_term_matcher(term)
+  local key, operator, operands = split_label_term(term)
+  if not key then
     errors.invalid("labels: cannot read the selector term %q", term)
+  elseif not is_label_key(key) then
+    errors.invalid("labels: %q is not a label key", key)
   end
-  local wanted = {}
-  for value in (listed .. ","):gmatch "%s*([^,%s]*)%s*," do
-    wanted[value] = true
+  local listed = {}
+  for operand in (operands .. ","):gmatch "([^,]*)," do
+    local value = operand:match "^%s*(%S*)%s*$"
+    if not value or value ~= "" and not is_label_name(value) then
+      errors.invalid("labels.%s: %q is not a label value", key, operand)
+    end
+    listed[value] = true
   end
+
+  if operator == "" or operator == "!" then
+    return function(labels)
+      return (labels[key] == nil) == (operator == "!")
+    end
+  elseif operator == "<" or operator == ">" then
+    local bound = integer_of((next(listed)))
+      or errors.invalid("labels.%s: '%s' needs an integer, got %q", key, operator, operands)
+    return function(labels)
+      local number = integer_of(labels[key])
+      return number ~= nil and number ~= bound and (number < bound) == (operator == "<")
+    end
+  end
+  local excludes = operator == "!=" or operator == "notin"
   return function(labels)
-    return not wanted[labels[key]] == excludes
+    return (listed[labels[key]] == nil) == excludes
   end
 end
 
@@ -124,22 +208,86 @@ end
 ---@param given string|table
 ---@return fun(labels: table<string, string>): boolean
 function selector.label_matcher(given)
-  local matchers, rest = {}, selector.labels(given) .. ","
-  while rest ~= "" do
-    local term, after = rest:match "^([^,(]*%b()%s*),()"
+  local matchers, text, position = {}, selector.labels(given) .. ",", 1
+  while position <= #text do
+    local term, after = text:match("^([^,(]*%b()%s*),()", position)
     if not term then
-      term, after = rest:match "^([^,]*),()"
+      term, after = text:match("^([^,]*),()", position)
     end
-    matchers[#matchers + 1], rest = term_matcher(term), rest:sub(after)
+    matchers[#matchers + 1], position = label_term_matcher(term), after
   end
-  return function(labels)
-    for _, matches in ipairs(matchers) do
-      if not matches(labels) then
-        return false
-      end
+  return all_of(matchers)
+end
+
+---@param obj table
+---@param path string
+---@return string
+local function text_at(obj, path)
+  local value = obj ---@type any
+  for key in path:gmatch "[^.]+" do
+    if type(value) ~= "table" then
+      return ""
     end
-    return true
+    value = value[key]
   end
+  return type(value) == "boolean" and tostring(value) or text_of(value) or ""
+end
+
+---@param obj table
+---@param field string
+---@return string
+local function field_text(obj, field)
+  local of_kind = DERIVED_FIELDS[("%s/%s"):format(obj.apiVersion, obj.kind)]
+  local paths = of_kind and of_kind[field] or { field }
+  for _, path in ipairs(paths) do
+    local text = text_at(obj, path)
+    if text ~= "" then
+      return text
+    end
+  end
+  return paths.missing or ""
+end
+
+---Splits at each comma that no backslash escapes.
+---@param text string
+---@return string[]
+local function split_field_terms(text)
+  local terms, start = {}, 1
+  for backslashes, comma in text:gmatch "(\\*)()," do
+    if #backslashes % 2 == 0 then
+      table.insert(terms, text:sub(start, comma - 1))
+      start = comma + 1
+    end
+  end
+  table.insert(terms, text:sub(start))
+  return terms
+end
+
+---@param term string
+---@return fun(obj: table): boolean
+local function field_term_matcher(term)
+  local field, operator, escaped = term:match "^(.-)([!=]?=)(.*)$"
+  if not field or escaped:gsub("\\[\\,=]", ""):find "[\\=]" then
+    errors.invalid("fields: cannot read the selector term %q", term)
+  end
+  local wanted = escaped:gsub("\\(.)", "%1")
+  return function(obj)
+    return (field_text(obj, field) == wanted) == (operator ~= "!=")
+  end
+end
+
+---A test of an object that agrees with the server's. Only the server knows which fields a type can
+---be selected by, so this refuses none.
+---@param given string|table
+---@return fun(obj: table): boolean
+function selector.field_matcher(given)
+  local matchers = {}
+  for _, term in ipairs(split_field_terms(selector.fields(given))) do
+    if term ~= "" then
+      table.insert(matchers, field_term_matcher(term))
+    end
+  end
+  return all_of(matchers)
 end
 
 return selector
