@@ -28,11 +28,48 @@ describe("klua.quantity", function()
       ["5n"] = 5e-9,
       ["1E"] = 1000000000000000000,
       ["12E3"] = 12000,
+      ["1e100"] = 1e100,
+      ["1e+003"] = 1000,
+      ["1.5e-100"] = 1.5e-100,
+      ["10e9223372036854775807"] = math.huge,
+      [" 1Ki "] = 1024,
       [".5"] = 0.5,
       ["0"] = 0,
       ["9007199254740993"] = 9007199254740993,
       [2] = 2,
-    }, { "", "Mi", "1GB", "1K", "1 Mi", "1.2.3", "1e", true })
+    }, { "", "Mi", "1GB", "1K", "1 Mi", "1.2.3", "1e", "1e9223372036854775808", true })
+  end)
+
+  it("reads what the server reads, as the same value", function()
+    local random, PodTemplate = Random.new(11), helpers.client():resource "v1/PodTemplate"
+    local function stored(text)
+      local spec = {
+        containers = { { name = "a", image = "a" } },
+        volumes = { { name = "a", emptyDir = { sizeLimit = text } } },
+      }
+      local template = { metadata = { name = "a" }, template = { spec = spec } }
+      return PodTemplate:create(template, { dry_run = true }).template.spec.volumes[1].emptyDir.sizeLimit
+    end
+    -- The server rounds to 1n and caps a binary quantity at 2^63, so these stay within both.
+    -- stylua: ignore
+    local pieces = {
+      { "", "", "", "+", " ", "++" },
+      { "0", "1", "007", "5.", ".5", "1.25", "3.000", "1.2.3", "1,5", "0x1" },
+      { "", "u", "m", "k", "M", "G", "T", "P", "E", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei", "e3", "E3", "e+3",
+        "e-3", "e003", "e18", "e19", "e100", "E+250", "e-0006", "K", "ki", "i", "e", "e+", "e1.5", "e3k", " k" },
+      { "", "", "", "", " ", "B" },
+    }
+    for _ = 1, 300 do
+      local text = ""
+      for _, choices in ipairs(pieces) do
+        text = text .. random:pick(choices)
+      end
+      local accepted, canonical = pcall(stored, text)
+      assert.equal(accepted, (pcall(klua.quantity, text)), text)
+      if accepted then
+        assert.equal(klua.quantity(canonical), klua.quantity(text), text)
+      end
+    end
   end)
 end)
 

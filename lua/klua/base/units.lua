@@ -5,6 +5,7 @@ local errors = require "klua.base.errors"
 local units = {}
 
 local LONGEST_TEXT = 100
+local FARTHEST_EXPONENT = 1000 -- beyond every float, and far from overflowing an integer
 
 local POWERS_OF_TEN =
   { n = -9, u = -6, m = -3, [""] = 0, k = 3, M = 6, G = 9, T = 12, P = 15, E = 18 }
@@ -36,14 +37,22 @@ local function to_number(digits, exponent)
   return assert(tonumber(significant .. (is_whole and ("0"):rep(exponent) or "e" .. exponent)))
 end
 
+---@param suffix string Such as "e-3".
+---@return integer?
+local function written_exponent(suffix)
+  local exponent = tonumber(suffix:match "^[eE]([+-]?%d+)$" or "")
+  if math.type(exponent) ~= "integer" then
+    return nil
+  end
+  return math.max(-FARTHEST_EXPONENT, math.min(exponent --[[@as integer]], FARTHEST_EXPONENT))
+end
+
 ---@param text string
 ---@return number?
 local function parse_quantity(text)
-  local sign, whole, fraction, suffix = text:match "^([+-]?)(%d*)%.?(%d*)(.*)$"
+  local sign, whole, fraction, suffix = text:match "^ *([+-]?)(%d*)%.?(%d*)(.-) *$"
   local digits, binary = whole .. fraction, POWERS_OF_1024[suffix]
-  local exponent = binary and 0
-    or POWERS_OF_TEN[suffix]
-    or tonumber(suffix:match "^[eE]([+-]?%d%d?)$" or "")
+  local exponent = binary and 0 or POWERS_OF_TEN[suffix] or written_exponent(suffix)
   if digits == "" or not exponent then
     return nil
   end
