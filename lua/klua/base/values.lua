@@ -136,6 +136,53 @@ function values.remove(t, key)
   end
 end
 
+---A member; `klua.null` for a null, also one that reads as nil.
+---@param t table
+---@param key any
+---@return any
+function values.member(t, key)
+  if values.is_null(t, key) then
+    return json.null
+  end
+  return t[key]
+end
+
+---The names of a map's members, nulls included.
+---@param t table
+---@return table<string, true>
+function values.names(t)
+  local names = {}
+  for _, source in ipairs { t, values.dig(getmetatable(t), "__nulls") } do
+    for name in pairs(source) do
+      names[name] = true
+    end
+  end
+  return names
+end
+
+---@param value any
+---@return boolean
+function values.is_array(value)
+  return type(value) == "table" and (value[1] ~= nil or values.shape(value) == "array")
+end
+
+---@param value any
+---@return boolean
+function values.is_map(value)
+  return type(value) == "table" and not values.is_array(value)
+end
+
+---Whether two values are the same as JSON. Nil equals only nil.
+---@param a any
+---@param b any
+---@return boolean
+function values.equal(a, b)
+  if type(a) == "table" and type(b) == "table" then
+    return json.encode(a) == json.encode(b)
+  end
+  return a == b
+end
+
 ---@param t table
 ---@return any[]
 function values.sorted_keys(t)

@@ -4,9 +4,9 @@ local base64 = require "klua.base.base64"
 local core = require "klua.native.core"
 local discovery = require "klua.client.discovery"
 local errors = require "klua.base.errors"
-local fields = require "klua.object.fields"
 local identity = require "klua.object.identity"
 local map = require("klua.base.map").map
+local owners = require "klua.object.owners"
 local send = require "klua.resource.send"
 local sys = require "klua.native.sys"
 local values = require "klua.base.values"
@@ -168,8 +168,9 @@ end
 ---@param obj klua.Object Read with its managedFields, which this drops.
 ---@return boolean
 function ApplySet:is_member(obj)
-  local owner = { manager = self.run.field_manager, operation = "Apply" }
-  local owns = fields.owners(obj, { "f:metadata", "f:labels", "f:" .. PART_OF }, owner)
+  local path = { "f:metadata", "f:labels", "f:" .. PART_OF }
+  local owns =
+    owners.has(obj, { manager = self.run.field_manager, operation = "Apply", path = path })
   obj.metadata.managedFields = nil
   return owns
 end

@@ -52,7 +52,7 @@ function programs.need(name)
   local format = "a local cluster needs %s, which is not in %s; run 'klua local install', or name "
     .. "its folder in KUBEBUILDER_ASSETS"
   local places = table.concat(values.append(own_places(), { "PATH" }), " or ")
-  return programs.find(name) or errors.raise("Config", format, name, places)
+  return assert(programs.find(name) or errors.raise("Config", format, name, places))
 end
 
 ---The last lines of a log, each on an indented line of its own.

@@ -1,4 +1,4 @@
--- Field paths as metadata.managedFields spells them, and who owns which.
+-- Field paths as metadata.managedFields spells them, and the values at them.
 local json = require "klua.native.json"
 local values = require "klua.base.values"
 
@@ -8,17 +8,37 @@ local fields = {}
 ---by its value).
 ---@alias klua.FieldPath string[]
 
----What tells one entry of managedFields from another.
----@class klua.FieldOwner
----@field manager string
----@field operation string
----@field apiVersion? string
----@field subresource? string
-
 ---@param path klua.FieldPath
 ---@return string
 function fields.id(path)
   return table.concat(path, "\0")
+end
+
+---@param path klua.FieldPath
+---@param step? string
+---@return klua.FieldPath
+function fields.below(path, step)
+  return values.append(values.append(values.array(), path), { step })
+end
+
+---Whether `path` is `outer`, or leads through it.
+---@param path klua.FieldPath
+---@param outer klua.FieldPath
+---@return boolean
+function fields.is_within(path, outer)
+  for depth, step in ipairs(outer) do
+    if path[depth] ~= step then
+      return false
+    end
+  end
+  return true
+end
+
+---@param a klua.FieldPath
+---@param b klua.FieldPath
+---@return boolean
+function fields.overlap(a, b)
+  return fields.is_within(a, b) or fields.is_within(b, a)
 end
 
 ---The path as people write it.
@@ -66,153 +86,91 @@ local function key_of(holder, step)
     return position_by_keys(holder, wanted)
   end
   for position, item in ipairs(holder) do
-    if json.encode(item) == json.encode(wanted) then
+    if values.equal(item, wanted) then
       return position
     end
   end
 end
 
+---Nil where there is nothing, and `klua.null` for a null.
 ---@param value any
 ---@param path klua.FieldPath
 ---@return any
 function fields.get(value, path)
   for _, step in ipairs(path) do
-    if type(value) ~= "table" then
+    local key = type(value) == "table" and key_of(value, step)
+    if not key then
       return nil
     end
-    value = value[key_of(value, step)]
+    value = values.member(value, key)
   end
   return value
 end
 
----Makes the members and items on the way.
+---@param obj table
+---@param path klua.FieldPath
+local function remove(obj, path)
+  local holder = fields.get(obj, { table.unpack(path, 1, #path - 1) })
+  local key = type(holder) == "table" and key_of(holder, path[#path])
+  if type(key) == "number" then
+    table.remove(values.array(holder), key)
+  elseif type(key) == "string" then
+    values.remove(holder, key)
+  end
+end
+
+---Makes the members and items on the way; a new item goes last. Nil removes what is there.
 ---@param obj table
 ---@param path klua.FieldPath
 ---@param value any
 function fields.set(obj, path, value)
+  if value == nil then
+    return remove(obj, path)
+  end
   local holder = obj
   for depth, step in ipairs(path) do
-    local key = key_of(holder, step) or #holder + 1
-    if depth == #path then
+    local key, inner = key_of(holder, step) or #holder + 1, path[depth + 1]
+    if not inner then
       holder[key] = value
-    elseif type(holder[key]) ~= "table" then
-      holder[key] = step:find "^k:" and json.decode(step:sub(3)) or {}
+    elseif step:find "^k:" and type(holder[key]) ~= "table" then
+      holder[key] = json.decode(step:sub(3))
+    elseif inner:find "^f:" and not values.is_map(holder[key]) then
+      holder[key] = values.object()
+    elseif not inner:find "^f:" and not values.is_array(holder[key]) then
+      holder[key] = values.array()
     end
     holder = holder[key]
   end
 end
 
----One manager's applies are one entry; its other writes have an entry for each apiVersion.
----@param a klua.FieldOwner
----@param b klua.FieldOwner
----@return boolean
-function fields.is_same_owner(a, b)
-  return a.manager == b.manager
-    and a.operation == b.operation
-    and a.subresource == b.subresource
-    and (a.operation == "Apply" or a.apiVersion == b.apiVersion)
-end
-
----@param obj klua.Object
----@param owner klua.FieldOwner
----@return table? entry
----@return integer? position
-local function entry_of(obj, owner)
-  for position, entry in ipairs(obj.metadata.managedFields or {}) do
-    if fields.is_same_owner(entry, owner) then
-      return entry, position
+---The step to each item of a list, spelled as the server has spelled it. Nil for a list that is
+---one value: nobody owns single items of it, or two have the same keys.
+---@param list any[]
+---@param known table<string, any> The steps that are known to lead into such a list.
+---@return string[]?
+function fields.item_steps(list, known)
+  local spellings, model = {}, nil
+  for step in pairs(known) do
+    if step:find "^[kv]:" then
+      spellings[step:sub(1, 2) .. json.encode(json.decode(step:sub(3)))], model = step, step
     end
   end
-end
-
----@param set? table
----@param path klua.FieldPath
----@return boolean
-local function has(set, path)
-  local node = values.dig(set, table.unpack(path))
-  return node ~= nil and (next(node) == nil or node["."] ~= nil)
-end
-
----Whether `owner` owns the field, and who else does.
----@param obj klua.Object Read with its managedFields.
----@param path klua.FieldPath
----@param owner klua.FieldOwner
----@return boolean owns
----@return klua.FieldOwner[] others
-function fields.owners(obj, path, owner)
-  local owns, others = false, values.array()
-  for _, entry in ipairs(obj.metadata.managedFields or {}) do
-    if has(entry.fieldsV1, path) and fields.is_same_owner(entry, owner) then
-      owns = true
-    elseif has(entry.fieldsV1, path) then
-      others[#others + 1] = {
-        manager = entry.manager,
-        operation = entry.operation,
-        apiVersion = entry.apiVersion,
-        subresource = entry.subresource,
-      }
+  if not model then
+    return nil
+  end
+  local names, steps, seen = model:find "^k:" and json.decode(model:sub(3)), values.array(), {}
+  for position, item in ipairs(list) do
+    local keys = {}
+    for name in pairs(names or {}) do
+      keys[name] = values.dig(item, name)
     end
-  end
-  return owns, others
-end
-
----The fields of `owner` that have no parts of their own.
----@param obj klua.Object
----@param owner klua.FieldOwner
----@return klua.FieldPath[]
-function fields.leaves(obj, owner)
-  local leaves, path = {}, {}
-  local function visit(node)
-    for step, child in pairs(node) do
-      path[#path + 1] = step
-      if next(child) then
-        visit(child)
-      elseif step ~= "." then
-        leaves[#leaves + 1] = { table.unpack(path) }
-      end
-      path[#path] = nil
+    local step = model:sub(1, 2) .. json.encode(names and keys or item)
+    if seen[step] then
+      return nil
     end
+    steps[position], seen[step] = spellings[step] or step, true
   end
-  visit(values.dig(entry_of(obj, owner), "fieldsV1") or {})
-  return leaves
-end
-
----Edits the object's managedFields so that `owner` owns the field.
----@param obj klua.Object
----@param path klua.FieldPath
----@param owner klua.FieldOwner
-function fields.own(obj, path, owner)
-  local entry = entry_of(obj, owner)
-  if not entry then
-    entry = values.copy(owner) --[[@as table]]
-    entry.fieldsType, entry.fieldsV1 = "FieldsV1", values.object()
-    table.insert(obj.metadata.managedFields, entry)
-  end
-  local node = entry.fieldsV1
-  for _, step in ipairs(path) do
-    node[step] = node[step] or values.object()
-    node = node[step]
-  end
-end
-
----Edits the object's managedFields so that `owner` does not own the field.
----@param obj klua.Object
----@param path klua.FieldPath
----@param owner klua.FieldOwner
-function fields.disown(obj, path, owner)
-  local entry, position = entry_of(obj, owner)
-  -- An empty node would mean that the parent itself is owned.
-  local function remove(node, depth)
-    local step = path[depth]
-    if node[step] and (depth == #path or remove(node[step], depth + 1)) then
-      node[step] = nil
-      return next(node) == nil
-    end
-    return false
-  end
-  if entry and remove(entry.fieldsV1 or {}, 1) then
-    table.remove(obj.metadata.managedFields, position)
-  end
+  return steps
 end
 
 return fields

@@ -4,14 +4,18 @@
 -- which stops anywhere has lost nothing: a value is in the ledger before it is displaced, and is
 -- back in its field before it leaves the ledger.
 local address = require "klua.resource.address"
+local errors = require "klua.base.errors"
 local fields = require "klua.object.fields"
 local gate = require "klua.resource.gate"
 local json = require "klua.native.json"
 local ledgers = require "klua.change.overlay.ledger"
 local options = require "klua.base.options"
+local owners = require "klua.object.owners"
 local patch = require "klua.resource.patch"
+local reversal = require "klua.change.reversal"
 local send = require "klua.resource.send"
 local values = require "klua.base.values"
+local withdraw = require "klua.change.overlay.withdraw"
 local write = require "klua.resource.write"
 
 ---One attempt at a change.
@@ -19,6 +23,7 @@ local write = require "klua.resource.write"
 ---@field target klua.Address For the object, with the deadline.
 ---@field manager string
 ---@field force? boolean
+---@field sets_nothing boolean It is being released, or updated to no field at all.
 ---@field memory table<string, any> The withheld values.
 ---@field live klua.Object As the last read or write left it, with managedFields.
 
@@ -46,91 +51,174 @@ local function apply(change, body, dry_run)
   return write.apply(change.target.resource, body, write_options(change, how))
 end
 
----Writes the ledger if it has changed, and `managed_fields` if given.
+---Writes the ledgers that have changed.
 ---@param change klua.OverlayChange
----@param ledger klua.Ledger
----@param managed_fields? table[]
-local function store(change, ledger, managed_fields)
-  local live, text = change.live, ledgers.encode(ledger)
-  if managed_fields or text ~= values.dig(live.metadata.annotations, ledger.key) then
-    local metadata = {
-      resourceVersion = live.metadata.resourceVersion,
-      annotations = { [ledger.key] = text or json.null },
-      -- The server ignores an empty list, and takes this for one.
-      managedFields = managed_fields and (managed_fields[1] and managed_fields or { {} }),
-    }
-    local opts = write_options(change, { field_manager = ledger.owner.manager })
-    change.live = patch.patch(change.target.resource, live, { metadata = metadata }, opts)
+---@param ... klua.Ledger
+local function store(change, ...)
+  for _, ledger in ipairs { ... } do
+    local live = change.live
+    local text = ledgers.encode(ledger, live, change.memory)
+    if text ~= values.dig(live.metadata.annotations, ledger.key) then
+      local metadata = {
+        resourceVersion = live.metadata.resourceVersion,
+        annotations = { [ledger.key] = text or json.null },
+      }
+      local opts = write_options(change, { field_manager = ledger.owner.manager })
+      change.live = patch.patch(change.target.resource, live, { metadata = metadata }, opts)
+    end
   end
 end
 
----`desired`, with the displaced value of each field that the overlay alone holds and now gives up.
 ---@param change klua.OverlayChange
----@param own klua.Ledger
+---@return klua.Ledger own
+---@return klua.Ledger[] others
+local function read_ledgers(change)
+  local own, others =
+    ledgers.read(change.live, change.manager, change.target.subresource, change.memory)
+  withdraw.from_ledgers(change.live, own, others)
+  return own, others
+end
+
+---Applies `body`, and keeps what that displaces.
+---@param change klua.OverlayChange
+---@param body table
+local function hold(change, body)
+  local own, others = read_ledgers(change)
+  local base = values.copy(change.live)
+  withdraw.from(base, own, others, {})
+  local ledger = withdraw.ledger_for(base, apply(change, body, true), own, others)
+  own.records = options.merge(own.records, ledger.records)
+  own.orders = options.merge(own.orders, ledger.orders)
+  store(change, own, table.unpack(others))
+  change.live = apply(change, body)
+  store(change, ledger)
+end
+
+---Restores what `desired` does not set.
+---@param change klua.OverlayChange
 ---@param desired table
----@return table body
----@return klua.Displaced[] returning
-local function with_returning(change, own, desired)
-  local body, returning = values.copy(desired), {}
-  for _, record in pairs(own.records) do
-    local owns, others = fields.owners(change.live, record.path, own.owner)
-    if owns and #others == 0 and fields.get(desired, record.path) == nil then
-      local value = record.withheld and change.memory[record.withheld] or record.value
-      if value == nil then
-        local format = "cannot restore %s: a Secret's value is known only to the overlay that "
-          .. "displaced it, in that run. Set the value by another write, then release again"
-        error(address.failure(change.target, "Failed", format:format(fields.describe(record.path))))
-      end
-      fields.set(body, record.path, value)
-      returning[#returning + 1] = record
+---@param with_effects boolean
+local function give_back(change, desired, with_effects)
+  local own, others = read_ledgers(change)
+  for id, record in pairs(own.records) do
+    if record.effect and not with_effects then
+      own.records[id] = nil
     end
   end
-  return body, returning
+  -- Once for the others' ledgers, which have to be stored first, and once on what that leaves.
+  withdraw.from(values.copy(change.live), own, others, desired)
+  store(change, table.unpack(others))
+  local wanted = values.copy(change.live)
+  withdraw.from(wanted, own, {}, desired)
+  local target = address.with(change.target, { field_manager = change.manager })
+  change.live = reversal.write(target, change.live, wanted)
 end
 
----Makes the former owners own the restored fields, so that their next apply meets no conflict.
+---Removes the ledger, and the manager's claim on the map that held it.
 ---@param change klua.OverlayChange
----@param own klua.Ledger
----@param returning klua.Displaced[]
-local function hand_back(change, own, returning)
-  local live = change.live
-  for _, record in ipairs(returning) do
-    own.records[fields.id(record.path)] = nil
-    fields.disown(live, record.path, own.owner)
-    for _, owner in ipairs(record.owners) do
-      fields.own(live, record.path, owner)
+local function forget(change)
+  store(change, options.merge((read_ledgers(change)), { records = {}, orders = {} }))
+  local wanted = values.copy(change.live)
+  for _, claim in ipairs(owners.claims(wanted, { "f:metadata", "f:annotations" })) do
+    if claim.manager == change.manager and #claim.path == 2 then
+      owners.remove(wanted, claim)
     end
   end
-  store(change, own, live.metadata.managedFields)
+  change.live = reversal.write(change.target, change.live, wanted)
+end
+
+---@param desired table
+---@param path klua.FieldPath
+---@return boolean
+local function leaves_room_for(desired, path)
+  for depth = 1, #path - 1 do
+    local outer = fields.get(desired, { table.unpack(path, 1, depth) })
+    if
+      outer ~= nil
+      and (type(outer) ~= "table" or values.is_map(outer) ~= (path[depth + 1]:find "^f:" ~= nil))
+    then
+      return false
+    end
+  end
+  return true
+end
+
+---@param value any
+---@return boolean
+local function is_empty(value)
+  return type(value) == "table" and next(values.names(value)) == nil
+end
+
+---An apply that takes the last part out of a map that stays leaves a null there, and is refused.
+---@param body table
+---@param path klua.FieldPath Of a field that is given up.
+---@param live klua.Object
+---@param without klua.Object What is to be left.
+local function keep_last_part(body, path, live, without)
+  for depth = #path - 1, 1, -1 do
+    local outer = { table.unpack(path, 1, depth) }
+    local left, wanted = fields.get(without, outer), fields.get(body, outer)
+    if is_empty(left == nil and wanted or left) and leaves_room_for(body, path) then
+      return fields.set(body, path, values.copy(fields.get(live, path)))
+    end
+  end
+end
+
+---`desired` with the values that come back, so that one write changes them all: the object may not
+---be valid in between. Nil if the overlay gives nothing up.
+---@param change klua.OverlayChange
+---@param desired table
+---@return table? body
+local function with_returning(change, desired)
+  local own, live = read_ledgers(change), change.live
+  local body, without, gives_up = values.copy(desired), values.copy(live), false
+  for _, record in ipairs(withdraw.from(without, own, {}, desired)) do
+    if ledgers.is_unknown(record.value) then
+      local format = "cannot restore %s: a Secret's value is known only to the overlay that "
+        .. "displaced it, in that run. Set the value by another write, then release again"
+      error(address.failure(change.target, "Failed", format:format(fields.describe(record.path))))
+    elseif record.value ~= nil and not record.effect and leaves_room_for(desired, record.path) then
+      fields.set(body, record.path, values.copy(record.value))
+    end
+    gives_up = gives_up or not record.effect
+  end
+  for _, claim in ipairs(owners.claims(live)) do
+    if owners.is_same(claim, own.owner) and not owners.has(without, claim) then
+      gives_up = true
+      keep_last_part(body, claim.path, live, without)
+    end
+  end
+  -- The server would take the order of these items for the one that is wanted.
+  for _, order in ipairs(select(2, reversal.between(live, body))) do
+    reversal.restore_order(body, order)
+  end
+  return gives_up and body or nil
 end
 
 ---@param change klua.OverlayChange
 ---@param desired table
 ---@return klua.Object
 local function attempt(change, desired)
-  local target = change.target
-  local own, others = ledgers.read(change.live, change.manager, target.subresource)
-  local body, returning = with_returning(change, own, desired)
-  local preview = apply(change, body, true)
-  if gate.is_dry_run(target) then
-    return preview
+  local transition = with_returning(change, desired)
+  if gate.is_dry_run(change.target) then
+    return apply(change, transition or desired, true)
   end
-
-  local records = ledgers.records_after(own, others, change.live, preview, desired, change.memory)
-  for _, other in ipairs(others) do
-    if ledgers.bequeath(own, other, desired, records) then
-      store(change, other)
+  if transition and not change.sets_nothing then
+    hold(change, transition)
+  end
+  if transition or change.sets_nothing then
+    -- What the server chose may be somebody else's by now, such as a Service's port.
+    local _, refusal = errors.catch("Invalid", give_back, change, desired, true)
+    if refusal then
+      give_back(change, desired, false)
     end
   end
-  own.records = options.merge(own.records, records)
-  store(change, own)
-  change.live, own.records = apply(change, body), records
-  if #returning == 0 then
-    store(change, own)
-    return change.live
+  if change.sets_nothing then
+    forget(change)
+  else
+    hold(change, desired)
   end
-  hand_back(change, own, returning)
-  return apply(change, desired)
+  return change.live
 end
 
 ---Returns the stored object. Raises NotFound when there is none, and Conflict when it is not the

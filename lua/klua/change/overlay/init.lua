@@ -35,7 +35,7 @@ local Overlay = {}
 local function release_or_warn(self)
   local ok, err = pcall(self.release, self)
   if not ok then
-    core.warn(("the overlay %s is still in place: %s"):format(self.field_manager, err))
+    core.warn(tostring(err))
   end
 end
 
@@ -104,11 +104,13 @@ end
 ---@param force? boolean
 ---@return klua.Object
 local function set_fields(state, target, desired, force)
-  if target.subresource and select(2, what_is_set(desired)) then
+  local sets_status, sets_rest = what_is_set(desired)
+  if target.subresource and sets_rest then
     address.refuse(target, "more than status is set, and the server would discard the rest")
   end
   local manager = state.opts.field_manager
   local change = { target = target, manager = manager, force = force, memory = state.memory }
+  change.sets_nothing = not (sets_status or sets_rest)
   local stored = converge(change, desired)
   if not state.opts.managed_fields then
     stored.metadata.managedFields = nil
@@ -152,10 +154,18 @@ function Overlay:release(opts)
     return
   end
   local target = address_of(state, "release the overlay on", checked)
-  -- It sets only what it alone holds, at one version. Unforced, a stale version would be reported
-  -- as a conflict with whoever came between.
-  local stored = errors.catch(function()
-    return is_gone(target)
+  local function say_how_to_finish(err)
+    if errors.reason(err) then
+      local format = "%s\n  the overlay is still in place; to finish, run: "
+        .. "kube:resource(%q):overlay(%q, { field_manager = %q%s }):release()"
+      local status = target.subresource and ', subresource = "status"' or ""
+      local ref = address.key(target):gsub("^/", "")
+      err.message =
+        format:format(err.message, tostring(state.resource), ref, self.field_manager, status)
+    end
+  end
+  local stored = errors.on_error(say_how_to_finish, errors.catch, function(err)
+    return errors.any(err) and is_gone(target)
   end, set_fields, state, target, { metadata = {} }, true)
   self.object = stored or self.object
   state.released = not checked.dry_run

@@ -1,8 +1,9 @@
--- The annotation in which an overlay keeps the values that it displaced. docs/overlays.md has its
--- format.
+-- The annotation in which an overlay keeps what it displaced. docs/overlays.md has its format.
 local errors = require "klua.base.errors"
 local fields = require "klua.object.fields"
 local json = require "klua.native.json"
+local options = require "klua.base.options"
+local owners = require "klua.object.owners"
 local secrets = require "klua.object.secrets"
 local sys = require "klua.native.sys"
 local values = require "klua.base.values"
@@ -10,18 +11,21 @@ local values = require "klua.base.values"
 local M = {}
 
 local PREFIX = "klua/overlay-"
-local FORMAT_VERSION = 1
+-- In memory, this and a key stand for a Secret's value that another run withheld. No value of a
+-- Secret or an annotation of kubectl's starts so.
+local UNKNOWN = "\0withheld:"
 
----@class klua.Displaced
----@field path klua.FieldPath
----@field owners klua.FieldOwner[] Who owned the field; nobody, for a default.
----@field value? any
----@field withheld? string In place of a Secret's value: its key in the memory of the Overlay.
+---@class klua.Displaced: klua.Former
+---@field effect? true The server changed the field along with the overlay's, as a default.
+
+---@class klua.DisplacedOrder: klua.FormerOrder
+---@field rank integer Among the overlays that have changed this order, a later one has a higher.
 
 ---@class klua.Ledger
 ---@field owner klua.FieldOwner The overlay.
 ---@field key string Of the annotation.
 ---@field records table<string, klua.Displaced> By the id of the path.
+---@field orders table<string, klua.DisplacedOrder> Likewise.
 
 ---@param manager string
 ---@param subresource? string
@@ -32,6 +36,7 @@ local function empty(manager, subresource)
     owner = { manager = manager, operation = "Apply", subresource = subresource },
     key = PREFIX .. hash .. (subresource and "-" .. subresource or ""),
     records = {},
+    orders = {},
   }
 end
 
@@ -40,137 +45,126 @@ function M.random_id()
   return ("%016x"):format(string.unpack("i8", sys.random(8)))
 end
 
----Raises for what this version did not write.
+---@param value any
+---@return boolean
+function M.is_unknown(value)
+  return type(value) == "string" and value:sub(1, #UNKNOWN) == UNKNOWN
+end
+
+---Raises for what no klua up to this one wrote.
 ---@param text string
+---@param memory table<string, any>
 ---@return klua.Ledger
-local function decode(text)
+local function decode(text, memory)
   local stored = json.decode(text)
-  assert(stored.version == FORMAT_VERSION)
+  assert(stored.version == 1 or stored.version == 2)
   local ledger = empty(stored.manager, stored.subresource)
-  for _, record in ipairs(stored.displaced) do
-    assert(type(record.owners) == "table" and (record.value ~= nil or record.withheld))
+  for _, entry in ipairs(stored.displaced) do
+    local record = { path = entry.path, owners = entry.owners, effect = entry.effect }
+    record.value = values.member(entry, "value")
+    if entry.withheld then
+      record.value = memory[entry.withheld] or UNKNOWN .. entry.withheld
+    end
+    assert(record.value ~= nil or stored.version > 1)
+    for _, claim in ipairs(record.owners) do
+      claim.path = claim.path or record.path
+    end
     ledger.records[fields.id(record.path)] = record
+  end
+  for _, order in ipairs(stored.orders or {}) do
+    assert(values.is_array(order.before) and values.is_array(order.after) and order.rank > 0)
+    ledger.orders[fields.id(order.path)] = order
   end
   return ledger
 end
 
----Nil when there is nothing to keep.
----@param ledger klua.Ledger
----@return string?
-function M.encode(ledger)
-  local displaced = {}
-  for i, id in ipairs(values.sorted_keys(ledger.records)) do
-    displaced[i] = ledger.records[id]
+---@param value any
+---@param memory table<string, any>
+---@return string key
+local function withhold(value, memory)
+  if M.is_unknown(value) then
+    return value:sub(#UNKNOWN + 1)
   end
-  return displaced[1]
-    and json.encode {
-      version = FORMAT_VERSION,
-      manager = ledger.owner.manager,
-      subresource = ledger.owner.subresource,
-      displaced = displaced,
-    }
+  for key, known in pairs(memory) do
+    if known == value then
+      return key
+    end
+  end
+  local key = M.random_id()
+  memory[key] = value
+  return key
+end
+
+---@param record klua.Displaced
+---@param obj klua.Object
+---@param memory table<string, any>
+---@return table entry
+---@return boolean fits_version_1
+local function entry_of(record, obj, memory)
+  local path, value = record.path, record.value
+  local entry = options.merge(record, { owners = values.array() })
+  local is_plain = value ~= nil and value ~= json.null and not record.effect
+  for position, claim in ipairs(record.owners) do
+    local is_deeper = #claim.path > #path
+    entry.owners[position] = owners.claim(claim, is_deeper and claim.path or nil)
+    is_plain = is_plain and not is_deeper
+  end
+  local may_hold_data = path[1] == "f:data" or secrets.may_quote_data((path[3] or ""):sub(3))
+  if secrets.is_secret(obj) and may_hold_data and value ~= nil then
+    entry.value, entry.withheld = nil, withhold(value, memory)
+  end
+  return entry, is_plain and not values.is_map(value)
+end
+
+---In the oldest version that can hold it. Nil when there is nothing to keep.
+---@param ledger klua.Ledger
+---@param obj klua.Object
+---@param memory table<string, any> Takes the values that are withheld.
+---@return string?
+function M.encode(ledger, obj, memory)
+  local stored = { version = 1, displaced = values.array() }
+  stored.manager, stored.subresource = ledger.owner.manager, ledger.owner.subresource
+  for _, id in ipairs(values.sorted_keys(ledger.records)) do
+    local entry, fits_version_1 = entry_of(ledger.records[id], obj, memory)
+    table.insert(stored.displaced, entry)
+    stored.version = fits_version_1 and stored.version or 2
+  end
+  for _, id in ipairs(values.sorted_keys(ledger.orders)) do
+    stored.version, stored.orders = 2, values.append(stored.orders or {}, { ledger.orders[id] })
+  end
+  return (stored.displaced[1] or stored.orders) and json.encode(stored)
 end
 
 ---@param obj klua.Object
 ---@param manager string
 ---@param subresource? string
+---@param memory table<string, any>
 ---@return klua.Ledger own
----@return klua.Ledger[] others Of the other overlays on the object.
-function M.read(obj, manager, subresource)
-  local own, others = empty(manager, subresource), {}
+---@return klua.Ledger[] others Of the other overlays on the object, also those that keep nothing.
+function M.read(obj, manager, subresource, memory)
+  local own, found, others = empty(manager, subresource), {}, {}
+  for _, entry in ipairs(obj.metadata.managedFields or {}) do
+    if entry.operation == "Apply" and entry.manager:find "^klua%-overlay%-" then
+      local ledger = empty(entry.manager, entry.subresource)
+      found[ledger.key] = ledger
+    end
+  end
   for key, text in pairs(obj.metadata.annotations or {}) do
     if key:sub(1, #PREFIX) == PREFIX then
-      local ok, ledger = pcall(decode, text)
+      local ok, ledger = pcall(decode, text, memory)
       if key == own.key and not ok then
         local format = "cannot read the annotation %s: it is damaged, or a newer klua wrote it"
         errors.raise("Failed", format, key)
-      elseif key == own.key then
-        own = ledger
-      elseif ok and ledger.key == key then
-        others[#others + 1] = ledger
       end
+      found[key] = ok and ledger.key == key and ledger or nil
     end
   end
-  return own, others
-end
-
----@param obj klua.Object
----@param path klua.FieldPath
----@return boolean
-local function is_confidential(obj, path)
-  return secrets.is_secret(obj)
-    and (path[1] == "f:data" or secrets.may_quote_data((path[3] or ""):sub(3)))
-end
-
----What another overlay, which sets the same value, displaced.
----@param others klua.Ledger[]
----@param path klua.FieldPath
----@param live klua.Object
----@return klua.Displaced?
-local function shared_record(others, path, live)
-  for _, other in ipairs(others) do
-    local record = other.records[fields.id(path)]
-    if record and fields.owners(live, path, other.owner) then
-      return record
+  for _, key in ipairs(values.sorted_keys(found)) do
+    if key ~= own.key then
+      table.insert(others, found[key])
     end
   end
-end
-
----The records after a write that turns `live` into `preview`.
----@param own klua.Ledger
----@param others klua.Ledger[]
----@param live klua.Object
----@param preview klua.Object
----@param desired table What the overlay is to set.
----@param memory table<string, any> Takes the values that are withheld.
----@return table<string, klua.Displaced>
-function M.records_after(own, others, live, preview, desired, memory)
-  local records = {}
-  for _, path in ipairs(fields.leaves(preview, own.owner)) do
-    local id, value, sent = fields.id(path), fields.get(live, path), fields.get(desired, path)
-    local owned, owners = fields.owners(live, path, own.owner)
-    local _, sharers = fields.owners(preview, path, own.owner)
-    -- `spec = {}` owns the map, and nothing in it.
-    local is_bare_map = type(sent) == "table"
-      and next(sent) == nil
-      and json.encode(value or {}) == json.encode(fields.get(preview, path) or {})
-    if sent == nil or (owned and #owners == #sharers) then
-      records[id] = own.records[id]
-    elseif #sharers > 0 then
-      records[id] = shared_record(others, path, live)
-    elseif value ~= nil and not is_bare_map then
-      local record = { path = path, owners = owners, value = values.copy(value) }
-      if is_confidential(live, path) then
-        record.withheld, record.value = M.random_id(), nil
-        memory[record.withheld] = value
-      end
-      records[id] = record
-    end
-  end
-  return records
-end
-
----When `other` took a field from `own`, and `own` no longer wants it back, `other` has to restore
----what `own` would have. Returns whether `other` changed.
----@param own klua.Ledger
----@param other klua.Ledger
----@param desired table What `own` is to set from now on.
----@param taken table<string, klua.Displaced> Its records from now on.
----@return boolean
-function M.bequeath(own, other, desired, taken)
-  local changed = false
-  for id, record in pairs(other.records) do
-    local is_retaken = taken[id] ~= nil and taken[id] ~= own.records[id]
-    for position, owner in ipairs(record.owners) do
-      local is_ours = fields.is_same_owner(owner, own.owner)
-      if is_ours and (is_retaken or fields.get(desired, record.path) == nil) then
-        table.remove(record.owners, position)
-        other.records[id] = #record.owners > 0 and record or own.records[id]
-        changed = true
-      end
-    end
-  end
-  return changed
+  return found[own.key] or own, others
 end
 
 return M

@@ -1,0 +1,155 @@
+-- Who owns which field: reading and editing metadata.managedFields.
+local fields = require "klua.object.fields"
+local values = require "klua.base.values"
+
+local owners = {}
+
+---What tells one entry of managedFields from another.
+---@class klua.FieldOwner
+---@field manager string
+---@field operation string
+---@field apiVersion? string
+---@field subresource? string
+
+---One owner's hold on one field.
+---@class klua.Claim: klua.FieldOwner
+---@field path klua.FieldPath
+
+---One manager's applies are one entry; its other writes have an entry for each apiVersion.
+---@param a klua.FieldOwner
+---@param b klua.FieldOwner
+---@return boolean
+function owners.is_same(a, b)
+  return a.manager == b.manager
+    and a.operation == b.operation
+    and a.subresource == b.subresource
+    and (a.operation == "Apply" or a.apiVersion == b.apiVersion)
+end
+
+---@param owner klua.FieldOwner
+---@param path? klua.FieldPath
+---@return klua.Claim
+function owners.claim(owner, path)
+  return {
+    manager = owner.manager,
+    operation = owner.operation,
+    apiVersion = owner.apiVersion,
+    subresource = owner.subresource,
+    path = path,
+  }
+end
+
+---@param obj klua.Object
+---@param owner klua.FieldOwner
+---@return table? entry
+---@return integer? position
+local function entry_of(obj, owner)
+  for position, entry in ipairs(obj.metadata.managedFields or {}) do
+    if owners.is_same(entry, owner) then
+      return entry, position
+    end
+  end
+end
+
+---A node with children is owned itself only if it has a ".".
+---@param node? table
+---@return boolean
+local function is_owned(node)
+  return node ~= nil and (next(node) == nil or node["."] ~= nil)
+end
+
+---@param obj klua.Object Read with its managedFields, as all objects here.
+---@param claim klua.Claim
+---@return boolean
+function owners.has(obj, claim)
+  return is_owned(values.dig(entry_of(obj, claim), "fieldsV1", table.unpack(claim.path)))
+end
+
+---The claims on a field and on its parts, each before those on its own parts.
+---@param obj klua.Object
+---@param path? klua.FieldPath Default: the whole object.
+---@return klua.Claim[]
+function owners.claims(obj, path)
+  local claims = values.array()
+  local function visit(entry, node, at)
+    if #at > 0 and is_owned(node) then
+      table.insert(claims, owners.claim(entry, at))
+    end
+    for _, step in ipairs(values.sorted_keys(node)) do
+      if step ~= "." then
+        visit(entry, node[step], fields.below(at, step))
+      end
+    end
+  end
+  for _, entry in ipairs(obj.metadata.managedFields or {}) do
+    local node = values.dig(entry.fieldsV1, table.unpack(path or {}))
+    if node then
+      visit(entry, node, path or {})
+    end
+  end
+  return claims
+end
+
+---@param obj klua.Object
+---@param claim klua.Claim
+function owners.add(obj, claim)
+  local entry = entry_of(obj, claim)
+  if not entry then
+    entry = owners.claim(claim) --[[@as table]]
+    entry.fieldsType = "FieldsV1"
+    obj.metadata.managedFields = values.append(obj.metadata.managedFields or {}, { entry })
+  end
+  entry.fieldsV1 = entry.fieldsV1 or values.object()
+  local node = entry.fieldsV1
+  for depth, step in ipairs(claim.path) do
+    local child, is_last = node[step], depth == #claim.path
+    if child and (next(child) == nil) ~= is_last then
+      child["."] = values.object()
+    end
+    node[step] = child or values.object()
+    node = node[step]
+  end
+end
+
+---The claims on the field's parts stay.
+---@param obj klua.Object
+---@param claim klua.Claim
+function owners.remove(obj, claim)
+  local function remove(node, depth)
+    local step = claim.path[depth] or "."
+    if step == "." or remove(node[step], depth + 1) then
+      node[step] = nil
+      return next(node) == nil
+    elseif node[step]["."] and next(node[step], next(node[step])) == nil then
+      node[step]["."] = nil
+    end
+    return false
+  end
+  local entry, position = entry_of(obj, claim)
+  if entry and owners.has(obj, claim) and remove(entry.fieldsV1, 1) then
+    table.remove(obj.metadata.managedFields, position)
+  end
+end
+
+---Every step that anybody's claim takes in any of the objects, as one tree.
+---@param ... klua.Object
+---@return table
+function owners.outline(...)
+  local function merge(into, node)
+    for step, child in pairs(node) do
+      if step ~= "." then
+        into[step] = merge(into[step] or {}, child)
+      end
+    end
+    return into
+  end
+  local outline = {}
+  for _, obj in ipairs { ... } do
+    for _, entry in ipairs(obj.metadata.managedFields or {}) do
+      merge(outline, entry.fieldsV1 or {})
+    end
+  end
+  return outline
+end
+
+return owners
