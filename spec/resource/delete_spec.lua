@@ -1,5 +1,6 @@
 local helpers = require "spec.helpers"
 local klua = require "klua"
+local scripted = require "spec.helpers.scripted_api"
 local widgets = require "spec.helpers.widgets"
 
 local raises = helpers.raises
@@ -65,9 +66,11 @@ describe("deleting", function()
   it("waits for finalizers, and names them when time runs out", function()
     local Widget = widgets.shared()
     Widget:create { metadata = { name = "a", finalizers = { "example.com/hold" } } }
-    raises("Timeout", function()
+    local err = raises("Timeout", function()
       Widget:delete("a", { wait = true, timeout = 2 })
     end, "example.com/hold")
+    assert.is_true(err.written)
+    assert.matches("^the delete was made", err.message)
     local releaser = klua.spawn(function()
       widgets.await_watches(Widget, 1)
       Widget:patch("a", { metadata = { finalizers = klua.null } })
@@ -130,6 +133,32 @@ describe("deleting", function()
         ConfigMap:patch(obj, { metadata = { finalizers = klua.null } })
       end
       assert.equal(20, deleter:join())
+    end)
+
+    it("says whether it had deleted any when it failed", function()
+      ConfigMap:patch("a", { metadata = { finalizers = { "example.com/hold" } } })
+      local opts = { labels = { team = "db" }, wait = true, timeout = 2 }
+      local err = raises("ReadOnly", function()
+        kube:with({ read_only = true }):resource("cm"):delete_all(opts)
+      end)
+      assert.is_nil(err.written)
+      err = raises("Timeout", function()
+        ConfigMap:delete_all(opts)
+      end, "2 of the deletes were made")
+      assert.is_true(err.written)
+      ConfigMap:patch("a", { metadata = { finalizers = klua.null } })
+    end)
+
+    it("names the type of its options, which older servers need", function()
+      local R, requests = scripted.config_maps(function()
+        return 200, { kind = "Status" }
+      end)
+      R:delete "a"
+      R:delete_all { everything = true }
+      for turn = 1, 2 do
+        local body = klua.json.decode(requests()[turn].body)
+        assert.same({ "v1", "DeleteOptions" }, { body.apiVersion, body.kind })
+      end
     end)
 
     it("goes one by one where the server cannot", function()

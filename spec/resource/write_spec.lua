@@ -254,6 +254,21 @@ describe("writing", function()
       assert.same({ 2, 1 }, { err.index, #ConfigMap:list() })
     end)
 
+    it("says whether earlier items were written", function()
+      local good, bad = config_map "a", config_map "Not_A_Name"
+      local function written(verb, items, opts)
+        local _, err = pcall(kube[verb], kube, items, opts)
+        assert.equal(err.written, tostring(err):find "items before it were done" and true)
+        return err.written
+      end
+      assert.is_nil(written("create", { bad, good }))
+      assert.is_nil(written("create", { good, bad }, { dry_run = true }))
+      assert.is_true(written("create", { good, bad }))
+      assert.is_true(written("apply", { good, bad }))
+      assert.is_true(written("delete", { good, config_map "%" }))
+      assert.is_nil(written("delete", { good, config_map "%" }))
+    end)
+
     it("is not confused with a kind whose name ends in List", function()
       local R = widgets.install(kube, { kind = "AccessList" })
       assert.equal("AccessList", kube:create(R:new(widget { count = 1 })).kind)

@@ -6,6 +6,7 @@ local errors = require "klua.base.errors"
 local lists = require "klua.object.lists"
 local native_client = require "klua.native.client"
 local options = require "klua.base.options"
+local send = require "klua.resource.send"
 local values = require "klua.base.values"
 local write = require "klua.resource.write"
 
@@ -89,13 +90,19 @@ local function by_own_type(verb, known_options)
       return act(obj)
     end
     -- In order, since an item may need an earlier one, such as its Namespace.
-    local results = values.array()
+    local results, has_written = values.array(), false
+    local scope = { client = client, dry_run = checked.dry_run }
     for index, item in ipairs(items_of(list, list.items == obj)) do
       results[index] = errors.on_error(function(err)
         if errors.reason(err) then
           err.index, err.item = index, tostring(index)
         end
+        if has_written then
+          send.after_write(scope, "the items before it were done")(err)
+        end
       end, act, item)
+      -- A delete gives false for what was absent.
+      has_written = has_written or results[index] ~= false
     end
     return results
   end

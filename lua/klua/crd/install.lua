@@ -97,14 +97,17 @@ function M.install(client, source, opts)
     client = client:with { dry_run = true }
     return served_resource(client, type, deadline) or native.unserved_resource(client, type)
   end
-  if before and before.metadata.generation ~= stored.metadata.generation then
-    task.sleep(math.min(settling.TAKE_UP, options.time_left(deadline) --[[@as number]] / 2))
+  local function await_served()
+    if before and before.metadata.generation ~= stored.metadata.generation then
+      task.sleep(math.min(settling.TAKE_UP, options.time_left(deadline) --[[@as number]] / 2))
+    end
+    return settling.retry(deadline, function()
+      local R = is_established(Crds:get(state.name, { timeout = options.time_left(deadline) }))
+        and served_resource(client, type, deadline)
+      return is_up_to_date(R, version) and R
+    end) or errors.raise("Timeout", "%s is not served yet", state.name)
   end
-  return settling.retry(deadline, function()
-    local R = is_established(Crds:get(state.name, { timeout = options.time_left(deadline) }))
-      and served_resource(client, type, deadline)
-    return is_up_to_date(R, version) and R
-  end) or errors.raise("Timeout", "the CRD %s was applied, but is not served yet", state.name)
+  return errors.on_error(send.after_write({ client = client }, "the CRD was applied"), await_served)
 end
 
 return M

@@ -24,6 +24,8 @@ local DELETE_ALL_OPTIONS = options.merge(read.SELECT_OPTIONS, HOW, { everything 
 ---@return string
 local function delete_options(opts, uid)
   return json.encode {
+    apiVersion = "v1",
+    kind = "DeleteOptions",
     -- As kubectl does; the server's own default would leave a Job's Pods behind.
     propagationPolicy = (opts.propagation or "Background"):gsub("^%l", string.upper),
     gracePeriodSeconds = opts.grace_period,
@@ -55,10 +57,9 @@ function M.delete(R, ref, opts)
   local reply, absence = errors.catch(send.is_absent, send.request, target, message)
   -- What went at once is answered with a Status.
   if checked.wait and type(reply) == "table" and reply.kind ~= "Status" then
-    wait_until_gone(
-      target,
-      { address.with(target, { uid = values.dig(reply, "metadata", "uid") }) }
-    )
+    local deleted = address.with(target, { uid = values.dig(reply, "metadata", "uid") })
+    local explain = send.after_write(target, "the delete was made")
+    errors.on_error(explain, wait_until_gone, target, { deleted })
   end
   return not absence
 end
@@ -76,15 +77,22 @@ local function delete_one_by_one(target, opts)
     end
   end
   local count = 0
-  local deleted = require("klua.base.map").map(read.list(R, selection), function(obj)
+  local function delete(obj)
     if M.delete(R, obj, options.merge(how, { timeout = options.time_left(target.deadline) })) then
       count = count + 1
     end
     return address.of_ref(R, "wait for", obj, {})
-  end)
+  end
+  local function explain(err)
+    if count > 0 then
+      send.after_write(target, ("%d of the deletes were made"):format(count))(err)
+    end
+  end
+  local deleted =
+    errors.on_error(explain, require("klua.base.map").map, read.list(R, selection), delete)
   -- Only now, since one object's finalizer may be waiting for another to be deleted.
   if opts.wait then
-    wait_until_gone(target, deleted)
+    errors.on_error(explain, wait_until_gone, target, deleted)
   end
   return count
 end

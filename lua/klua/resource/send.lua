@@ -100,6 +100,12 @@ send.CONTENT_TYPES = {
   apply = "application/apply-patch+yaml",
 }
 
+---@param target klua.Address
+---@return string
+function send.manager(target)
+  return target.field_manager or target.client.field_manager
+end
+
 ---Sends a write whose body is `value`.
 ---@param target klua.Address
 ---@param message klua.Message Without the body.
@@ -114,10 +120,21 @@ function send.write(target, message, value)
     apply = message.content_type == send.CONTENT_TYPES.apply,
   })
   whole.body = lookup.encode(value, rules, kind == R.kind and R or nil)
-  local manager = target.field_manager or target.client.field_manager
-  whole.query = { "fieldManager", manager, "fieldValidation", "Strict" }
+  whole.query = { "fieldManager", send.manager(target), "fieldValidation", "Strict" }
   values.append(whole.query, message.query or {})
   return send.following_type(gate.send, target, whole)
+end
+
+---For `errors.on_error`: has the error say that the call had written before it failed.
+---@param scope { client: klua.Client, dry_run?: boolean }
+---@param what string Such as "the delete was made".
+---@return fun(err: any)
+function send.after_write(scope, what)
+  return function(err)
+    if errors.reason(err) and not gate.is_dry_run(scope) then
+      err.written, err.message = true, ("%s, but then: %s"):format(what, err.message)
+    end
+  end
 end
 
 ---For `errors.catch`: whether the object itself is absent, rather than its type.
