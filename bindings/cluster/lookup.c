@@ -99,7 +99,8 @@ static shape_rules rules_of(lua_State *L) {
 }
 
 static int push_body(lua_State *L, value_box *box, const shape_rules *rules) {
-  shape_settle(box->tree, rules);
+  if (!shape_settle(box->tree, rules))
+    binding_raise_no_memory(L);
   json_write(&box->bytes, box->tree, 0);
   return value_box_push_bytes(L, box);
 }

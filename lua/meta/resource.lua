@@ -105,7 +105,7 @@ function Resource:is(obj) end
 function Resource:create(obj, opts) end
 
 ---Replaces the whole object and returns it as stored. Raises `Conflict` if its resourceVersion is
----out of date.
+---out of date. Warns if the server drops the `status` that it was given.
 ---@param obj table
 ---@param opts? klua.WriteOpts
 ---@return klua.Object
@@ -115,7 +115,9 @@ function Resource:replace(obj, opts) end
 ---@field force? boolean Take over fields that another manager owns.
 
 ---Creates or changes the object by server-side apply, and returns it as stored. Raises `Conflict`,
----naming the manager and the fields, when somebody else owns a field that would change.
+---naming the manager and the fields, when somebody else owns a field that would change. A Secret's
+---`stringData` is sent as `data`, so a key that is left out goes. A default that the change rules
+---out, such as `rollingUpdate` under `type: Recreate`, is removed.
 ---@param obj table
 ---@param opts? klua.ApplyOpts
 ---@return klua.Object
@@ -133,7 +135,8 @@ function Resource:patch(ref, patch, opts) end
 
 ---Reads the object, lets `edit` change it in place, and writes it. Starts over on a conflict, so
 ---`edit` may run several times. Writes nothing if nothing changed. Raises for a change that the
----server would discard: of `status` without `subresource = "status"`, or of anything else with it.
+---server would discard: of `status` without `subresource = "status"`, or of anything else with it;
+---or of a Namespace's `spec.finalizers` without `subresource = "finalize"`.
 ---@param ref klua.Ref
 ---@param edit fun(obj: klua.Object)
 ---@param opts? klua.WriteOpts

@@ -44,6 +44,16 @@ function address.refuse(target, format, ...)
   error(address.failure(target, "Invalid", format:format(...)))
 end
 
+---Warns of a part of a write that has no effect.
+---@param target klua.Address
+---@param advice string
+function address.warn(target, advice)
+  local position = core.position()
+  core.warn(
+    ("%s%s %s: %s"):format(position and position .. ": " or "", target.verb, target.object, advice)
+  )
+end
+
 ---@param target klua.Address
 ---@param reason string
 ---@param message string

@@ -1,9 +1,9 @@
 -- R:patch and R:scale.
 local address = require "klua.resource.address"
-local core = require "klua.native.core"
 local errors = require "klua.base.errors"
 local lookup = require "klua.native.lookup"
 local options = require "klua.base.options"
+local reserved = require "klua.object.reserved"
 local send = require "klua.resource.send"
 local values = require "klua.base.values"
 local write = require "klua.resource.write"
@@ -29,13 +29,6 @@ local function is_hollow(patch, depth)
 end
 
 ---@param target klua.Address
----@param advice string
-local function warn(target, advice)
-  local position = core.position()
-  core.warn(("%spatch %s: %s"):format(position and position .. ": " or "", target.object, advice))
-end
-
----@param target klua.Address
 ---@param patch table
 local function check_merge_patch(target, patch)
   if patch[1] ~= nil then
@@ -49,11 +42,13 @@ local function check_merge_patch(target, patch)
   end
   -- By the schema, an empty table may be an array, which does clear the field.
   if is_hollow(patch, 0) and not lookup.encode(patch, target, R):find(":[]", 1, true) then
-    warn(target, "the patch holds no value; nil leaves a field alone, klua.null removes it")
+    address.warn(target, "the patch holds no value; nil leaves a field alone, klua.null removes it")
   elseif patch.status and not (target.subresource or metadata.uid) and send.has_status(target) then
-    warn(target, 'the server ignores status here; pass subresource = "status"')
+    address.warn(target, 'the server ignores status here; pass subresource = "status"')
   elseif patch.spec and target.subresource == "status" and not metadata.uid then
-    warn(target, "the server ignores spec in a patch of the status")
+    address.warn(target, "the server ignores spec in a patch of the status")
+  elseif reserved.finalizers(R, patch) and not (target.subresource or metadata.uid) then
+    address.warn(target, write.FINALIZERS_ADVICE)
   end
 end
 

@@ -5,12 +5,16 @@ local errors = require "klua.base.errors"
 local identity = require "klua.object.identity"
 local native_resource = require "klua.native.resource"
 local options = require "klua.base.options"
+local reserved = require "klua.object.reserved"
+local secrets = require "klua.object.secrets"
 local send = require "klua.resource.send"
 local values = require "klua.base.values"
 
 local write = {}
 
 write.APPLY_OPTIONS = options.merge(address.OPTIONS, { force = "boolean" })
+write.FINALIZERS_ADVICE =
+  'the server ignores spec.finalizers here; use update with subresource = "finalize"'
 
 ---Refuses a body that says it is of another type than the request writes.
 ---@param target klua.Address
@@ -101,6 +105,22 @@ function write.create(R, obj, opts)
   return (send.write(address.with(target, { name = false }), { method = "POST" }, body))
 end
 
+---Whether `stored` has all that `sent` says. The server leaves out what is empty or zero.
+---@param stored any
+---@param sent any
+---@return boolean
+local function holds(stored, sent)
+  if type(sent) ~= "table" then
+    return sent == stored or (stored == nil and (not sent or sent == 0 or sent == ""))
+  end
+  for key in pairs(sent) do
+    if not holds(values.dig(stored, key), values.dig(sent, key)) then
+      return false
+    end
+  end
+  return true
+end
+
 ---@param R klua.Resource
 ---@param obj table
 ---@param opts? klua.WriteOpts
@@ -109,7 +129,21 @@ function write.replace(R, obj, opts)
   local checked = options.check(opts, address.OPTIONS)
   local target = address.of_object(R, "replace", obj, checked)
   check_named(target)
-  return (send.write(target, { method = "PUT" }, body_of(target, obj)))
+  local stored = send.write(target, { method = "PUT" }, body_of(target, obj))
+  if target.subresource then
+    return stored
+  end
+  if
+    obj.status
+    and send.has_status(target)
+    and not holds(stored.status, values.dig(obj, "status"))
+  then
+    address.warn(target, 'the server has dropped the status; pass subresource = "status"')
+  end
+  if reserved.ignored_finalizers(R, obj, stored) then
+    address.warn(target, write.FINALIZERS_ADVICE)
+  end
+  return stored
 end
 
 ---For `errors.catch`: a conflict with nobody but the manager's own other writes.
@@ -117,8 +151,7 @@ end
 ---@return fun(err: klua.Error): boolean
 local function own_conflict(target)
   return function(err)
-    local manager = target.field_manager or target.client.field_manager
-    local own = ('conflict with "%s"'):format((manager:gsub('["\\]', "\\%0")))
+    local own = ('conflict with "%s"'):format((send.manager(target):gsub('["\\]', "\\%0")))
     for _, cause in ipairs(err.causes) do
       if cause.reason ~= "FieldManagerConflict" or cause.message:sub(1, #own) ~= own then
         return false
@@ -151,6 +184,7 @@ local function take_own_fields(target, body)
   if body.metadata.resourceVersion then
     return send_apply(target, body, true)
   end
+  body = body_of(target, body)
   return send.until_fresh(target, function(unless_stale)
     body.metadata.resourceVersion = send.current(target).metadata.resourceVersion
     return unless_stale(function()
@@ -158,6 +192,37 @@ local function take_own_fields(target, body)
         or send_apply(target, body, true)
     end)
   end)
+end
+
+---@param target klua.Address
+---@param body table
+---@param force? boolean
+---@return klua.Object
+local function apply_over_own(target, body, force)
+  return errors.catch(own_conflict(target), send_apply, target, body, force)
+    or take_own_fields(target, body)
+end
+
+---@param target klua.Address
+---@param body table
+---@param force? boolean
+---@return klua.Object
+local function apply_secret(target, body, force)
+  -- The server words its own refusal of a value of the wrong type.
+  if not secrets.problem(body) then
+    secrets.fold_string_data(body)
+  end
+  local with_owners = address.with(target, { managed_fields = true })
+  local stored = apply_over_own(with_owners, body, force)
+  if secrets.unowned_keys(stored)[1] then
+    local remove = require("klua.resource.lost_keys").remove
+    stored =
+      errors.on_error(send.after_write(target, "it was applied"), remove, with_owners, stored)
+  end
+  if not target.managed_fields then
+    stored.metadata.managedFields = nil
+  end
+  return stored
 end
 
 ---@param R klua.Resource
@@ -170,8 +235,25 @@ function write.apply(R, obj, opts)
   check_named(target)
   local body = body_of(target, obj)
   drop_server_fields(body.metadata)
-  return errors.catch(own_conflict(target), send_apply, target, body, checked.force)
-    or take_own_fields(target, body)
+  if target.subresource then
+    return apply_over_own(target, body, checked.force)
+  elseif secrets.is_secret(body) then
+    return apply_secret(target, body, checked.force)
+  end
+  reserved.drop_placeholders(body)
+  local stored, refusal = errors.catch("Invalid", apply_over_own, target, body, checked.force)
+  if refusal then
+    return require("klua.resource.unblock").apply(
+      target,
+      body,
+      checked.force,
+      refusal,
+      apply_over_own
+    )
+  elseif reserved.ignored_finalizers(R, body, stored) then
+    address.warn(target, write.FINALIZERS_ADVICE)
+  end
+  return stored
 end
 
 return write

@@ -52,4 +52,5 @@ typedef struct shape_rules {
 
 /* Whether a schema could change the outcome. Top-level metadata is the same for every type. */
 bool shape_needs_schema(const json *body, const shape_rules *rules);
-void shape_settle(json *body, const shape_rules *rules);
+/* False when memory ran out. */
+bool shape_settle(json *body, const shape_rules *rules);

@@ -3,6 +3,7 @@
 #include "data/text.h"
 
 #define METADATA_ARRAYS "finalizers ownerReferences managedFields"
+#define METADATA_MAPS "labels annotations"
 
 enum { MOST_REFERENCE_HOPS = 8 };
 
@@ -12,6 +13,7 @@ typedef struct position {
   bool free_form;   /* the server keeps whatever is here */
   bool is_metadata; /* of the object, or of one embedded in it */
   bool is_array;
+  bool holds_strings; /* under any key that it does not declare */
 } position;
 
 static const json *follow(const json *source, const json *components) {
@@ -24,13 +26,15 @@ static position enter(const json *source, bool inside_free_form, const shape_rul
   source = follow(source, rules->components);
   if (json_type_of(source) != JSON_OBJECT)
     return (position){.free_form = inside_free_form};
+  const json *entries = json_get(source, "additionalProperties");
   bool declares_content = json_get(source, "properties") || json_get(source, "items") ||
-                          json_type_of(json_get(source, "additionalProperties")) == JSON_OBJECT;
+                          json_type_of(entries) == JSON_OBJECT;
   return (position){
       .schema = source,
       .free_form = !declares_content ||
                    json_is_true(json_get(source, "x-kubernetes-preserve-unknown-fields")),
       .is_array = text_is(json_get_text(source, "type"), "array"),
+      .holds_strings = text_is(json_get_text(entries, "type"), "string"),
   };
 }
 
@@ -42,6 +46,8 @@ static const json *member_schema(const position *object, const char *key) {
 static position enter_member(const position *object, const char *key, const shape_rules *rules) {
   position member = enter(member_schema(object, key), object->free_form, rules);
   member.is_array |= object->is_metadata && !member.schema && text_has_word(METADATA_ARRAYS, key);
+  member.holds_strings |=
+      object->is_metadata && !member.schema && text_has_word(METADATA_MAPS, key);
   member.is_metadata = text_is(key, "metadata");
   return member;
 }
@@ -58,17 +64,27 @@ static bool allows_null(const position *object, const char *key, const shape_rul
          json_is_true(json_get(follow(declared, rules->components), "nullable"));
 }
 
-static void settle(json *node, position at, const shape_rules *rules) {
+/* In a map of strings, a key with no value is "", as the server reads it. */
+static bool settle_null(json *object, json *member, const position *at) {
+  if (at->holds_strings && !json_get(json_get(at->schema, "properties"), json_key(member)))
+    return json_replace(object, member, json_new_text(""));
+  json_free(json_detach(object, member));
+  return true;
+}
+
+static bool settle(json *node, position at, const shape_rules *rules) {
   if (json_has_mark(node, JSON_UNSHAPED) && at.is_array)
     json_make_array(node);
-  for (json *child = json_first(node), *next; child; child = next) {
+  bool ok = true;
+  for (json *child = json_first(node), *next; ok && child; child = next) {
     next = child->next;
     const char *key = json_type_of(node) == JSON_OBJECT ? json_key(child) : NULL;
     if (rules->apply && json_has_mark(child, JSON_KEPT_NULL) && !allows_null(&at, key, rules))
-      json_free(json_detach(node, child));
+      ok = settle_null(node, child, &at);
     else if (json_first(child) || json_has_mark(child, JSON_UNSHAPED))
-      settle(child, key ? enter_member(&at, key, rules) : enter_item(&at, rules), rules);
+      ok = settle(child, key ? enter_member(&at, key, rules) : enter_item(&at, rules), rules);
   }
+  return ok;
 }
 
 static position follow_pointer(position at, const char *pointer, const shape_rules *rules) {
@@ -88,18 +104,18 @@ static position follow_pointer(position at, const char *pointer, const shape_rul
   return at;
 }
 
-void shape_settle(json *body, const shape_rules *rules) {
+bool shape_settle(json *body, const shape_rules *rules) {
   position root = enter(rules->schema, false, rules);
-  if (!rules->json_patch) {
-    settle(body, root, rules);
-    return;
-  }
+  if (!rules->json_patch)
+    return settle(body, root, rules);
   if (json_has_mark(body, JSON_UNSHAPED))
     json_make_array(body);
   JSON_EACH (operation, body)
-    if (json_get(operation, "value"))
-      settle(json_get(operation, "value"),
-             follow_pointer(root, json_get_text(operation, "path"), rules), rules);
+    if (json_get(operation, "value") &&
+        !settle(json_get(operation, "value"),
+                follow_pointer(root, json_get_text(operation, "path"), rules), rules))
+      return false;
+  return true;
 }
 
 static bool is_open(const json *node, const shape_rules *rules) {
