@@ -37,6 +37,13 @@ $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE)
 
+# Only status 3 counts, since a cross-compiled check cannot run.
+$(BUILD)/runtime/net/easy.o: | $(BUILD)/check-libcurl
+$(BUILD)/check-libcurl: scripts/check-libcurl.c
+	@mkdir -p $(@D)
+	$(CC) $(COMPILE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $< $(LIBS) -o $@
+	$@ || [ $$? != 3 ]
+
 $(BUILD)/embedded.o: $(BUILD)/embedded.c
 	$(COMPILE)
 

@@ -1,19 +1,14 @@
 #include "net/http.h"
 
-#include "data/text.h"
+#include "net/easy.h"
+#include "net/goaway.h"
 
-#include <curl/curl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
-enum {
-  CONNECT_TIMEOUT_S = 10,
-  IDLE_CONNECTION_S = 50, /* under the idle limits of the API server and common load balancers */
-  KEEPALIVE_S = 15,
-  CALL_BUFFER_SIZE = 64 * 1024,
-  KEPT_CONNECTIONS = 32,
-};
+enum { KEPT_CONNECTIONS = 32, REPLY_HEADERS_MAX_SIZE = 1 << 20 };
 
 /* A multi handle, and with it a set of connections. */
 typedef struct pool {
@@ -21,7 +16,8 @@ typedef struct pool {
   CURLM *multi;
   timer timer;
   waker on_timer;
-  chain sockets;
+  chain sockets, sendings;
+  buffer roots; /* read at first need */
   size_t transfers;
 } pool;
 
@@ -42,15 +38,16 @@ struct http {
 
 struct transfer {
   pool *pool;
-  CURL *easy;
-  struct curl_slist *headers, *connect_to;
+  easy easy;
   http_flow (*sink)(void *user, const char *bytes, size_t size);
   void *user;
   waker *waker;
   http_outcome outcome;
   int status;
-  bool stream, repeatable, sent, paused;
-  char error[CURL_ERROR_SIZE];
+  buffer reply_headers; /* lines that each end in a NUL */
+  int times_sent;
+  sending last_sending;
+  bool stream, repeatable, paused;
 };
 
 static http_outcome outcome_of(CURLcode result) {
@@ -58,8 +55,9 @@ static http_outcome outcome_of(CURLcode result) {
   case CURLE_OK:
     return HTTP_COMPLETE;
   case CURLE_PEER_FAILED_VERIFICATION:
-  case CURLE_SSL_CERTPROBLEM:
   case CURLE_SSL_CACERT_BADFILE:
+    return HTTP_UNTRUSTED;
+  case CURLE_SSL_CERTPROBLEM:
   case CURLE_BAD_FUNCTION_ARGUMENT:
   case CURLE_URL_MALFORMAT:
   case CURLE_UNSUPPORTED_PROTOCOL:
@@ -73,10 +71,13 @@ static http_outcome outcome_of(CURLcode result) {
 
 static void finish(transfer *t, CURLcode result) {
   t->outcome = outcome_of(result);
-  if (result == CURLE_ABORTED_BY_CALLBACK)
-    snprintf(t->error, sizeof t->error, "the connection was lost");
-  else if (!t->error[0])
-    snprintf(t->error, sizeof t->error, "%s", curl_easy_strerror(result));
+  sending_end(&t->last_sending);
+  if (t->outcome == HTTP_BROKEN && transfer_was_declined(t))
+    snprintf(t->easy.error, sizeof t->easy.error, "the server was closing the connection");
+  else if (result == CURLE_ABORTED_BY_CALLBACK)
+    snprintf(t->easy.error, sizeof t->easy.error, "the connection was lost");
+  else if (!t->easy.error[0])
+    snprintf(t->easy.error, sizeof t->easy.error, "%s", curl_easy_strerror(result));
   wake(t->waker);
 }
 
@@ -107,15 +108,15 @@ static void socket_watch_free(socket_watch *s) {
 }
 
 /* Its socket cannot be watched, so it would stall. libcurl's own handles have no transfer. */
-static int fail_for_memory(CURL *easy) {
+static int fail_for_memory(CURL *handle) {
   char *t = NULL;
-  curl_easy_getinfo(easy, CURLINFO_PRIVATE, &t);
+  curl_easy_getinfo(handle, CURLINFO_PRIVATE, &t);
   if (t)
     finish((transfer *)t, CURLE_OUT_OF_MEMORY);
   return 0;
 }
 
-static int watch_socket(CURL *easy, curl_socket_t fd, int what, void *user, void *assigned) {
+static int watch_socket(CURL *handle, curl_socket_t fd, int what, void *user, void *assigned) {
   pool *p = user;
   socket_watch *s = assigned;
   if (what == CURL_POLL_REMOVE) {
@@ -125,7 +126,7 @@ static int watch_socket(CURL *easy, curl_socket_t fd, int what, void *user, void
   }
   if (!s) {
     if (!(s = calloc(1, sizeof *s)))
-      return fail_for_memory(easy);
+      return fail_for_memory(handle);
     s->pool = p;
     s->watch.ready = on_socket_ready;
     chain_append(&p->sockets, &s->link);
@@ -172,6 +173,7 @@ static void pool_free_if_unused(pool *p) {
     socket_watch_free(CONTAINER_OF(link, socket_watch, link));
   }
   timer_stop(&p->timer);
+  buffer_free(&p->roots);
   free(p);
 }
 
@@ -210,17 +212,28 @@ void http_drop_connections(http *h) {
   retire(&h->streams);
 }
 
+/* The headers are kept here, as libcurl before 7.84 does not keep them. */
 static size_t on_header(char *line, size_t one, size_t size, void *user) {
   (void)one;
   transfer *t = user;
-  long status = 0;
-  if (size <= 2 && (line[0] == '\r' || line[0] == '\n'))
-    curl_easy_getinfo(t->easy, CURLINFO_RESPONSE_CODE, &status);
-  if (status >= 200) {
-    t->status = (int)status;
-    if (t->stream)
-      wake(t->waker);
+  if (t->status)
+    return size; /* a trailer */
+  size_t length = size;
+  while (length && strchr(" \t\r\n", line[length - 1]))
+    length--;
+  if (length) {
+    buffer_format(&t->reply_headers, "%.*s%c", (int)length, line, 0);
+    return t->reply_headers.failed || t->reply_headers.size > REPLY_HEADERS_MAX_SIZE ? 0 : size;
   }
+  long status = 0;
+  curl_easy_getinfo(t->easy.handle, CURLINFO_RESPONSE_CODE, &status);
+  if (status < 200) {
+    buffer_truncate(&t->reply_headers, 0);
+    return size;
+  }
+  t->status = (int)status;
+  if (t->stream)
+    wake(t->waker);
   return size;
 }
 
@@ -236,100 +249,34 @@ static size_t on_body(char *bytes, size_t one, size_t size, void *user) {
 
 /* libcurl repeats any request, a POST too, when a reused connection dies before the reply. */
 static int before_sending(void *user, char *peer, char *local, int peer_port, int local_port) {
-  (void)peer, (void)local, (void)peer_port, (void)local_port;
   transfer *t = user;
-  if (t->sent && !t->repeatable)
+  if (t->times_sent && !t->repeatable)
     return CURL_PREREQFUNC_ABORT;
-  t->sent = true;
+  t->times_sent++;
+  sending_begin(&t->last_sending, &t->pool->sendings, local, local_port, peer, peer_port);
   return CURL_PREREQFUNC_OK;
 }
 
-static bool append_line(struct curl_slist **list, const char *prefix, const char *line,
-                        size_t size) {
-  char *copy;
-  if (asprintf(&copy, "%s%.*s", prefix, (int)size, line) < 0)
-    return false;
-  struct curl_slist *longer = curl_slist_append(*list, copy);
-  free(copy);
-  if (longer)
-    *list = longer;
-  return longer != NULL;
+static int on_log(CURL *handle, curl_infotype type, char *text, size_t size, void *user) {
+  (void)handle;
+  transfer *t = user;
+  if (type == CURLINFO_TEXT)
+    sending_read_log(&t->last_sending, &t->pool->sendings, text, size);
+  return 0;
 }
 
-#define SET(option, value) (ok &= curl_easy_setopt(t->easy, CURLOPT_##option, value) == CURLE_OK)
-#define PEM(text) (&(struct curl_blob){(void *)(text), strlen(text), CURL_BLOB_COPY})
-
-static bool set_route(transfer *t, const http_route *route) {
-  bool ok = true;
-  SET(PROXY, route->proxy ? route->proxy : "");
-  SET(NOPROXY, "");
-  SET(SUPPRESS_CONNECT_HEADERS, 1L);
-  SET(SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
-  if (text_is_set(route->connect_to)) {
-    ok &= append_line(&t->connect_to, "::", route->connect_to, strlen(route->connect_to));
-    SET(CONNECT_TO, t->connect_to);
-  }
-  if (text_is_set(route->ca_pem) || route->insecure) {
-    SET(CAINFO, NULL);
-    SET(CAPATH, NULL);
-  }
-  if (text_is_set(route->ca_pem))
-    SET(CAINFO_BLOB, PEM(route->ca_pem));
-  if (route->insecure) {
-    SET(SSL_VERIFYPEER, 0L);
-    SET(SSL_VERIFYHOST, 0L);
-  }
-  if (text_is_set(route->certificate_pem) && text_is_set(route->key_pem)) {
-    SET(SSLCERT_BLOB, PEM(route->certificate_pem));
-    SET(SSLKEY_BLOB, PEM(route->key_pem));
-    SET(KEYPASSWD, ""); /* or OpenSSL asks on the terminal */
-  }
-  return ok;
-}
-
-static bool set_message(transfer *t, const http_request *request) {
-  bool ok = append_line(&t->headers, "Expect:", "", 0);
-  for (const char *line = request->headers, *end; line && (end = strchr(line, '\n'));
-       line = end + 1)
-    ok &= append_line(&t->headers, "", line, (size_t)(end - line));
-  SET(HTTPHEADER, t->headers);
-  SET(URL, request->url);
-  SET(PATH_AS_IS, 1L);
-  SET(CUSTOMREQUEST, request->method);
-  SET(NOBODY, (long)(strcmp(request->method, "HEAD") == 0));
-  if (request->body) {
-    SET(POSTFIELDSIZE_LARGE, (curl_off_t)request->body_size);
-    SET(POSTFIELDS, request->body);
-  }
-  if (request->gzip)
-    SET(ACCEPT_ENCODING, "gzip");
-  return ok;
-}
-
-static bool set_handling(transfer *t) {
-  bool ok = true;
-  SET(PRIVATE, t);
-  SET(ERRORBUFFER, t->error);
-  SET(NOSIGNAL, 1L);
-  SET(PROTOCOLS_STR, "http,https");
-  SET(HEADERFUNCTION, on_header);
-  SET(HEADERDATA, t);
-  SET(WRITEFUNCTION, on_body);
-  SET(WRITEDATA, t);
-  SET(PREREQFUNCTION, before_sending);
-  SET(PREREQDATA, t);
-  SET(CONNECTTIMEOUT, (long)CONNECT_TIMEOUT_S);
-  SET(MAXAGE_CONN, (long)IDLE_CONNECTION_S);
-  SET(TCP_KEEPALIVE, 1L);
-  SET(TCP_KEEPIDLE, (long)KEEPALIVE_S);
-  SET(TCP_KEEPINTVL, (long)KEEPALIVE_S);
-  if (t->stream) {
-    SET(HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-  } else {
-    SET(HTTP_VERSION, (long)CURL_HTTP_VERSION_2TLS);
-    SET(BUFFERSIZE, (long)CALL_BUFFER_SIZE);
-  }
-  return ok;
+static void set_callbacks(transfer *t) {
+  easy *e = &t->easy;
+  EASY_SET(e, PRIVATE, t);
+  EASY_SET(e, HEADERFUNCTION, on_header);
+  EASY_SET(e, HEADERDATA, t);
+  EASY_SET(e, WRITEFUNCTION, on_body);
+  EASY_SET(e, WRITEDATA, t);
+  EASY_SET(e, PREREQFUNCTION, before_sending);
+  EASY_SET(e, PREREQDATA, t);
+  EASY_SET(e, DEBUGFUNCTION, on_log);
+  EASY_SET(e, DEBUGDATA, t);
+  EASY_SET(e, VERBOSE, (long)!t->stream); /* for goaway.h; a stream is not HTTP/2 */
 }
 
 transfer *transfer_start(http *h, const http_request *request) {
@@ -341,7 +288,6 @@ transfer *transfer_start(http *h, const http_request *request) {
     return NULL;
   *t = (transfer){
       .pool = *current,
-      .easy = curl_easy_init(),
       .sink = request->sink,
       .user = request->user,
       .waker = request->waker,
@@ -350,24 +296,29 @@ transfer *transfer_start(http *h, const http_request *request) {
   };
   t->pool->transfers++;
   h->transfers++;
-  bool ok = t->easy && set_handling(t) && set_route(t, &request->route) && set_message(t, request);
-  /* Only TLS can turn out to be HTTP/2, which is worth waiting for. */
-  if (ok && !t->stream && strncmp(request->url, "https:", 6) == 0)
-    SET(PIPEWAIT, 1L);
-  if (ok && curl_multi_add_handle(t->pool->multi, t->easy) == CURLM_OK)
+  easy *e = &t->easy;
+  easy_prepare(e, request, &t->pool->roots);
+  if (e->setup == CURLE_OK)
+    set_callbacks(t);
+  if (e->setup == CURLE_OK && curl_multi_add_handle(t->pool->multi, e->handle) == CURLM_OK)
     return t;
-  transfer_free(t);
-  return NULL;
+  if (e->setup == CURLE_OK || e->setup == CURLE_OUT_OF_MEMORY) {
+    transfer_free(t);
+    return NULL;
+  }
+  t->outcome = HTTP_REFUSED;
+  wake(t->waker);
+  return t;
 }
 
 void transfer_free(transfer *t) {
   if (!t)
     return;
-  if (t->easy)
-    curl_multi_remove_handle(t->pool->multi, t->easy);
-  curl_easy_cleanup(t->easy);
-  curl_slist_free_all(t->headers);
-  curl_slist_free_all(t->connect_to);
+  if (t->easy.handle)
+    curl_multi_remove_handle(t->pool->multi, t->easy.handle);
+  easy_free(&t->easy);
+  sending_end(&t->last_sending);
+  buffer_free(&t->reply_headers);
   t->pool->transfers--;
   t->pool->owner->transfers--;
   pool_free_if_unused(t->pool);
@@ -376,14 +327,14 @@ void transfer_free(transfer *t) {
 
 void transfer_pause(transfer *t) {
   if (!t->paused && t->outcome == HTTP_RUNNING)
-    t->paused = curl_easy_pause(t->easy, CURLPAUSE_RECV) == CURLE_OK;
+    t->paused = curl_easy_pause(t->easy.handle, CURLPAUSE_RECV) == CURLE_OK;
 }
 
 void transfer_resume(transfer *t) {
   if (!t->paused || t->outcome != HTTP_RUNNING)
     return;
   t->paused = false;
-  CURLcode result = curl_easy_pause(t->easy, CURLPAUSE_CONT);
+  CURLcode result = curl_easy_pause(t->easy.handle, CURLPAUSE_CONT);
   if (result != CURLE_OK)
     finish(t, result);
 }
@@ -393,11 +344,15 @@ http_outcome transfer_outcome(const transfer *t) {
 }
 
 const char *transfer_error(const transfer *t) {
-  return t->error;
+  return t->easy.error;
 }
 
 bool transfer_was_sent(const transfer *t) {
-  return t->sent;
+  return t->times_sent > (transfer_was_declined(t) ? 1 : 0);
+}
+
+bool transfer_was_declined(const transfer *t) {
+  return t->last_sending.unprocessed && !t->reply_headers.size;
 }
 
 int transfer_status(const transfer *t) {
@@ -405,7 +360,12 @@ int transfer_status(const transfer *t) {
 }
 
 const char *transfer_header(const transfer *t, const char *name, size_t nth) {
-  struct curl_header *header;
-  bool found = curl_easy_header(t->easy, name, nth, CURLH_HEADER, -1, &header) == CURLHE_OK;
-  return found ? header->value : NULL;
+  const buffer *lines = &t->reply_headers;
+  size_t size = strlen(name);
+  for (size_t at = 0; at < lines->size; at += strlen(lines->data + at) + 1) {
+    const char *line = lines->data + at;
+    if (strncasecmp(line, name, size) == 0 && line[size] == ':' && nth-- == 0)
+      return line + size + 1 + strspn(line + size + 1, " \t");
+  }
+  return NULL;
 }

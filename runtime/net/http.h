@@ -1,47 +1,18 @@
 /* HTTP transfers on libcurl's multi interface. Redirects are never followed. */
 #pragma once
 
+#include "net/http_request.h"
 #include "net/loop.h"
 
 typedef struct http http;
 typedef struct transfer transfer;
 
-/* How to reach a server. NULL and "" mean "not set". */
-typedef struct http_route {
-  const char *proxy;      /* the environment's proxy settings are never read here */
-  const char *connect_to; /* "host:port" to dial in place of the URL's */
-  const char *ca_pem;     /* replaces the system's roots */
-  const char *certificate_pem, *key_pem;
-  bool insecure;
-} http_route;
-
-/* What a sink answers. */
-typedef enum http_flow {
-  HTTP_TAKEN,
-  HTTP_PAUSE, /* not taken: offered again after transfer_resume. For streams only. */
-  HTTP_ABORT,
-} http_flow;
-
-typedef struct http_request {
-  const char *method, *url;
-  http_route route;
-  const char *headers; /* each line ends in "\n" */
-  const char *body;    /* borrowed until the transfer is freed; all else is copied */
-  size_t body_size;
-  bool gzip;
-  bool stream;     /* long-lived: gets an HTTP/1.1 connection to itself */
-  bool repeatable; /* libcurl may send it again when a reused connection turns out dead */
-  /* Runs inside libcurl. The waker fires after each call for a stream, and when a transfer ends. */
-  http_flow (*sink)(void *user, const char *bytes, size_t size);
-  void *user;
-  waker *waker;
-} http_request;
-
 typedef enum http_outcome {
   HTTP_RUNNING,
   HTTP_COMPLETE,
-  HTTP_BROKEN,  /* the network failed; another try may work */
-  HTTP_REFUSED, /* TLS, a bad setting or the sink; another try will not */
+  HTTP_BROKEN,    /* the network failed; another try may work */
+  HTTP_UNTRUSTED, /* the certificate did not verify; another try needs another CA */
+  HTTP_REFUSED,   /* a bad setting or the sink; another try will not work */
 } http_outcome;
 
 /* Costs nothing until the first transfer. Free every transfer before it. */
@@ -63,7 +34,9 @@ http_outcome transfer_outcome(const transfer *t);
 const char *transfer_error(const transfer *t);
 /* Whether the server may have seen the request. */
 bool transfer_was_sent(const transfer *t);
+/* Whether it went out, but the server declared that it would not process it. */
+bool transfer_was_declined(const transfer *t);
 /* 0 until all the headers are in. */
 int transfer_status(const transfer *t);
-/* The nth header of this name, or NULL. Valid until the next call. */
+/* The nth header of this name, or NULL. Valid until the transfer is freed. */
 const char *transfer_header(const transfer *t, const char *name, size_t nth);

@@ -230,6 +230,41 @@ describe("an exec plugin", function()
     end)
   end
 
+  it("runs on past one call's deadline, and serves a later call", function()
+    local gate = helpers.temp_dir() .. "/gate"
+    local user, runs =
+      plugin(([[until [ -e %s ]; do sleep 0.02; done; STATUS='{"token":"t'$RUN'"}']]):format(gate))
+    local kube = connect(echo_server(), user)
+    helpers.eventually(function()
+      raises("Timeout", function()
+        whoami(kube, { timeout = 0.05 })
+      end)
+      return #runs() > 0
+    end)
+    helpers.write_file(gate, "")
+    assert.equal("t1", whoami(kube).token)
+    assert.equal(1, #runs())
+  end)
+
+  it("is an outage to a watch while it fails", function()
+    -- Discovery and the list take two runs. The next four outlast the 3 s that a refusal may last.
+    local user = plugin [[
+      case $RUN in 3 | 6) exit 1 ;; 4 | 5) sleep 1.6; exit 1 ;; esac
+      STATUS='{"token":"t'$RUN'","expirationTimestamp":"2001-01-01T00:00:00Z"}']]
+    local server = helpers.server(function(request)
+      if request.path == "/api/v1" then
+        return 200, { resources = { { name = "pods", kind = "Pod", namespaced = true } } }
+      elseif not request.query.watch then
+        return 200, '{"items":[],"metadata":{"resourceVersion":"1"}}'
+      end
+      local metadata = { name = request.headers.authorization, resourceVersion = "2" }
+      return 200, { type = "ADDED", object = { metadata = metadata } }
+    end, { tls = true })
+    local watch <close> = connect(server, user):resource("v1/Pod"):watch()
+    local _, pod = watch:next()
+    assert.equal("Bearer t7", pod.metadata.name)
+  end)
+
   it("is bound by the call's deadline", function()
     local kube = connect(echo_server(), (plugin "exec sleep 600"))
     raises("Timeout", function()

@@ -175,6 +175,16 @@ describe("replies", function()
     end, "no\\x1b[2J\\x9b")
   end)
 
+  it("have each of several warnings shown that a proxy has joined", function()
+    local server = helpers.server(function()
+      local joined =
+        '299 - "a, \\"b\\"" "Sat, 25 Aug 2012 23:34:45 GMT", 110 - "stale",299 p:80 "c"'
+      return 200, { a = 1 }, { Warning = joined }
+    end)
+    local result = helpers.klua { "--kubeconfig", server:kubeconfig(), "-e", "kube:version()" }
+    assert.equal('klua: warning: a, "b"\nklua: warning: c\n', result.stderr)
+  end)
+
   it("have each warning shown once, on stderr", function()
     local server = helpers.server(function()
       return 200, { a = 1 }, { Warning = { '299 - "old \\"field\\""', '299 - "another"' } }

@@ -44,6 +44,64 @@ describe("TLS", function()
   end)
 end)
 
+describe("a CA file", function()
+  it("is read again after a rotation, and is kept while it is empty", function()
+    local server, ca_file = api_server(), helpers.temp_file(helpers.ca("other").cert)
+    local clients = {
+      klua.connect {
+        kubeconfig = server:kubeconfig { cluster = { ["certificate-authority"] = ca_file } },
+      },
+      klua.connect { server = server.url, ca_file = ca_file },
+    }
+    helpers.write_file(ca_file, "")
+    for _, kube in ipairs(clients) do
+      raises("Unreachable", function()
+        kube:version()
+      end, "certificate")
+    end
+    helpers.write_file(ca_file, helpers.ca().cert)
+    for _, kube in ipairs(clients) do
+      assert.equal("v9", kube:request("POST", "/a").gitVersion)
+    end
+    assert.equal(2, #server:requests())
+  end)
+end)
+
+describe("SSL_CERT_FILE and SSL_CERT_DIR", function()
+  local function succeeds(script, env)
+    local result = helpers.klua({ "-e", script }, { env = env })
+    assert(result.status == 0 or result.stderr:find "certificate", result.stderr)
+    return result.status == 0
+  end
+
+  it("choose the roots for a cluster with no CA, and for a manifest's URL", function()
+    local server = helpers.server(function()
+      return 200, { apiVersion = "v1", kind = "ConfigMap", metadata = { name = "a" } }
+    end, { tls = true })
+    local right, wrong = helpers.ca(), helpers.ca "other"
+    local folder = helpers.temp_dir { ["any name"] = right.cert, key = right.key, ["sub/a"] = "" }
+    local empty = helpers.temp_dir()
+    for _, form in ipairs {
+      "klua.connect({ server = %q }):version()",
+      "klua.bundle(%q .. '/a.json')",
+    } do
+      local script = form:format(server.url)
+      assert.is_true(succeeds(script, { SSL_CERT_FILE = right.cert_file }))
+      assert.is_true(
+        succeeds(script, { SSL_CERT_FILE = "/absent", SSL_CERT_DIR = empty .. ":" .. folder })
+      )
+      assert.is_false(succeeds(script, { SSL_CERT_FILE = wrong.cert_file, SSL_CERT_DIR = empty }))
+      assert.is_false(succeeds(script, { SSL_CERT_FILE = "/absent", SSL_CERT_DIR = empty }))
+    end
+  end)
+
+  it("add nothing to a cluster's own CA", function()
+    local script = "klua.connect({ server = %q, ca_file = %q }):version()"
+    script = script:format(api_server().url, helpers.ca("other").cert_file)
+    assert.is_false(succeeds(script, { SSL_CERT_FILE = helpers.ca().cert_file }))
+  end)
+end)
+
 describe("the server's URL", function()
   it("keeps its path", function()
     local server = api_server()
@@ -88,11 +146,39 @@ describe("the server's URL", function()
 end)
 
 describe("proxies", function()
-  local function proxy_server()
+  local function proxy_server(opts)
     return helpers.server(function(_, reply)
       reply:tunnel()
-    end)
+    end, opts)
   end
+
+  it("checks an https proxy against the cluster's CA, unless told not to check", function()
+    local server, proxy = api_server(), proxy_server { tls = true }
+    raises("Unreachable", function()
+      version(
+        server,
+        { ["proxy-url"] = proxy.url, ["certificate-authority"] = helpers.ca("other").cert_file }
+      )
+    end, "certificate")
+    assert.same({}, proxy:requests())
+    assert.equal("v9", version(server, { ["proxy-url"] = proxy.url }))
+    local unchecked = {
+      ["proxy-url"] = proxy.url,
+      ["certificate-authority"] = false,
+      ["insecure-skip-tls-verify"] = true,
+    }
+    assert.equal("v9", version(server, unchecked))
+  end)
+
+  it("also trusts an https proxy that the roots vouch for", function()
+    local cluster, proxy = helpers.cluster(), proxy_server { tls = true }
+    local config = klua.json.decode(helpers.read_file(cluster.kubeconfig))
+    config.clusters[1].cluster["proxy-url"] = proxy.url
+    local args =
+      { "--kubeconfig", helpers.temp_file(klua.json.encode(config)), "-e", "kube:version()" }
+    assert.matches("certificate", helpers.klua(args).stderr)
+    assert.equal("", helpers.klua(args, { env = { SSL_CERT_FILE = proxy.ca_file } }).stderr)
+  end)
 
   it("takes proxy-url over the environment", function()
     local server, proxy = api_server(), proxy_server()

@@ -5,7 +5,7 @@
 
 #include <time.h>
 
-enum { FILE_CACHE_S = 50, EXPIRY_MARGIN_S = 10 };
+enum { EXPIRY_MARGIN_S = 10, STUCK_PLUGIN_S = 300 };
 
 /* Expiry goes by the wall clock, which keeps running while a laptop sleeps. */
 static double wall_clock(void) {
@@ -55,7 +55,7 @@ static bool read_value(buffer *out, const char *what, const buffer *path, const 
 static bool read_files(const credentials *c, credential *fresh, fault *f) {
   const kube_user *user = &c->settings->user;
   const credential *old = &c->current;
-  fresh->expires = has_files(user) ? wall_clock() + FILE_CACHE_S : NEVER;
+  fresh->expires = has_files(user) ? wall_clock() + CONFIG_FILE_CACHE_S : NEVER;
   return read_value(&fresh->token, "the token", &user->token_file, &old->token, &user->token, f) &&
          read_value(&fresh->certificate, "the client certificate", &user->certificate_file,
                     &old->certificate, &user->certificate, f) &&
@@ -127,6 +127,9 @@ static void renew(credentials *c) {
 kube_progress credentials_poll(credentials *c, credentials_ticket *ticket, waker *w, fault *f) {
   bool waiting = !chain_is_alone(&ticket->entry.link);
   if (!waiting) {
+    /* A run may have ended with nobody waiting. Its failure, or its expired token, is old news. */
+    if (c->plugin.process && chain_is_alone(&c->waiters.entries))
+      renew(c);
     bool usable = c->valid && !c->plugin.process && wall_clock() < c->current.expires;
     ticket->generation = c->generation + !usable;
   }
@@ -145,9 +148,20 @@ kube_progress credentials_poll(credentials *c, credentials_ticket *ticket, waker
   return KUBE_FAILED;
 }
 
-void credentials_leave(credentials *c, credentials_ticket *ticket) {
+void credentials_time_out(credentials *c, credentials_ticket *ticket) {
+  if (chain_is_alone(&ticket->entry.link))
+    return;
   wait_list_leave(&ticket->entry);
-  if (chain_is_alone(&c->waiters.entries))
+  if (loop_now() > c->plugin.started + STUCK_PLUGIN_S) {
+    exec_plugin_stop(&c->plugin);
+    wake(&c->waiters.waker);
+  }
+}
+
+void credentials_cancel(credentials *c, credentials_ticket *ticket) {
+  bool was_waiting = !chain_is_alone(&ticket->entry.link);
+  credentials_time_out(c, ticket);
+  if (was_waiting && c->plugin.interactive && chain_is_alone(&c->waiters.entries))
     exec_plugin_stop(&c->plugin);
 }
 

@@ -26,7 +26,9 @@ void credentials_free(credentials *c);
 
 /* When done, `current` and `authorization` can be used. Callers share one run of a plugin. */
 kube_progress credentials_poll(credentials *c, credentials_ticket *ticket, waker *w, fault *f);
-/* Gives up a wait. The last to leave kills the plugin. */
-void credentials_leave(credentials *c, credentials_ticket *ticket);
+/* Both give up a wait. A plugin runs on for the next caller, unless it seems stuck, or the last to
+ * wait is cancelled and the plugin has the terminal. */
+void credentials_time_out(credentials *c, credentials_ticket *ticket);
+void credentials_cancel(credentials *c, credentials_ticket *ticket);
 /* Reports a 401. Returns whether newer credentials may be had. */
 bool credentials_reject(credentials *c, const credentials_ticket *ticket);

@@ -98,6 +98,8 @@ bool exec_plugin_start(exec_plugin *plugin, const kube_settings *settings, loop 
   if (text_is(mode, "Always") && !interactive)
     return fault_set(f, "Config", "the credential plugin %s needs a terminal on standard input",
                      command);
+  plugin->started = loop_now();
+  plugin->interactive = interactive;
   if ((plugin->process = launch(plugin, settings, interactive, l, w)))
     return true;
   bool hinted = errno == ENOENT && text_is_set(hint);

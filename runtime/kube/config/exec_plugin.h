@@ -7,6 +7,8 @@
 typedef struct exec_plugin {
   process *process; /* NULL unless it runs */
   buffer output;
+  double started;
+  bool interactive;
 } exec_plugin;
 
 /* What a source of credentials gave. */

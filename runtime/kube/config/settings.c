@@ -1,9 +1,11 @@
 #include "kube/config/settings.h"
 
 #include "data/text.h"
+#include "net/loop.h"
 #include "net/url.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define SERVICE_ACCOUNT "/var/run/secrets/kubernetes.io/serviceaccount/"
@@ -20,6 +22,7 @@ static bool use_service_account(kube_settings *settings, const kube_options *opt
                 host, getenv("KUBERNETES_SERVICE_PORT"));
   buffer_add_text(&settings->context, "in-cluster");
   buffer_add_text(&settings->user.token_file, SERVICE_ACCOUNT "token");
+  buffer_add_text(&settings->ca_file, SERVICE_ACCOUNT "ca.crt");
   return options->ca_file ||
          kube_read_setting_file(&settings->ca, "the CA", SERVICE_ACCOUNT "ca.crt", f);
 }
@@ -123,7 +126,7 @@ static bool normalize_server(buffer *server, fault *f) {
 
 #define BUFFERS_OF(s)                                                                              \
   {                                                                                                \
-    &(s)->context, &(s)->namespace, &(s)->server, &(s)->ca, &(s)->tls_server_name,                 \
+    &(s)->context, &(s)->namespace, &(s)->server, &(s)->ca, &(s)->ca_file, &(s)->tls_server_name,  \
         &(s)->proxy_url, &(s)->user.token, &(s)->user.token_file, &(s)->user.basic,                \
         &(s)->user.certificate, &(s)->user.certificate_file, &(s)->user.key, &(s)->user.key_file,  \
         &(s)->user.impersonation, &(s)->user.exec_command, NULL                                    \
@@ -142,6 +145,8 @@ bool kube_settings_load(kube_settings *settings, const kube_options *options,
   }
   override(&settings->server, options->server);
   override(&settings->namespace, options->namespace);
+  override(&settings->ca_file, options->ca_file);
+  settings->ca_read_at = loop_now();
   override(&settings->user.token, options->token);
   if (options->token)
     buffer_truncate(&settings->user.token_file, 0);
@@ -165,4 +170,24 @@ void kube_settings_free(kube_settings *settings) {
   for (buffer **b = buffers; *b; b++)
     buffer_free(*b);
   *settings = (kube_settings){0};
+}
+
+unsigned kube_settings_renew_ca(kube_settings *settings, double max_age) {
+  if (!settings->ca_file.size || loop_now() < settings->ca_read_at + max_age)
+    return settings->ca_generation;
+  settings->ca_read_at = loop_now();
+  const char *path = settings->ca_file.data;
+  struct stat info;
+  buffer fresh = {0};
+  fault ignored;
+  /* A pipe can be read only once. */
+  if (stat(path, &info) == 0 && S_ISREG(info.st_mode) &&
+      kube_read_setting_file(&fresh, "the CA", path, &ignored) &&
+      !text_is(fresh.data, settings->ca.data)) {
+    buffer_free(&settings->ca);
+    settings->ca = fresh;
+    return ++settings->ca_generation;
+  }
+  buffer_free(&fresh);
+  return settings->ca_generation;
 }

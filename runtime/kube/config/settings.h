@@ -4,6 +4,9 @@
 
 #include "kube/config/kubeconfig.h"
 
+/* How long the content of a token, certificate or CA file is used before it is read again. */
+enum { CONFIG_FILE_CACHE_S = 50 };
+
 /* Where credentials come from. credentials.h reads them. */
 typedef struct kube_user {
   buffer token, token_file, basic; /* `basic` is "user:password" */
@@ -16,7 +19,10 @@ typedef struct kube_user {
 typedef struct kube_settings {
   buffer context, namespace;
   buffer server; /* scheme, host and path prefix, with no trailing slash */
-  buffer ca, tls_server_name, proxy_url;
+  buffer ca, ca_file;
+  double ca_read_at;
+  unsigned ca_generation; /* counts the changes of the file */
+  buffer tls_server_name, proxy_url;
   bool insecure, disable_compression;
   json *exec_extension; /* the cluster's configuration for exec plugins */
   kube_user user;
@@ -26,6 +32,9 @@ typedef struct kube_settings {
 bool kube_settings_load(kube_settings *settings, const kube_options *options,
                         const kube_environment *env, fault *f);
 void kube_settings_free(kube_settings *settings);
+/* Reads the CA's file again, if that was last done `max_age` seconds ago. A file that cannot be
+ * read now leaves the CA as it was. Returns `ca_generation`. */
+unsigned kube_settings_renew_ca(kube_settings *settings, double max_age);
 
 /* settings_entry.c: reading a kubeconfig's cluster and user entries. */
 bool settings_read_cluster(kube_settings *settings, const kubeconfig_entry *cluster,

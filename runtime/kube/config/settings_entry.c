@@ -65,11 +65,10 @@ static bool read_pem(buffer *data, buffer *path, const kubeconfig_entry *entry, 
 }
 
 static bool read_ca(kube_settings *settings, const kubeconfig_entry *cluster, fault *f) {
-  buffer path = {0};
-  bool ok = read_pem(&settings->ca, &path, cluster, "certificate-authority", f) &&
-            (!path.failed || fault_no_memory(f)) &&
-            (!path.size || kube_read_setting_file(&settings->ca, "the CA", path.data, f));
-  buffer_free(&path);
+  buffer *path = &settings->ca_file;
+  bool ok = read_pem(&settings->ca, path, cluster, "certificate-authority", f) &&
+            (!path->failed || fault_no_memory(f)) &&
+            (!path->size || kube_read_setting_file(&settings->ca, "the CA", path->data, f));
   ok = ok && read_flag(&settings->insecure, cluster->fields, "insecure-skip-tls-verify", f);
   if (ok && settings->insecure && settings->ca.size)
     return fault_set(f, "Config", "a CA and insecure-skip-tls-verify are both set; keep one");

@@ -24,6 +24,7 @@ static bool prepare(kube_call *call, const kube_request *request) {
   call->has_body = request->body || text_has_word("POST PUT PATCH", request->method);
   call->writes = action_is_write(&call->target.action) && !call->target.action.dry_run;
   call->repeatable = !call->writes || request->repeatable;
+  call->needs_version = version_matters_to(&call->target);
   const char *type = request->content_type ? request->content_type : "application/json";
   if (request->body && text_starts_with(call->target.action.verb, "delete"))
     type = "application/json"; /* the guard has read it as that */
@@ -45,11 +46,25 @@ void kube_call_start(kube_call *call, kube_client *client, const kube_request *r
   call->progress = prepare(call, request) ? KUBE_PENDING : KUBE_FAILED;
 }
 
+/* If this call was asking and has no answer, another takes over. */
+static void stop_awaiting_version(kube_call *call) {
+  wait_list_leave(&call->version_entry);
+  if (!call->version_call)
+    return;
+  kube_call_free(call->version_call);
+  free(call->version_call);
+  call->version_call = NULL;
+  server_version *version = &call->client->connection->version;
+  version->being_asked = false;
+  wake(&version->waiters.waker);
+}
+
 void kube_call_free(kube_call *call) {
+  stop_awaiting_version(call);
   transfer_free(call->transfer);
   timer_stop(&call->timer);
   if (call->client)
-    credentials_leave(&call->client->connection->credentials, &call->ticket);
+    credentials_cancel(&call->client->connection->credentials, &call->ticket);
   kube_client_release(call->client);
   json_free(call->status);
   kube_target_free(&call->target);
@@ -77,7 +92,8 @@ static http_flow receive(void *user, const char *bytes, size_t size) {
 }
 
 static bool send_request(kube_call *call) {
-  const kube_connection *c = call->client->connection;
+  kube_connection *c = call->client->connection;
+  call->ca_generation = kube_settings_renew_ca(&c->settings, CONFIG_FILE_CACHE_S);
   const credential *identity = &c->credentials.current;
   const kube_target *target = &call->target;
   buffer url = {0}, headers = {0};
@@ -124,11 +140,13 @@ static void log_reply(const kube_call *call) {
   log_try(call, code);
   const char *header;
   for (size_t nth = 0; (header = transfer_header(call->transfer, "Warning", nth)); nth++) {
-    buffer text = {0};
-    status_read_warning(&text, header);
-    if (text.size)
-      kube_warn_once(call->client->connection, text.data);
-    buffer_free(&text);
+    while (*header) {
+      buffer text = {0};
+      header = status_read_warning(&text, header);
+      if (text.size)
+        kube_warn_once(call->client->connection, text.data);
+      buffer_free(&text);
+    }
   }
 }
 
@@ -164,15 +182,19 @@ static double retry_after(const kube_call *call) {
 /* Sets the fault of a try that has ended. Returns the pause before the next, or -1. */
 static double judge_failure(kube_call *call) {
   kube_connection *c = call->client->connection;
-  failed_try attempt = {call->tries, call->code, retry_after(call),
-                        transfer_was_sent(call->transfer), call->repeatable};
+  failed_try attempt = {call->tries,       call->code,
+                        retry_after(call), transfer_was_sent(call->transfer),
+                        call->repeatable,  transfer_was_declined(call->transfer)};
   call->may_be_done |= call->writes && retry_outcome_is_unknown(&attempt);
   json_free(call->status);
   call->status = NULL;
   if (!call->code) {
     log_try(call, "failed");
     read_transport_failure(call);
-    return transfer_outcome(call->transfer) == HTTP_BROKEN ? retry_delay(&attempt) : -1;
+    http_outcome outcome = transfer_outcome(call->transfer);
+    if (outcome == HTTP_UNTRUSTED && !attempt.sent)
+      return kube_settings_renew_ca(&c->settings, 0) != call->ca_generation ? 0 : -1;
+    return outcome == HTTP_BROKEN ? retry_delay(&attempt) : -1;
   }
   hide_token(&call->reply, &c->credentials.current.token);
   call->status = status_read_reply(call->code, &call->reply, &call->fault);
@@ -207,7 +229,7 @@ static kube_progress time_out(kube_call *call) {
     http_drop_connections(c->env.http);
   }
   bool on_plugin = !chain_is_alone(&call->ticket.entry.link);
-  credentials_leave(&c->credentials, &call->ticket);
+  credentials_time_out(&c->credentials, &call->ticket);
   json_free(call->status);
   call->status = NULL;
   call->code = 0;
@@ -244,9 +266,58 @@ static kube_progress poll_transfer(kube_call *call) {
   return KUBE_PENDING;
 }
 
+/* A refusal to tell settles it too. It fails only for what would also stop the call itself. */
+static kube_progress ask_for_version(kube_call *call, server_version *version) {
+  if (!call->version_call) {
+    if (!(call->version_call = calloc(1, sizeof *call->version_call))) {
+      fault_no_memory(&call->fault);
+      return KUBE_FAILED;
+    }
+    version->being_asked = true;
+    kube_request request = {.method = "GET", .path = VERSION_PATH, .deadline = call->deadline};
+    kube_call_start(call->version_call, call->client, &request, call->waker);
+  }
+  kube_call *asking = call->version_call;
+  kube_progress progress = kube_call_poll(asking);
+  if (progress == KUBE_PENDING)
+    return progress;
+  if (progress == KUBE_DONE)
+    version_read(version, &asking->reply);
+  version->settled = asking->code && asking->code != 401;
+  if (!version->settled)
+    call->fault = asking->fault;
+  stop_awaiting_version(call);
+  return version->settled ? KUBE_DONE : KUBE_FAILED;
+}
+
+static kube_progress check_version(kube_call *call) {
+  kube_connection *c = call->client->connection;
+  if (c->version.being_asked && !call->version_call) {
+    if (loop_now() >= call->deadline)
+      return time_out(call);
+    wait_list_join(&c->version.waiters, &call->version_entry, call->waker);
+    timer_start(&call->timer, kube_client_loop(call->client), call->deadline, call->waker);
+    return KUBE_PENDING;
+  }
+  wait_list_leave(&call->version_entry);
+  kube_progress progress = c->version.settled ? KUBE_DONE : ask_for_version(call, &c->version);
+  if (progress != KUBE_DONE)
+    return progress;
+  call->needs_version = false;
+  buffer warning = {0};
+  bool ok = version_check(&c->version, &call->target, &warning, &call->fault);
+  if (warning.size)
+    kube_warn_once(c, warning.data);
+  buffer_free(&warning);
+  return ok ? KUBE_DONE : KUBE_FAILED;
+}
+
 static kube_progress advance(kube_call *call) {
   kube_connection *c = call->client->connection;
-  kube_progress progress = call->transfer ? poll_transfer(call) : KUBE_PENDING;
+  kube_progress progress = call->needs_version ? check_version(call) : KUBE_DONE;
+  if (progress != KUBE_DONE)
+    return progress;
+  progress = call->transfer ? poll_transfer(call) : KUBE_PENDING;
   if (progress != KUBE_PENDING)
     return progress;
   double now = loop_now(), next = call->deadline;

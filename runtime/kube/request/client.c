@@ -65,6 +65,7 @@ kube_client *kube_client_open(const kube_options *options, const kube_environmen
   c->references = 1;
   c->env = *env;
   wait_list_init(&c->document_waiters);
+  wait_list_init(&c->version.waiters);
   credentials_init(&c->credentials, &c->settings, http_loop(env->http));
 
   kube_client *client = NULL;

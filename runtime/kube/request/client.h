@@ -4,6 +4,7 @@
 
 #include "kube/config/credentials.h"
 #include "kube/request/settling.h"
+#include "kube/request/version.h"
 #include "net/http.h"
 
 typedef struct kube_connection {
@@ -16,11 +17,13 @@ typedef struct kube_connection {
   buffer base_url, connect_to, host_header, proxy;
   buffer warnings; /* those already logged, each between newlines */
   written_crds crds;
+  server_version version;
 
   /* These belong to kube/discovery, which also says how its documents are freed. */
   chain documents;
   void (*free_documents)(struct kube_connection *connection);
   wait_list document_waiters;
+  double custom_types_doubted_at; /* what was discovered of them before is fetched again */
   json *types_without_schema;
 } kube_connection;
 

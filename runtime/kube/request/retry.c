@@ -19,7 +19,8 @@ double backoff(int failures, double first, double longest) {
 
 /* The server turned the request away before acting on it. */
 static bool was_turned_away(const failed_try *attempt) {
-  return attempt->code == 429 || (attempt->code == 503 && attempt->retry_after >= 0);
+  return attempt->declined || attempt->code == 429 ||
+         (attempt->code == 503 && attempt->retry_after >= 0);
 }
 
 static bool is_transient(const failed_try *attempt) {
@@ -34,6 +35,8 @@ double retry_delay(const failed_try *attempt) {
                                                              : 1;
   if (attempt->number >= tries)
     return -1;
+  if (attempt->declined)
+    return backoff(attempt->number, 0.005, 5); /* a new connection is all that it takes */
   return fmax(attempt->retry_after, 0) +
          backoff(attempt->retry_after > 0 ? 1 : attempt->number, 0.1, 5);
 }

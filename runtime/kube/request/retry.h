@@ -9,6 +9,7 @@ typedef struct failed_try {
   double retry_after; /* the header's seconds, or -1 */
   bool sent;          /* the server may have seen the request */
   bool repeatable;    /* a read, a dry run, or a write that does no harm twice */
+  bool declined;      /* the server was closing the connection, and left the request alone */
 } failed_try;
 
 /* Seconds to wait before the next try, or -1 for none. */

@@ -105,8 +105,13 @@ json *status_read_reply(int code, const buffer *body, fault *f) {
   return NULL;
 }
 
-void status_read_warning(buffer *out, const char *header) {
-  const char *quote = strchr(header, '"');
-  if (text_starts_with(header, "299 ") && quote)
-    skip_quoted(quote, out);
+/* Each is CODE AGENT "TEXT", perhaps with a quoted date. */
+const char *status_read_warning(buffer *out, const char *header) {
+  const char *at = header + strspn(header, ", \t");
+  buffer *text = text_starts_with(at, "299 ") ? out : NULL;
+  while (*(at += strcspn(at, "\",")) == '"') {
+    at = skip_quoted(at, text);
+    text = NULL;
+  }
+  return at;
 }

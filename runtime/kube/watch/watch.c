@@ -126,15 +126,15 @@ static step ride_out_refusal(kube_watch *watch) {
  * outage, and is reported. */
 static step recover(kube_watch *watch) {
   const fault *f = &watch->fault;
-  bool lost = text_has_word("Unreachable Timeout", f->reason) && !f->code;
+  /* Config is a credential plugin that fails, as when its own server is away. */
+  bool lost = text_has_word("Unreachable Timeout Config", f->reason) && !f->code;
   if (f->code == 410 || strstr(f->message, "Too large resource version")) {
     buffer_truncate(&watch->version, 0);
     return rest(watch, true);
   }
   if (f->code == 429 || f->code >= 500 || (lost && watch->answered))
     return ride_out_outage(watch);
-  if (f->code == 403 ||
-      (watch->answered && (f->code == 401 || f->code == 404 || text_is(f->reason, "Config"))))
+  if (f->code == 403 || (watch->answered && (f->code == 401 || f->code == 404)))
     return ride_out_refusal(watch);
   return give_up(watch);
 }

@@ -70,6 +70,7 @@ function M.server(handler, opts)
   local tls = (opts.tls or opts.certificate or opts.client_certificate) and tls_settings(opts)
   local host = opts.ipv6 and "::1" or "127.0.0.1"
   local settings = { handler = handler, host = host, port = opts.port or 0, tls = tls }
+  settings.version = not opts.handles_version and "v1.34.0"
   local folder =
     files.temp_dir { requests = "", ["settings.lua"] = "return " .. serialize(settings, "server") }
   local job = process.start(

@@ -5,6 +5,8 @@ local serialize = require "spec.helpers.server.serialize"
 local socket = require "socket"
 local unescape = require("socket.url").unescape
 
+local OWN_VERSION_REQUEST = "/version?timeout=32s"
+
 local folder = arg[1]
 local settings = dofile(folder .. "/settings.lua")
 local log = assert(io.open(folder .. "/requests", "ab"))
@@ -49,22 +51,30 @@ local function client_name(tls)
   end
 end
 
+local function handle(request, reply, connection)
+  request_count = request_count + 1
+  request.number, request.connection = request_count, connection
+  if settings.tls then
+    request.client, request.server_name = client_name(reply.socket), reply.socket:getsniname()
+  end
+  log:write(string.pack("s4", serialize(request, "request"))):flush()
+  local status, body, headers = settings.handler(request, reply, state)
+  if status or not reply.answered then
+    reply:send(status or 404, body, headers)
+  end
+end
+
 local function converse(reply, connection)
   if settings.tls then
     reply:handshake(settings.tls)
   end
   while true do
     local request = read_request(reply)
-    request_count = request_count + 1
-    request.number, request.connection = request_count, connection
-    if settings.tls then
-      request.client, request.server_name = client_name(reply.socket), reply.socket:getsniname()
-    end
-    log:write(string.pack("s4", serialize(request, "request"))):flush()
     reply.request, reply.answered = request, false
-    local status, body, headers = settings.handler(request, reply, state)
-    if status or not reply.answered then
-      reply:send(status or 404, body, headers)
+    if settings.version and request.target == OWN_VERSION_REQUEST then
+      reply:send(200, { gitVersion = settings.version })
+    else
+      handle(request, reply, connection)
     end
     reply:finish()
   end
