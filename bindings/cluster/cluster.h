@@ -12,13 +12,15 @@ kube_client *client_check(lua_State *L, int index);
 /* resource.c */
 
 typedef struct resource {
-  kube_type type;
+  kube_type type;      /* its texts last as long as the Resource, also when it is set again */
   kube_client *client; /* borrowed from the Client, which is user value 1 */
 } resource;
 
 resource *resource_check(lua_State *L, int index);
-/* Pushes a Resource of the Client at `client_index`, with an empty type to fill in. */
+/* Pushes a Resource of the Client at `client_index`, whose type is yet to be set. */
 resource *resource_push(lua_State *L, int client_index);
+/* Copies the type. A text that is NULL becomes empty. */
+void resource_set_type(lua_State *L, int index, kube_type type);
 void resource_push_api_version(lua_State *L, const kube_type *type);
 
 /* request.c: a request is made of two tables of the library's Lua code, which it never changes: a
@@ -50,8 +52,8 @@ typedef struct feed {
   wait_list waiters;
   request_text text;
   kube_client *client; /* borrowed until the work has started */
-  kube_type type;
-  value_box *box; /* a user value; one box serves every object */
+  kube_type type;      /* borrows from the Resource of the address */
+  value_box *box;      /* a user value; one box serves every object */
 } feed;
 
 enum { FEED_ADDRESS_VALUE = 1, FEED_SETTINGS_VALUE, FEED_BOX_VALUE };
@@ -70,6 +72,7 @@ typedef struct lookup_work {
   wait_list waiters;
   kube_lookup lookup;
   discovery found;
+  buffer type_texts;
   kube_schema schema;
 } lookup_work;
 

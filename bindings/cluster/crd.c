@@ -3,8 +3,6 @@
 
 #include "data/text.h"
 
-#include <stdio.h>
-
 static const binding_type crd_type;
 
 static int crd_state(lua_State *L) {
@@ -49,18 +47,16 @@ static int crd_is(lua_State *L) {
   return 1;
 }
 
-static void take_field(lua_State *L, const char *key, char *out, size_t capacity) {
-  const char *text = binding_text_field(L, 2, key);
-  snprintf(out, capacity, "%s", text ? text : "");
-}
-
 static int crd_unserved_resource(lua_State *L) {
-  kube_type *type = &resource_push(L, 1)->type;
-  take_field(L, "group", type->group, sizeof type->group);
-  take_field(L, "version", type->version, sizeof type->version);
-  take_field(L, "kind", type->kind, sizeof type->kind);
-  take_field(L, "plural", type->plural, sizeof type->plural);
-  type->namespaced = binding_flag_field(L, 2, "namespaced");
+  kube_type type = {
+      .group = binding_text_field(L, 2, "group"),
+      .version = binding_text_field(L, 2, "version"),
+      .kind = binding_text_field(L, 2, "kind"),
+      .plural = binding_text_field(L, 2, "plural"),
+      .namespaced = binding_flag_field(L, 2, "namespaced"),
+  };
+  resource_push(L, 1);
+  resource_set_type(L, -1, type);
   return 1;
 }
 

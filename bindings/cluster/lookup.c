@@ -8,6 +8,7 @@ static int lookup_release(lua_State *L) {
   lookup_work *work = lua_touserdata(L, 1);
   kube_schema_free(&work->schema);
   discovery_free(&work->found);
+  buffer_free(&work->type_texts);
   kube_lookup_end(&work->lookup);
   wait_list_close(&work->waiters);
   return 0;
@@ -43,9 +44,11 @@ static int resolve_finish(lua_State *L) {
   };
   luaL_argcheck(L, name.text || (name.group && name.name), 2, "no name");
   kube_type type;
-  while (!lookup_is_done(L, work, kube_resolve(&work->lookup, &name, &type), resolve_finish)) {
-  }
-  ((resource *)lua_touserdata(L, 3))->type = type;
+  kube_progress progress;
+  do
+    progress = kube_resolve(&work->lookup, &name, &type, &work->type_texts);
+  while (!lookup_is_done(L, work, progress, resolve_finish));
+  resource_set_type(L, 3, type);
   lua_pushvalue(L, 3);
   return 1;
 }
@@ -62,7 +65,7 @@ static int lookup_refresh(lua_State *L) {
   kube_lookup *lookup =
       &lookup_push(L, resource_check(L, 1)->client, binding_number_field(L, 2, "deadline", 0))
            ->lookup;
-  lookup->fresh_since = lookup->started;
+  kube_lookup_distrust_cache(lookup);
   return resolve_finish(L);
 }
 
@@ -76,7 +79,11 @@ static int discover_finish(lua_State *L) {
   lua_newtable(L);
   for (size_t i = 0, count = 0; i < discovery_count(&work->found); i++) {
     if (discovery_is_preferred(&work->found, i)) {
-      served_type_describe(discovery_at(&work->found, i), &resource_push(L, 1)->type);
+      kube_type type;
+      if (!served_type_describe(discovery_at(&work->found, i), &type, &work->type_texts))
+        binding_raise_no_memory(L);
+      resource_push(L, 1);
+      resource_set_type(L, -1, type);
       lua_rawseti(L, -2, (lua_Integer)++count);
     }
   }
@@ -89,7 +96,7 @@ static int lookup_discover(lua_State *L) {
   lua_settop(L, 1);
   lua_pushnil(L);
   kube_lookup *lookup = &lookup_push(L, client_check(L, 1), deadline)->lookup;
-  lookup->fresh_since = lookup->started;
+  kube_lookup_distrust_cache(lookup);
   return discover_finish(L);
 }
 

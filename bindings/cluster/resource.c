@@ -3,12 +3,14 @@
 
 #include "data/text.h"
 
+enum { CLIENT_VALUE = 1, TEXTS_VALUE };
+
 static const binding_type resource_type;
 
 resource *resource_check(lua_State *L, int index) {
   resource *self = binding_check(L, index, &resource_type);
   /* A finalizer can keep a Resource past its Client's. */
-  lua_getiuservalue(L, index, 1);
+  lua_getiuservalue(L, index, CLIENT_VALUE);
   self->client = client_check(L, -1);
   lua_pop(L, 1);
   return self;
@@ -16,11 +18,36 @@ resource *resource_check(lua_State *L, int index) {
 
 resource *resource_push(lua_State *L, int client_index) {
   client_index = lua_absindex(L, client_index);
-  resource *self = binding_new(L, &resource_type, sizeof *self, 1);
+  resource *self = binding_new(L, &resource_type, sizeof *self, TEXTS_VALUE);
   self->client = client_check(L, client_index);
   lua_pushvalue(L, client_index);
-  lua_setiuservalue(L, -2, 1);
+  lua_setiuservalue(L, -2, CLIENT_VALUE);
+  lua_newtable(L);
+  lua_setiuservalue(L, -2, TEXTS_VALUE);
   return self;
+}
+
+/* Returns a copy that the table on top holds. It holds each text once. */
+static const char *keep_text(lua_State *L, const char *text) {
+  if (lua_getfield(L, -1, text) == LUA_TNIL) {
+    lua_pop(L, 1);
+    lua_pushstring(L, text);
+    lua_pushvalue(L, -1);
+    lua_setfield(L, -3, text);
+  }
+  const char *kept = lua_tostring(L, -1);
+  lua_pop(L, 1);
+  return kept;
+}
+
+void resource_set_type(lua_State *L, int index, kube_type type) {
+  resource *self = lua_touserdata(L, index);
+  lua_getiuservalue(L, index, TEXTS_VALUE);
+  const char **texts[KUBE_TYPE_TEXT_COUNT] = KUBE_TYPE_TEXTS(&type);
+  for (size_t i = 0; i < KUBE_TYPE_TEXT_COUNT; i++)
+    *texts[i] = *texts[i] ? keep_text(L, *texts[i]) : "";
+  lua_pop(L, 1);
+  self->type = type;
 }
 
 void resource_push_api_version(lua_State *L, const kube_type *type) {
@@ -50,16 +77,16 @@ static bool push_resource_field(lua_State *L, const char *key) {
                       : text_is(key, "categories")   ? type->categories
                       : text_is(key, "subresources") ? type->subresources
                                                      : NULL;
-  if (text)
+  if (text_is(key, "api_version"))
+    resource_push_api_version(L, type);
+  else if (text)
     lua_pushstring(L, text);
   else if (words)
     push_words(L, words);
-  else if (text_is(key, "api_version"))
-    resource_push_api_version(L, type);
   else if (text_is(key, "namespaced"))
     lua_pushboolean(L, type->namespaced);
   else if (text_is(key, "client"))
-    lua_getiuservalue(L, 1, 1);
+    lua_getiuservalue(L, 1, CLIENT_VALUE);
   else
     return false;
   return true;

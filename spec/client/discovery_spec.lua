@@ -79,7 +79,7 @@ describe("kube:resource", function()
     ]]
     assert.not_matches("openapi", table.concat(requests_of(script:format '{ k = "v" }')))
     local paths = requests_of(script:format "{}")
-    assert.same({ "/openapi/v3", "/openapi/v3/api/v1" }, { table.unpack(paths, 4) })
+    assert.same({ "/openapi/v3", "/openapi/v3/api/v1", "/version" }, { table.unpack(paths, 4) })
   end)
 
   it("names the versions that are served, or the nearest type", function()
@@ -111,6 +111,10 @@ describe("kube:resource", function()
     local Definition = other:resource "crd"
     local _, crd = widgets.install(other)
     local R = kube:resource(crd.spec.group .. "/v1/Widget")
+    local plural = "widgets." .. crd.spec.group
+    helpers.eventually(function()
+      return kube:resource(plural)
+    end)
     for _, scope in ipairs { "Cluster", "Namespaced" } do
       Definition:delete(crd, { wait = true })
       widgets.install(other, { group = crd.spec.group, scope = scope }):list()
@@ -118,7 +122,11 @@ describe("kube:resource", function()
         return other:request("GET", "/apis/" .. crd.spec.group .. "/v1").resources[1].namespaced
           == (scope ~= "Cluster")
       end)
+      helpers.eventually(function()
+        return helpers.client():resource(plural).namespaced == (scope ~= "Cluster")
+      end)
       local made = R:create { metadata = { name = "a" } }
+      assert.equal(scope == "Namespaced", kube:resource(plural).namespaced)
       assert.equal(scope == "Namespaced", R.namespaced)
       assert.equal(R.namespaced and kube.namespace or nil, made.metadata.namespace)
     end
@@ -128,6 +136,41 @@ describe("kube:resource", function()
         R:find "a"
       end)
     end)
+  end)
+
+  it("waits for the plural of a CRD that it has just made", function()
+    local crd = widgets.crd { group = helpers.unique() .. ".test" }
+    kube:create(crd)
+    assert.equal("Widget", kube:resource(crd.metadata.name).kind)
+  end)
+
+  it("keeps the whole of a long description, from a server with no core group", function()
+    local kind, words = ("Long"):rep(40), {}
+    local resources = { { name = kind:lower(), kind = kind } }
+    for i = 1, 60 do
+      words[i] = "a-rather-long-word-" .. i
+      table.insert(resources, { name = kind:lower() .. "/" .. words[i], kind = kind })
+    end
+    resources[1].verbs, resources[1].shortNames, resources[1].categories = words, words, words
+    local server = helpers.server(function(request)
+      if request.path == "/apis" then
+        return 200, { groups = { { name = "a.test", versions = { { version = "v1" } } } } }
+      elseif request.path == "/apis/a.test/v1" then
+        return 200, { resources = resources }
+      end
+    end)
+    local client = klua.connect { server = server.url }
+    local found =
+      { client:resource("a.test/v1/" .. kind), client:resource(words[60]), client:resources()[1] }
+    collectgarbage()
+    for _, R in ipairs(found) do
+      assert.same({ kind, kind:lower() }, { R.kind, R.plural })
+      assert.same(
+        { words, words, words, words },
+        { R.verbs, R.short_names, R.categories, R.subresources }
+      )
+    end
+    assert.equal(3, #found)
   end)
 
   it("refuses a name that two CRDs share, and lets built-ins win", function()

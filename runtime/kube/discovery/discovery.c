@@ -51,9 +51,13 @@ static void add_aggregated(discovery *found, const json *list) {
   }
 }
 
-/* What this connection did to CRDs outdates what it had discovered of them. */
+/* What this connection did to CRDs, or came to doubt, outdates what it had discovered of them. */
 static double fresh_since(const kube_lookup *lookup, bool builtin) {
-  return fmax(lookup->fresh_since, builtin ? 0 : lookup->client->connection->crds.changed_at);
+  const kube_connection *connection = lookup->client->connection;
+  if (builtin)
+    return lookup->fresh_since;
+  double doubted_at = fmin(connection->custom_types_doubted_at, lookup->started);
+  return fmax(lookup->fresh_since, fmax(connection->crds.changed_at, doubted_at));
 }
 
 static kube_progress finish(kube_lookup *lookup, const discovery *found, kube_progress progress) {
@@ -107,6 +111,9 @@ kube_progress discover_all(kube_lookup *lookup, discovery *found) {
   const json *core, *groups;
   kube_progress first =
       kube_document(lookup, "/api", ACCEPT_DISCOVERY, fresh_since(lookup, true), &core);
+  /* A server of extensions alone has no core group. */
+  if (first == KUBE_FAILED && lookup->fault.code == 404)
+    first = KUBE_DONE;
   if (first == KUBE_FAILED)
     return first;
   kube_progress progress =
@@ -136,48 +143,54 @@ bool discovery_is_preferred(const discovery *found, size_t index) {
   return true;
 }
 
-/* A word that does not fit is left out whole. */
-static void add_word(char *words, size_t capacity, const char *word) {
-  size_t used = strlen(words);
-  if (word && used + strlen(word) + 2 <= capacity)
-    snprintf(words + used, capacity - used, "%s%s", used ? " " : "", word);
-}
-
-static void copy_words(char *words, size_t capacity, const json *list) {
+static void add_words(buffer *texts, const json *list) {
   JSON_EACH (item, list)
-    add_word(words, capacity, json_text(item));
+    if (json_text(item))
+      buffer_format(texts, "%s ", json_text(item));
+  buffer_add_char(texts, '\0');
 }
 
 /* `kind` has a group and version only where they differ from the type's own. */
-static void add_subresource(kube_type *type, const char *name, const json *kind) {
+static void add_subresource(buffer *texts, const served_type *owner, const char *name,
+                            const json *kind) {
   bool foreign = text_is_set(json_get_text(kind, "version"));
-  const char *group = foreign ? text_or(kind, "group", "") : type->group;
-  char word[sizeof type->subresources];
-  if (snprintf(word, sizeof word, "%s,%s%s%s,%s", name, group, *group ? "/" : "",
-               text_or(kind, "version", type->version), text_or(kind, "kind", type->kind)) > 0)
-    add_word(type->subresources, sizeof type->subresources, word);
+  const char *group = foreign ? text_or(kind, "group", "") : owner->group;
+  buffer_format(texts, "%s,%s%s%s,%s ", name, group, *group ? "/" : "",
+                text_or(kind, "version", owner->version), text_or(kind, "kind", owner->kind));
 }
 
-void served_type_describe(const served_type *served, kube_type *type) {
-  const json *entry = served->entry;
-  *type = (kube_type){.namespaced = json_is_true(json_get(entry, "namespaced")) ||
-                                    text_is(json_get_text(entry, "scope"), "Namespaced")};
-  add_word(type->group, sizeof type->group, served->group);
-  add_word(type->version, sizeof type->version, served->version);
-  add_word(type->kind, sizeof type->kind, served->kind);
-  add_word(type->plural, sizeof type->plural, served->plural);
-  copy_words(type->verbs, sizeof type->verbs, json_get(entry, "verbs"));
-  copy_words(type->short_names, sizeof type->short_names, json_get(entry, "shortNames"));
-  copy_words(type->categories, sizeof type->categories, json_get(entry, "categories"));
-  JSON_EACH (subresource, json_get(entry, "subresources"))
-    add_subresource(type, text_or(subresource, "subresource", ""),
+static void add_subresources(buffer *texts, const served_type *served) {
+  JSON_EACH (subresource, json_get(served->entry, "subresources"))
+    add_subresource(texts, served, text_or(subresource, "subresource", ""),
                     json_get(subresource, "responseKind"));
   size_t size = strlen(served->plural);
   JSON_EACH (sibling, served->siblings) {
     const char *name = text_or(sibling, "name", "");
     if (text_starts_with(name, served->plural) && name[size] == '/')
-      add_subresource(type, name + size + 1, sibling);
+      add_subresource(texts, served, name + size + 1, sibling);
   }
+  buffer_add_char(texts, '\0');
+}
+
+bool served_type_describe(const served_type *served, kube_type *type, buffer *texts) {
+  const json *entry = served->entry;
+  /* In the order of KUBE_TYPE_TEXTS, each ending in a NUL. */
+  buffer_truncate(texts, 0);
+  buffer_format(texts, "%s%c%s%c%s%c%s%c", served->group, 0, served->version, 0, served->kind, 0,
+                served->plural, 0);
+  add_words(texts, json_get(entry, "verbs"));
+  add_words(texts, json_get(entry, "shortNames"));
+  add_words(texts, json_get(entry, "categories"));
+  add_subresources(texts, served);
+  if (texts->failed)
+    return false;
+
+  const char **fields[KUBE_TYPE_TEXT_COUNT] = KUBE_TYPE_TEXTS(type), *text = texts->data;
+  for (size_t i = 0; i < KUBE_TYPE_TEXT_COUNT; i++, text += strlen(text) + 1)
+    *fields[i] = text;
+  type->namespaced = json_is_true(json_get(entry, "namespaced")) ||
+                     text_is(json_get_text(entry, "scope"), "Namespaced");
+  return true;
 }
 
 bool kube_type_path(buffer *path, const kube_type *type, const char *namespace, const char *name,

@@ -3,13 +3,21 @@
 
 #include "kube/discovery/document.h"
 
-/* A descriptor: all that the generic client needs to know of a type. A plain value. */
+/* A descriptor: all that the generic client needs to know of a type. Its texts are borrowed. */
 typedef struct kube_type {
-  char group[256], version[64], kind[128], plural[128];
+  const char *group, *version, *kind, *plural;
   bool namespaced;
-  char verbs[128], short_names[128], categories[256]; /* space-separated */
-  char subresources[1024]; /* space-separated, each as NAME,APIVERSION,KIND */
+  const char *verbs, *short_names, *categories; /* space-separated */
+  const char *subresources;                     /* space-separated, each as NAME,APIVERSION,KIND */
 } kube_type;
+
+enum { KUBE_TYPE_TEXT_COUNT = 8 };
+/* Initializes an array of pointers to a type's texts. */
+#define KUBE_TYPE_TEXTS(t)                                                                         \
+  {                                                                                                \
+    &(t)->group, &(t)->version, &(t)->kind, &(t)->plural, &(t)->verbs, &(t)->short_names,          \
+        &(t)->categories, &(t)->subresources                                                       \
+  }
 
 /* One type at one version, pointing into a discovery document of either form. */
 typedef struct served_type {
@@ -41,7 +49,8 @@ static inline const served_type *discovery_at(const discovery *found, size_t ind
 
 /* Whether no earlier entry is another version of the same type. */
 bool discovery_is_preferred(const discovery *found, size_t index);
-void served_type_describe(const served_type *served, kube_type *type);
+/* The type's texts replace what `texts` held. False when out of memory. */
+bool served_type_describe(const served_type *served, kube_type *type, buffer *texts);
 /* Whether the group is part of Kubernetes itself. */
 bool group_is_builtin(const char *group);
 

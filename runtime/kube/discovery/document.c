@@ -156,6 +156,11 @@ kube_progress kube_document(kube_lookup *lookup, const char *path, const char *a
   return d->tree ? KUBE_DONE : KUBE_FAILED;
 }
 
+void kube_lookup_distrust_cache(kube_lookup *lookup) {
+  lookup->fresh_since = lookup->started;
+  lookup->client->connection->custom_types_doubted_at = lookup->started;
+}
+
 bool kube_lookup_refresh(kube_lookup *lookup) {
   if (!lookup->saw_cached || lookup->fresh_since >= lookup->started)
     return false;

@@ -28,6 +28,9 @@ void kube_lookup_end(kube_lookup *lookup);
 kube_progress kube_document(kube_lookup *lookup, const char *path, const char *accept, double since,
                             const json **tree);
 
+/* Makes the lookup fetch all that it needs. It may find a custom type changed, so later lookups do
+ * not trust the other documents that describe one. */
+void kube_lookup_distrust_cache(kube_lookup *lookup);
 /* After a miss: whether cached documents were involved. If so, the next pass fetches them again. */
 bool kube_lookup_refresh(kube_lookup *lookup);
 /* After a miss: waits a moment, then fetches again. False when that would pass the deadline. */

@@ -39,9 +39,14 @@ static kube_progress from_server(kube_lookup *lookup, const kube_type *type, kub
   if (progress != KUBE_DONE)
     return progress;
 
-  char key[sizeof type->group + sizeof type->version + 8];
-  snprintf(key, sizeof key, "%s%s/%s", *type->group ? "apis/" : "api", type->group, type->version);
-  const char *url = json_get_text(json_get(json_get(index, "paths"), key), "serverRelativeURL");
+  buffer path = {0};
+  path_add_group_version(&path, type->group, type->version);
+  const json *entry = path.failed ? NULL : json_get(json_get(index, "paths"), path.data + 1);
+  bool enough_memory = !path.failed || fault_no_memory(&lookup->fault);
+  buffer_free(&path);
+  if (!enough_memory)
+    return KUBE_FAILED;
+  const char *url = json_get_text(entry, "serverRelativeURL");
   if (!url || !(url = strstr(url, INDEX_PATH "/")))
     return KUBE_DONE;
   /* The URL holds a hash of the content, so a document of any age will do. */
@@ -55,7 +60,7 @@ static kube_progress from_server(kube_lookup *lookup, const kube_type *type, kub
 
 kube_progress kube_schema_of(kube_lookup *lookup, const kube_type *type, kube_schema *schema) {
   kube_connection *connection = lookup->client->connection;
-  char name[sizeof type->plural + sizeof type->group];
+  char name[256]; /* as a CRD would be named, which is in at most 253 bytes */
   snprintf(name, sizeof name, "%s.%s", type->plural, type->group);
   kube_schema_free(schema);
   if (from_written_crd(connection, type, name, schema))

@@ -188,23 +188,23 @@ static void explain_miss(const discovery *found, const readings *r, fault *f) {
   buffer_free(&hint);
 }
 
-/* One pass over the cache. Done with an empty type->kind is a miss. */
+/* One pass over the cache. Done with no type->kind is a miss. */
 static kube_progress search(kube_lookup *lookup, const readings *r, discovery *found,
-                            kube_type *type) {
+                            kube_type *type, buffer *texts) {
   const reading *first = &r->each[0];
   kube_progress progress = r->count == 1 && first->version
                                ? discover_version(lookup, first->group, first->version, found)
                                : discover_all(lookup, found);
-  type->kind[0] = '\0';
+  type->kind = NULL;
   if (progress != KUBE_DONE)
     return progress;
   lookup->fault = (fault){0};
-  for (size_t i = 0; i < r->count && !type->kind[0]; i++) {
+  for (size_t i = 0; i < r->count && !type->kind; i++) {
     const served_type *served = choose(found, &r->each[i], r->shown, &lookup->fault);
+    if (served && !served_type_describe(served, type, texts))
+      fault_no_memory(&lookup->fault);
     if (fault_is_set(&lookup->fault))
       return KUBE_FAILED;
-    if (served)
-      served_type_describe(served, type);
   }
   return KUBE_DONE;
 }
@@ -219,15 +219,17 @@ static kube_progress report_miss(kube_lookup *lookup, const readings *r, discove
   return KUBE_FAILED;
 }
 
-kube_progress kube_resolve(kube_lookup *lookup, const kube_type_name *name, kube_type *type) {
+kube_progress kube_resolve(kube_lookup *lookup, const kube_type_name *name, kube_type *type,
+                           buffer *texts) {
   readings r = {0};
   if (!read_name(&r, name, &lookup->fault))
     return KUBE_FAILED;
-  bool may_be_crd = !r.each[0].group || !group_is_builtin(r.each[0].group);
+  const char *group = r.each[r.count - 1].group;
+  bool may_be_crd = !group || !group_is_builtin(group);
   for (;;) {
     discovery found = {0};
-    kube_progress progress = search(lookup, &r, &found, type);
-    bool missed = progress == KUBE_DONE && !type->kind[0];
+    kube_progress progress = search(lookup, &r, &found, type, texts);
+    bool missed = progress == KUBE_DONE && !type->kind;
     bool again =
         missed && (kube_lookup_refresh(lookup) ||
                    (may_be_crd && settling_is_going_on(&lookup->client->connection->crds) &&

@@ -12,5 +12,7 @@ typedef struct kube_type_name {
 } kube_type_name;
 
 /* A miss refreshes discovery once. Fails with UnknownResource, naming the versions that are served
- * or the nearest name; or with ServiceUnavailable when the group's server is down. */
-kube_progress kube_resolve(kube_lookup *lookup, const kube_type_name *name, kube_type *type);
+ * or the nearest name; or with ServiceUnavailable when the group's server is down. The type
+ * borrows from `texts`. */
+kube_progress kube_resolve(kube_lookup *lookup, const kube_type_name *name, kube_type *type,
+                           buffer *texts);
