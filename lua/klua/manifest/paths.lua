@@ -23,23 +23,52 @@ local function names_in(folder)
   return info and info.type == "folder" and sys.list(path) or {}
 end
 
----Hidden folders are left out, and so are linked ones, which could lead in a circle.
+---What one path has given so far.
+---@class klua.PathWalk
+---@field files string[]
+---@field broken_links string[]
+---@field visited table<string, true> Links may lead to a folder twice, or in a circle.
+
+---@param walk klua.PathWalk
 ---@param folder string
----@param name string
+---@param purpose string|integer
 ---@return boolean
-local function is_subfolder(folder, name)
-  local info = not name:find "^%." and sys.stat(join(folder, name))
-  return info and info.type == "folder" and not info.link or false
+local function is_first_visit(walk, folder, purpose)
+  local key = ("%s:%s"):format(purpose, sys.realpath(folder == "" and "." or folder))
+  local is_first = not walk.visited[key]
+  walk.visited[key] = true
+  return is_first
 end
 
+---Hidden folders are left out, and so is a link to a folder that holds the link.
+---@param walk klua.PathWalk
 ---@param folder string
----@param found string[]
-local function add_folder(folder, found)
-  for _, name in ipairs(names_in(folder)) do
-    if is_subfolder(folder, name) then
-      add_folder(join(folder, name), found)
+---@param name string One that the folder lists.
+---@return boolean
+local function is_subfolder(walk, folder, name)
+  if name:find "^%." then
+    return false
+  end
+  local path = join(folder, name)
+  local info = sys.stat(path)
+  if not info then
+    table.insert(walk.broken_links, path)
+    return false
+  elseif info.type == "folder" and info.link then
+    local here, there = sys.realpath(join(folder, ".")), sys.realpath(path)
+    return join(here, ""):find(join(there, ""), 1, true) ~= 1
+  end
+  return info.type == "folder"
+end
+
+---@param walk klua.PathWalk
+---@param folder string
+local function add_folder(walk, folder)
+  for _, name in ipairs(is_first_visit(walk, folder, "all") and names_in(folder) or {}) do
+    if is_subfolder(walk, folder, name) then
+      add_folder(walk, join(folder, name))
     elseif EXTENSIONS[name:lower():match "^[^.].*%.(%l+)$"] then
-      found[#found + 1] = join(folder, name)
+      table.insert(walk.files, join(folder, name))
     end
   end
 end
@@ -61,54 +90,60 @@ local function to_pattern(segment)
   return table.concat(parts) .. "$"
 end
 
+---@param walk klua.PathWalk
 ---@param path string What the segments before `position` have matched.
 ---@param segments string[]
 ---@param position integer
----@param found string[]
-local function add_matches(path, segments, position, found)
-  local segment = segments[position]
-  if not segment then
-    local info = sys.stat(path == "" and "." or path)
-    if info and info.type == "folder" then
-      add_folder(path, found)
-    elseif info then
-      found[#found + 1] = path
+local function add_matches(walk, path, segments, position)
+  local segment, info = segments[position], sys.stat(path == "" and "." or path)
+  if not info then
+    -- A folder that may be entered but not listed just has no match.
+    local names = errors.catch("Failed", names_in, path:match "^(.-)[^/]*$")
+    if values.position(names or {}, path:match "[^/]*$") then
+      table.insert(walk.broken_links, path)
     end
+  elseif not segment and info.type == "folder" then
+    add_folder(walk, path)
+  elseif not segment then
+    table.insert(walk.files, path)
   elseif segment == "**" then
-    add_matches(path, segments, position + 1, found)
-    for _, name in ipairs(segments[position + 1] and names_in(path) or {}) do
-      if is_subfolder(path, name) then
-        add_matches(join(path, name), segments, position, found)
+    add_matches(walk, path, segments, position + 1)
+    local goes_deeper = segments[position + 1] and is_first_visit(walk, path, position)
+    for _, name in ipairs(goes_deeper and names_in(path) or {}) do
+      if is_subfolder(walk, path, name) then
+        add_matches(walk, join(path, name), segments, position)
       end
     end
   elseif segment:find(WILDCARD) then
     local pattern = to_pattern(segment)
     for _, name in ipairs(names_in(path)) do
       if name:find(pattern) and (segment:find "^%." or not name:find "^%.") then
-        add_matches(join(path, name), segments, position + 1, found)
+        add_matches(walk, join(path, name), segments, position + 1)
       end
     end
   else
-    add_matches(join(path, segment), segments, position + 1, found)
+    add_matches(walk, join(path, segment), segments, position + 1)
   end
 end
 
 ---@param path string
+---@param broken_links string[] Is added to.
 ---@return string[]
-local function expand(path)
+local function expand(path, broken_links)
   local found = {}
+  local walk = { files = found, broken_links = broken_links, visited = {} }
   local info, cause = sys.stat(path)
   if path == "-" or (info and info.type ~= "folder") then
     return { path }
   elseif info then
-    add_folder(path, found)
+    add_folder(walk, path)
   elseif path:find(WILDCARD) then
     local segments = {}
     for segment in path:gmatch "[^/]+" do
       segments[#segments + 1] = segment
     end
     segments[#segments + 1] = path:find "/$" and "" or nil -- only a folder matches this step
-    add_matches(path:match "^/?", segments, 1, found)
+    add_matches(walk, path:match "^/?", segments, 1)
     table.sort(found)
   else
     errors.invalid("cannot read %s: %s", path, cause)
@@ -122,20 +157,21 @@ end
 ---Each file once, in the order given. Raises Invalid for a path that gives none. A folder gives the
 ---YAML and JSON files at any depth; `**` in a glob is any run of folders; `-` stays as it is.
 ---@param given string|string[]
----@return string[]
+---@return string[] files
+---@return string[] broken_links Those on the way that lead nowhere.
 function paths.expand(given)
   given = type(given) == "string" and { given } or given
   if not values.is_sequence(given) then
     errors.invalid("expected a path or an array of paths, got %s", type(given))
   end
-  local files, seen = {}, {}
+  local files, seen, broken_links = {}, {}, {}
   for _, path in
     ipairs(given --[[@as table]])
   do
     if type(path) ~= "string" or path == "" then
       errors.invalid("expected a path, got %s", path == "" and '""' or type(path))
     end
-    for _, file in ipairs(expand(path)) do
+    for _, file in ipairs(expand(path, broken_links)) do
       local info = file ~= "-" and sys.stat(file)
       local identity = info and info.type == "file" and sys.realpath(file) or file
       if not seen[identity] then
@@ -143,7 +179,7 @@ function paths.expand(given)
       end
     end
   end
-  return files
+  return files, broken_links
 end
 
 ---@param file string One that `expand` gave.
