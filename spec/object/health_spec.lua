@@ -68,7 +68,34 @@ local CASES = {
     Progressing = { status "phase: Pending" },
     Degraded = { status "phase: Lost" },
   },
-  ["v1/Service"] = { Healthy = { "" }, Progressing = { "spec: {type: LoadBalancer}" } },
+  ["v1/Service"] = {
+    Healthy = { "", "spec: {type: LoadBalancer}, " .. status "loadBalancer: {ingress: [{ip: x}]}" },
+    Progressing = { "spec: {type: LoadBalancer, clusterIP: 10.0.0.1}" },
+  },
+  ["autoscaling/v2/HorizontalPodAutoscaler"] = {
+    Healthy = {
+      "",
+      status(conditions("AbleToScale=True", "ScalingLimited=True")),
+      status(conditions "ScalingActive=False ScalingDisabled"),
+    },
+    Degraded = {
+      status(conditions "AbleToScale=False FailedGetScale"),
+      status(conditions("AbleToScale=True", "ScalingActive=False FailedGetResourceMetric")),
+    },
+  },
+  ["policy/v1/PodDisruptionBudget"] = {
+    Healthy = {
+      "",
+      status(
+        "currentHealthy: 2, desiredHealthy: 2",
+        conditions "DisruptionAllowed=False InsufficientPods"
+      ),
+    },
+    Degraded = {
+      status "currentHealthy: 1, desiredHealthy: 2",
+      status(conditions "DisruptionAllowed=False SyncFailed"),
+    },
+  },
   ["apiextensions.k8s.io/v1/CustomResourceDefinition"] = {
     Healthy = { status(conditions "Established=True") },
     Progressing = { status "conditions: null", status(conditions "Established=False Installing") },
@@ -179,6 +206,11 @@ describe("klua.health.load", function()
     local script = 'klua.health.load %q print(klua.health.of { apiVersion = "v1", kind = "Thing" })'
     local result = helpers.klua({ "-e", script:format(folder) }, { env = { TZ = "CET-1CEST" } })
     assert.equal("Healthy\t993945600 00\n", result.stdout)
+  end)
+
+  it("calls what is being deleted Progressing, whatever the script says", function()
+    local result = run('return { status = "Healthy" }', "metadata: {deletionTimestamp: x}")
+    assert.same({ "Progressing", "it is being deleted" }, result)
   end)
 
   it("gives each run fresh globals", function()

@@ -1,5 +1,7 @@
 -- The health of the kinds that Kubernetes ships, and of custom resources by the usual conditions.
+local errors = require "klua.base.errors"
 local identity = require "klua.object.identity"
+local json = require "klua.native.json"
 local native_resource = require "klua.native.resource"
 local signals = require "klua.object.health.signals"
 
@@ -155,9 +157,41 @@ local function job(obj, spec, status)
 end
 
 ---@type klua.BuiltinCheck
-local function service(_, spec)
-  local unassigned = spec.type == "LoadBalancer" and (spec.clusterIP or "") == ""
-  return healthy_unless(unassigned and "it has no cluster IP yet", "")
+local function service(_, spec, status)
+  local addresses = signals.part(signals.part(status, "loadBalancer"), "ingress")
+  local unassigned = spec.type == "LoadBalancer" and addresses[1] == nil
+  return healthy_unless(unassigned and "its load balancer has no address yet", "")
+end
+
+---@type klua.BuiltinCheck
+local function autoscaler(obj)
+  -- At autoscaling/v1, the conditions are in an annotation.
+  local annotations = signals.part(signals.part(obj, "metadata"), "annotations")
+  local text = annotations["autoscaling.alpha.kubernetes.io/conditions"]
+  if type(text) == "string" then
+    obj = { status = { conditions = errors.catch("Invalid", json.decode, text) } }
+  end
+  for _, name in ipairs { "AbleToScale", "ScalingActive" } do
+    local condition = condition_is(obj, name, "False")
+    -- Scaling is disabled while somebody holds the target at zero replicas.
+    if condition and condition.reason ~= "ScalingDisabled" then
+      return "Degraded", describe(condition)
+    end
+  end
+  return "Healthy", ""
+end
+
+-- A budget that allows no disruption is still kept.
+---@type klua.BuiltinCheck
+local function disruption_budget(obj, _, status)
+  local healthy, wanted = status.currentHealthy or 0, status.desiredHealthy or 0
+  local blocked = condition_is(obj, "DisruptionAllowed", "False")
+  if blocked and blocked.reason == "SyncFailed" then
+    return "Degraded", describe(blocked)
+  elseif healthy < wanted then
+    return "Degraded", ("%d pods are healthy, and it requires %d"):format(healthy, wanted)
+  end
+  return "Healthy", ""
 end
 
 ---@type klua.BuiltinCheck
@@ -181,7 +215,9 @@ local CHECKS = {
   ["apps/Deployment"] = deployment,
   ["apps/ReplicaSet"] = replica_set,
   ["apps/StatefulSet"] = stateful_set,
+  ["autoscaling/HorizontalPodAutoscaler"] = autoscaler,
   ["batch/Job"] = job,
+  ["policy/PodDisruptionBudget"] = disruption_budget,
   Node = by_condition "Ready",
   PersistentVolume = by_phase {
     Available = "Healthy",

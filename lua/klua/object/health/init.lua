@@ -1,6 +1,8 @@
 -- klua.health
 local builtin = require "klua.object.health.builtin"
 local errors = require "klua.base.errors"
+local registry = require "klua.object.health.registry"
+local signals = require "klua.object.health.signals"
 
 local health = {}
 
@@ -15,22 +17,6 @@ local STATUSES = {
 
 ---@alias klua.HealthCheck fun(obj: klua.Object): klua.HealthStatus, string?
 
----@type table<string, klua.HealthCheck>
-local exact = {}
----Of each folder that was loaded, newest first: what finds its check for a wildcard.
----@type (fun(group_kind: string): klua.HealthCheck?)[]
-local wildcards = {}
-
----@param group_kind string
----@return klua.HealthCheck?
-local function own_check(group_kind)
-  local check = exact[group_kind]
-  for _, find in ipairs(wildcards) do
-    check = check or find(group_kind)
-  end
-  return check
-end
-
 ---@param obj? table
 ---@return klua.HealthStatus status
 ---@return string message
@@ -39,8 +25,11 @@ function health.of(obj)
     return "Missing", "it does not exist"
   elseif type(obj) ~= "table" or type(obj.apiVersion) ~= "string" or type(obj.kind) ~= "string" then
     errors.invalid "klua.health.of needs an object with apiVersion and kind"
+  elseif signals.part(obj, "metadata").deletionTimestamp then
+    -- Argo CD decides this before it runs a script, so the scripts do not look.
+    return builtin.check(obj)
   end
-  local status, message = (own_check((builtin.group_kind(obj))) or builtin.check)(obj)
+  local status, message = (registry.check_for(obj) or builtin.check)(obj)
   local text = (type(message) == "string" or type(message) == "number") and tostring(message) or ""
   return STATUSES[status] and status or "Unknown", text
 end
@@ -56,7 +45,7 @@ function health.register(group_kind, check)
   elseif check ~= nil and type(check) ~= "function" then
     errors.invalid("the check must be a function, got %s", type(check))
   end
-  exact[group_kind:gsub("^/", "")] = check
+  registry.set(group_kind:gsub("^/", ""), check)
 end
 
 ---@param folder string
@@ -64,9 +53,9 @@ end
 function health.load(folder)
   local checks, find, count = require("klua.object.health.argo").load(folder)
   for group_kind, check in pairs(checks) do
-    exact[group_kind] = check
+    registry.set(group_kind, check)
   end
-  table.insert(wildcards, 1, find)
+  registry.add_wildcards(find)
   return count
 end
 
