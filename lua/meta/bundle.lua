@@ -17,6 +17,7 @@
 ---@field name? string Records the members in a ConfigMap of this name, which `prune` needs.
 ---@field prefix? string Goes before the names in `resources` and in reports; never into `metadata.name`.
 ---@field namespace? string For objects that name none, and for the record. By default the client's.
+---@field into? string Moves every namespaced object to this namespace, with the references to it in role bindings.
 ---@field skip_await? boolean Wait for the health of no object, unless a transform says otherwise.
 
 ---Loads, transforms and checks a set of objects; it needs no cluster yet. A string is short for
@@ -55,7 +56,9 @@ function Bundle:yaml() end
 
 ---@class klua.BundleRunOpts
 ---@field prune? boolean Also delete the recorded members that the bundle no longer has.
----@field allow_empty? boolean Let an empty bundle prune.
+---@field allow_empty? boolean Prune although the bundle, or one of its files, is empty.
+---@field cascade? boolean Delete a Namespace or a CRD although it holds objects that are not members.
+---@field adopt? boolean|string[] Take over all fields of `kubectl apply` and of an unnamed bundle, or of these managers, and remove those that the bundle lacks. By default that happens only if it removes nothing; with `false`, never.
 ---@field force? boolean Take over fields that another manager owns.
 ---@field wait? boolean With `false`, wait neither for health nor for finalizers.
 ---@field dry_run? boolean Have the server check each write, and store nothing.
@@ -68,7 +71,7 @@ function Bundle:yaml() end
 ---@field name string As reports have it: `Kind namespace/name`, with the prefix.
 ---@field diff? string From a dry run: a unified diff of YAML, empty when nothing changes.
 ---@field health? klua.HealthStatus If it was waited for.
----@field unchecked? string Why the server could not check it in a dry run, or why its health is unknown.
+---@field unchecked? string Why the server could not check it in a dry run, why its health is unknown, or why that was not waited for.
 
 ---@class klua.Error
 ---@field applied? klua.BundleResult[] From a bundle: what was done before it stopped.

@@ -231,6 +231,26 @@ describe("klua.bundle", function()
       end, "did you mean 'v1/ConfigMap'")
     end)
 
+    it("read no object but the one that they find", function()
+      local many = {}
+      for i = 1, 50 do
+        table.insert(many, config_map("a", "n" .. i))
+        table.insert(many, config_map("c" .. i, "one"))
+      end
+      local bundle = klua.bundle { objects = many }
+      local resources, reads = bundle.resources, 0
+      bundle.resources = setmetatable({}, {
+        __index = function(_, key)
+          reads = reads + 1
+          return resources[key]
+        end,
+      })
+      for _, obj in ipairs(many) do
+        assert.same(obj, bundle:get("v1/ConfigMap", obj.metadata.namespace, obj.metadata.name))
+      end
+      assert.equal(#many, reads)
+    end)
+
     it("have the prefix in keys, and never in names", function()
       local bundle = klua.bundle { objects = objects, prefix = "foo" }
       assert.same(widget, bundle.resources["example.com/v1/Widget::foo-w"])

@@ -2,6 +2,7 @@
 local applyset = require "klua.bundle.applyset"
 local await = require "klua.bundle.await"
 local changes = require "klua.bundle.changes"
+local claim = require "klua.bundle.claim"
 local core = require "klua.native.core"
 local discovery = require "klua.client.discovery"
 local errors = require "klua.base.errors"
@@ -11,24 +12,11 @@ local plan = require "klua.bundle.plan"
 local remove = require "klua.bundle.remove"
 local settling = require "klua.resource.settling"
 local values = require "klua.base.values"
-local write = require "klua.resource.write"
 
 local M = {}
 
 -- The server goes on using a changed CRD's old schema for a moment.
 local SCHEMA_REFUSALS = { BadRequest = true, Invalid = true }
-
----@param run klua.BundleRun
----@param step klua.BundleStep
----@return klua.Object
-local function write_one(run, step)
-  local force = step.member.opts.force
-  if force == nil then
-    force = run.opts.force
-  end
-  local opts = run:options { field_manager = run.field_manager, force = force }
-  return write.apply(step.resource, step.object, opts)
-end
 
 ---@param step? klua.BundleStep
 ---@param action string
@@ -52,14 +40,15 @@ local function apply_one(run, step)
   local function is_too_early(err)
     return met_old_schema(step, err)
   end
-  local result, err
+  local adoption, err
   settling.retry(step.crd and step.crd.applied_at + settling.PATIENCE or 0, function()
-    result, err = errors.catch(is_too_early, write_one, run, step)
-    return result
+    adoption, err = errors.catch(is_too_early, claim.apply, run, step)
+    return adoption
   end)
   if err then
     error(err, 0)
   end
+  local result = adoption.object
   step.result = { action = changes.action(step, result), object = result, name = step.name }
   step.live, step.applied_at = nil, core.now()
 end
@@ -91,9 +80,9 @@ local function foresee(run, step)
   elseif was(step.home, "created") then
     return step.object, "its Namespace does not exist yet"
   end
-  local result, err = errors.catch(errors.any, write_one, run, step)
-  if result then
-    return result
+  local adoption, err = errors.catch(errors.any, claim.apply, run, step)
+  if adoption then
+    return adoption.object, adoption.unchecked
   elseif met_old_schema(step, err) then
     return step.object, "the server still has the old version of its CRD"
   end
@@ -134,6 +123,7 @@ end
 
 ---@param run klua.BundleRun
 ---@param wave klua.BundleStep[]
+---@return boolean has_any
 local function await_dependencies(run, wave)
   local needed = {}
   for _, step in ipairs(wave) do
@@ -142,6 +132,7 @@ local function await_dependencies(run, wave)
     end
   end
   await_health(run, needed)
+  return next(needed) ~= nil
 end
 
 ---@param step klua.BundleStep
@@ -167,35 +158,47 @@ end
 ---A failure that is no one object's is put down to the record, so that the error still says what
 ---was applied.
 ---@param run klua.BundleRun
----@param set klua.ApplySet
-local function prune(run, set)
-  local err = run:try(remove.prune, set)
+---@param name string
+---@param fn fun(run: klua.BundleRun, set: klua.ApplySet)
+local function with_record(run, name, fn)
+  local err = run.set and run:try(fn, run.set)
   if err and #run.failed == 0 then
-    local step = { object = set.parent or {}, name = "pruning", needs = {} }
+    local step = { object = run.set.parent or {}, name = name, needs = {} }
     run:add { { step } }
     run:fail(step, err)
   end
   run:check()
 end
 
+---Another run's prune may have struck off a kind of which it found no member yet.
+---@param run klua.BundleRun
+---@param set klua.ApplySet
+local function record_again(run, set)
+  set:read()
+  set:extend(run.steps)
+end
+
 ---@param run klua.BundleRun
 function M.apply(run)
   local waves = plan.make(run)
   local set = applyset.open(run)
+  remove.check_sources(run)
   if set and #waves > 0 then
     record(run, set)
   end
   for _, wave in ipairs(waves) do
-    await_dependencies(run, wave)
+    if await_dependencies(run, wave) then
+      with_record(run, "recording", record_again)
+    end
     run:try(plan.find_own_types, wave) -- A failure recurs in its object's turn.
     plan.read_ahead(run, wave)
     run:each(wave, apply_one)
-    run:check()
+    with_record(run, "recording", record_again)
     await.served(run, values.filter(wave, is_crd))
   end
   await_health(run)
-  if set and run.opts.prune then
-    prune(run, set)
+  if run.opts.prune then
+    with_record(run, "pruning", remove.prune)
   end
 end
 
@@ -204,6 +207,7 @@ end
 function M.preview(run)
   local waves = plan.make(run)
   local set = applyset.open(run)
+  remove.check_sources(run)
   for _, wave in ipairs(waves) do
     local servable = values.filter(wave, function(step)
       return not was(step.crd, "created")

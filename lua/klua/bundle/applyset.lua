@@ -1,11 +1,13 @@
 -- A named bundle's record of its members: an ApplySet (KEP-3659) whose parent is a ConfigMap.
 local address = require "klua.resource.address"
 local base64 = require "klua.base.base64"
-local core = require "klua.native.core"
 local discovery = require "klua.client.discovery"
 local errors = require "klua.base.errors"
+local gate = require "klua.resource.gate"
 local identity = require "klua.object.identity"
+local kinds = require "klua.bundle.kinds"
 local map = require("klua.base.map").map
+local native_resource = require "klua.native.resource"
 local owners = require "klua.object.owners"
 local send = require "klua.resource.send"
 local sys = require "klua.native.sys"
@@ -20,6 +22,8 @@ local GROUP_KINDS = "applyset.kubernetes.io/contains-group-kinds"
 local NAMESPACES = "applyset.kubernetes.io/additional-namespaces"
 -- The version is that of the record, so that a new klua does not rewrite every parent.
 local TOOL = "klua/v1"
+-- How many run at once. Several kinds are listed at once too.
+local LISTS_OF_A_KIND = 4
 
 ---@class klua.ApplySet
 ---@field run klua.BundleRun
@@ -82,6 +86,7 @@ function M.open(run)
     metadata.labels[PART_OF] = self.id
   end
   self:read()
+  run.set = self
   return self
 end
 
@@ -94,27 +99,52 @@ function ApplySet:recorded(annotation)
   )
 end
 
----@param words string[]
----@return string
-local function join_distinct(words)
-  return table.concat(values.sorted_keys(values.set(words)), ",")
-end
+---Where members may be: each of these kinds, in the record's namespace and in each of these.
+---@class klua.RecordScope
+---@field group_kinds table<string, true>
+---@field namespaces table<string, true>
 
----Stores the kinds and namespaces of `steps` and those given. Raises Conflict if the parent has
----changed since it was read.
----@param steps klua.BundleStep[]
 ---@param group_kinds string[]
 ---@param namespaces string[]
----@return klua.Object
-function ApplySet:store(steps, group_kinds, namespaces)
-  local run, parent = self.run, self.parent
+---@param steps { object: table }[]
+---@return klua.RecordScope
+function ApplySet:scope_of(group_kinds, namespaces, steps)
+  local scope = { group_kinds = values.set(group_kinds), namespaces = values.set(namespaces) }
   for _, step in ipairs(steps) do
-    local namespace = step.object.metadata.namespace
-    group_kinds[#group_kinds + 1] = identity.group_kind(step.object)
-    if namespace and namespace ~= run.namespace then
-      table.insert(namespaces, namespace)
-    end
+    scope.group_kinds[identity.group_kind(step.object)] = true
+    scope.namespaces[step.object.metadata.namespace or self.run.namespace] = true
   end
+  scope.namespaces[self.run.namespace] = nil
+  return scope
+end
+
+---What the record covers, together with `steps`.
+---@param steps? { object: table }[]
+---@return klua.RecordScope
+function ApplySet:scope(steps)
+  return self:scope_of(self:recorded(GROUP_KINDS), self:recorded(NAMESPACES), steps or {})
+end
+
+---@param set table<string, true>
+---@return string
+local function joined(set)
+  return table.concat(values.sorted_keys(set), ",")
+end
+
+---@param scope klua.RecordScope
+---@return boolean
+function ApplySet:says(scope)
+  local own = self:scope()
+  return self.parent ~= nil
+    and joined(own.group_kinds) == joined(scope.group_kinds)
+    and joined(own.namespaces) == joined(scope.namespaces)
+end
+
+---Raises Conflict if the parent has changed since it was read.
+---@param scope klua.RecordScope
+---@return klua.Object
+function ApplySet:store(scope)
+  local run, parent = self.run, self.parent
   local metadata = {
     name = self.target.name,
     namespace = run.namespace,
@@ -123,17 +153,18 @@ function ApplySet:store(steps, group_kinds, namespaces)
     labels = { [ID] = self.id },
     annotations = {
       [TOOLING] = TOOL,
-      [GROUP_KINDS] = join_distinct(group_kinds),
-      [NAMESPACES] = join_distinct(namespaces),
+      [GROUP_KINDS] = joined(scope.group_kinds),
+      [NAMESPACES] = joined(scope.namespaces),
     },
   }
   local how = run:options { field_manager = run.field_manager, force = true }
   self.parent = self.target.resource:apply({ metadata = metadata }, how)
+  run:note_write()
   return self.parent
 end
 
 ---Adds the kinds and namespaces of `steps` to the record.
----@param steps klua.BundleStep[]
+---@param steps { object: table }[]
 function ApplySet:extend(steps)
   local is_fresh = true
   send.until_fresh(self.target, function(unless_stale)
@@ -141,21 +172,9 @@ function ApplySet:extend(steps)
       self:read()
     end
     is_fresh = false
-    local group_kinds, namespaces = self:recorded(GROUP_KINDS), self:recorded(NAMESPACES)
-    return unless_stale(self.store, self, steps, group_kinds, namespaces)
+    local scope = self:scope(steps)
+    return self:says(scope) or unless_stale(self.store, self, scope)
   end)
-end
-
----Makes the record cover `steps` alone, unless another run has added to it meanwhile.
----@param steps klua.BundleStep[]
-function ApplySet:shrink(steps)
-  errors.catch("Conflict", self.store, self, steps, {}, {})
-end
-
-function ApplySet:delete()
-  if self.parent then
-    self.target.resource:delete(self.parent, self.run:options())
-  end
 end
 
 ---@param obj klua.Object
@@ -164,70 +183,138 @@ function ApplySet:is_of_another(obj)
   return (values.dig(obj.metadata.labels, PART_OF) or self.id) ~= self.id
 end
 
----Controllers and people copy labels, so it also counts who set this one.
----@param obj klua.Object Read with its managedFields, which this drops.
+---Controllers and people copy labels, so it counts who set this one.
+---@param obj klua.Object Read with its managedFields.
 ---@return boolean
-function ApplySet:is_member(obj)
+function ApplySet:has_labelled(obj)
   local path = { "f:metadata", "f:labels", "f:" .. PART_OF }
-  local owns =
-    owners.has(obj, { manager = self.run.field_manager, operation = "Apply", path = path })
-  obj.metadata.managedFields = nil
-  return owns
+  return owners.has(obj, { manager = self.run.field_manager, operation = "Apply", path = path })
 end
 
----Each recorded type that the server still has, in each recorded namespace.
----@return { resource: klua.Resource, namespace?: string }[]
-function ApplySet:places()
-  local places, namespaces = {}, { self.run.namespace, table.unpack(self:recorded(NAMESPACES)) }
-  for _, group_kind in ipairs(self:recorded(GROUP_KINDS)) do
-    local kind, group = group_kind:match "^([^.]*)%.?(.*)$"
-    local R = discovery.find(self.run.client, { group = group, kind = kind }, self.run.deadline)
-    if R and not R.namespaced then
-      table.insert(places, { resource = R })
-    elseif R then
-      for _, namespace in ipairs(namespaces) do
-        table.insert(places, { resource = R, namespace = namespace })
-      end
-    end
+---Bundles of one name share a field manager, so the server sees no conflict between them.
+---@param obj klua.Object Read with its managedFields.
+---@return boolean
+function ApplySet:is_of_namesake(obj)
+  return self:is_of_another(obj) and self:has_labelled(obj)
+end
+
+---Whether a kind that is not served may still have objects: its CRD is there, or may be.
+---@param run klua.BundleRun
+---@param group_kind string
+---@return boolean
+local function may_return(run, group_kind)
+  if native_resource.is_builtin_group(group_kind:match "%.(.*)$" or "") then
+    return true
   end
-  return places
+  local CRD = run.client:resource("apiextensions.k8s.io/v1/CustomResourceDefinition", run:options())
+  local function defines_it(crd)
+    return kinds.defined_by(crd) == group_kind
+  end
+  local found = errors.catch("Forbidden", CRD.list, CRD, run:options { where = defines_it })
+  return not found or #found > 0
 end
 
----The members that the bundle no longer has.
+---@param err klua.Error
+---@return boolean
+local function is_unserved(err)
+  return err.reason == "UnknownResource" or err.reason == "NotFound"
+end
+
+---The objects of one kind that have the bundle's label. Raises if the kind is not served.
+---@param group_kind string
+---@param scope klua.RecordScope
+---@param where fun(obj: klua.Object): boolean
 ---@return klua.BundleStep[]
-function ApplySet:leftovers()
-  local run, wanted, leftovers = self.run, {}, {}
-  for _, step in ipairs(run.steps) do
-    -- By uid too, since two groups may serve one object.
-    wanted[identity.of(step.object)] = true
-    wanted[values.dig(step.result, "object", "metadata", "uid") or false] = true
-  end
-  local function is_unwanted(obj)
-    return not (wanted[identity.of(obj)] or wanted[obj.metadata.uid])
-  end
-  local places = self:places()
-  local lists = map(places, function(place)
-    return place.resource:list(run:options {
-      namespace = place.namespace,
+function ApplySet:labelled(group_kind, scope, where)
+  local run, steps = self.run, {}
+  local kind, group = group_kind:match "^([^.]*)%.?(.*)$"
+  local R = discovery.resolve(run.client, { group = group, kind = kind }, run.deadline)
+  local others = R.namespaced and values.sorted_keys(scope.namespaces) or {}
+  local lists = map(values.append({ run.namespace }, others), function(namespace)
+    return R:list(run:options {
+      namespace = R.namespaced and namespace or nil,
       labels = { [PART_OF] = self.id },
-      where = is_unwanted,
+      where = where,
       managed_fields = true,
     })
-  end)
-  for position, list in ipairs(lists) do
+  end, { concurrency = LISTS_OF_A_KIND })
+  for _, list in ipairs(lists) do
     for _, obj in ipairs(list) do
-      local name, R = run:name_of(obj), places[position].resource
-      if self:is_member(obj) then
-        leftovers[#leftovers + 1] =
-          { object = obj, live = obj, name = name, resource = R, needs = {} }
-      elseif not obj.metadata.ownerReferences then
-        core.warn(
-          ("%s stays: it has the bundle's label, but the bundle did not apply it"):format(name)
-        )
-      end
+      local name = run:name_of(obj)
+      table.insert(steps, { object = obj, live = obj, name = name, resource = R, needs = {} })
     end
   end
-  return leftovers
+  return steps
+end
+
+---@class klua.Survey
+---@field members klua.BundleStep[]
+---@field copies klua.BundleStep[] They have the bundle's label, but the bundle did not apply them.
+---@field unserved string[] Kinds that may have members which cannot be seen now.
+
+---Finds what has the bundle's label, besides `known`.
+---@param scope klua.RecordScope
+---@param known klua.BundleStep[]
+---@return klua.Survey
+function ApplySet:survey(scope, known)
+  local is_known = {}
+  for _, step in ipairs(known) do
+    -- By uid too, since two groups may serve one object.
+    is_known[identity.of(step.object)] = true
+    is_known[values.dig(step.result, "object", "metadata", "uid") or false] = true
+  end
+  local function is_other(obj)
+    return not (is_known[identity.of(obj)] or is_known[obj.metadata.uid])
+  end
+  local group_kinds = values.sorted_keys(scope.group_kinds)
+  local lists = map(group_kinds, function(group_kind)
+    return errors.catch(is_unserved, self.labelled, self, group_kind, scope, is_other) or false
+  end)
+  local survey = { members = {}, copies = {}, unserved = {} }
+  for position, group_kind in ipairs(group_kinds) do
+    if not lists[position] and may_return(self.run, group_kind) then
+      table.insert(survey.unserved, group_kind)
+    end
+    for _, step in ipairs(lists[position] or {}) do
+      table.insert(self:has_labelled(step.object) and survey.members or survey.copies, step)
+    end
+  end
+  return survey
+end
+
+---Makes the record cover only `steps` and the kinds that are not served, unless another run has
+---changed it meanwhile.
+---@param steps klua.BundleStep[]
+---@param unserved string[]
+function ApplySet:shrink(steps, unserved)
+  local before = self:scope()
+  local namespaces = unserved[1] and self:recorded(NAMESPACES) or {}
+  local scope = self:scope_of(unserved, namespaces, steps)
+  if not self:says(scope) and errors.catch("Conflict", self.store, self, scope) then
+    -- Another run may have applied a member after this one looked, and found it covered.
+    self:extend(self:survey(before, steps).members)
+  end
+end
+
+---Deletes the record, and makes it again if another run has applied a member meanwhile.
+---@param spared klua.BundleStep[] Members that are known to outlast it.
+function ApplySet:delete(spared)
+  local before, parent = self:scope(), self.parent
+  if not parent then
+    return
+  end
+  self.target.resource:delete(parent, self.run:options())
+  self.run:note_write()
+  if gate.is_dry_run(self.run) then
+    return
+  end
+  local late = values.filter(self:survey(before, spared).members, function(step)
+    return not step.object.metadata.deletionTimestamp
+  end)
+  if late[1] then
+    self:read()
+    self:extend(late)
+  end
 end
 
 return M

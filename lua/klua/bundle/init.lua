@@ -23,13 +23,16 @@ local OPTIONS = {
   name = "name",
   prefix = "name",
   namespace = "name",
+  into = "name",
   skip_await = "boolean",
 }
 -- One table of options serves all three calls, so that a preview is of the very same apply.
 local RUN_OPTIONS = {
   prune = "boolean",
   allow_empty = "boolean",
+  cascade = "boolean",
   force = "boolean",
+  adopt = "boolean|table",
   wait = "boolean",
   dry_run = "boolean",
   timeout = "seconds",
@@ -42,9 +45,78 @@ local LONGEST_NAME = 128 - #"klua/"
 ---@field name? string
 ---@field prefix? string
 ---@field namespace? string
+---@field empty_sources string[] What is wrong with each.
+---@field index? table<string, klua.BundleMember[]> Made by the first look-up.
 
 local Bundle = {}
 local new, state_of = private.class("klua.Bundle", Bundle)
+
+---@param obj table
+---@return string
+local function type_of(obj)
+  return obj.apiVersion .. "/" .. obj.kind
+end
+
+---The members by type and name, and by those and the manifest's namespace, which may be "".
+---@param state klua.BundleState
+---@return table<string, klua.BundleMember[]>
+local function make_index(state)
+  local index = {}
+  for _, member in ipairs(state.members) do
+    local metadata = member.object.metadata
+    local key = type_of(member.object) .. "\0" .. metadata.name
+    for _, spelling in ipairs { key, key .. "\0" .. (metadata.namespace or "") } do
+      index[spelling] = index[spelling] or {}
+      table.insert(index[spelling], member)
+    end
+  end
+  return index
+end
+
+---@param obj table
+---@param namespace? string Nil for any.
+---@return boolean
+local function is_in(obj, namespace)
+  return namespace == nil or namespace == (obj.metadata.namespace or "")
+end
+
+---@param self klua.Bundle
+---@param gvk string
+---@param namespace? string
+---@param name string
+---@return klua.Object[]
+local function named(self, gvk, namespace, name)
+  local state, key, found = state_of(self), gvk .. "\0" .. name, {}
+  state.index = state.index or make_index(state)
+  -- An object whose manifest names no namespace gets one when it is applied.
+  local keys = (namespace or "") == "" and { key } or { key .. "\0" .. namespace, key .. "\0" }
+  for _, spelling in ipairs(keys) do
+    for _, member in ipairs(state.index[spelling] or {}) do
+      local obj = self.resources[member.key] or member.object
+      if is_in(obj, namespace) then
+        table.insert(found, obj)
+      end
+    end
+  end
+  return found
+end
+
+---@param self klua.Bundle
+---@param gvk string
+---@param namespace? string
+---@param name string
+---@return string
+local function suggestion(self, gvk, namespace, name)
+  local types, names = {}, {}
+  for _, member in ipairs(state_of(self).members) do
+    local obj = self.resources[member.key] or member.object
+    types[type_of(obj)] = true
+    if type_of(obj) == gvk and is_in(obj, namespace) then
+      names[obj.metadata.name] = true
+    end
+  end
+  return types[gvk] and errors.suggestion(name, names) or errors.suggestion(gvk, types)
+end
 
 ---@param self klua.Bundle
 ---@param gvk any
@@ -52,36 +124,23 @@ local new, state_of = private.class("klua.Bundle", Bundle)
 ---@param name any
 ---@return klua.Object
 local function look_up(self, gvk, namespace, name)
-  local state = state_of(self)
+  local prefix = state_of(self).prefix
   if type(gvk) ~= "string" or type(name) ~= "string" or type(namespace or "") ~= "string" then
     errors.invalid 'expected a type such as "apps/v1/Deployment", maybe a namespace, and a name'
   elseif not namespace and name:find "/" then
     namespace, name = name:match "^(.-)/(.*)$"
   end
-  local named, prefixed, types, names = {}, {}, {}, {}
-  for _, member in ipairs(state.members) do
-    local obj = self.resources[member.key] or member.object
-    local own_type, metadata = obj.apiVersion .. "/" .. obj.kind, obj.metadata
-    types[own_type] = true
-    if
-      own_type == gvk and (namespace or metadata.namespace or "") == (metadata.namespace or "")
-    then
-      names[metadata.name] = true
-      if metadata.name == name then
-        table.insert(named, obj)
-      elseif state.prefix and state.prefix .. "-" .. metadata.name == name then
-        table.insert(prefixed, obj)
-      end
-    end
+  local found = named(self, gvk, namespace or nil, name)
+  if not found[1] and prefix and name:sub(1, #prefix + 1) == prefix .. "-" then
+    found = named(self, gvk, namespace or nil, name:sub(#prefix + 2))
   end
-  local found = named[1] and named or prefixed
   if found[2] then
     local format = "%s %s is in more than one namespace ('%s', '%s'); say which"
     local first, second = found[1].metadata.namespace, found[2].metadata.namespace
     errors.invalid(format, gvk, name, first or "", second or "")
   elseif not found[1] then
-    local hint = types[gvk] and errors.suggestion(name, names) or errors.suggestion(gvk, types)
     local shown = namespace and namespace .. "/" .. name or name
+    local hint = suggestion(self, gvk, namespace, name)
     errors.raise("NotFound", "the bundle has no %s %s%s", gvk, shown, hint)
   end
   return found[1]
@@ -121,6 +180,17 @@ function Bundle:yaml()
   return yaml.encode_all(objects)
 end
 
+---@param list table
+---@return boolean
+local function is_list_of_names(list)
+  for _, name in ipairs(list) do
+    if type(name) ~= "string" or name == "" then
+      return false
+    end
+  end
+  return values.is_sequence(list)
+end
+
 ---@param self klua.Bundle
 ---@param client klua.Client
 ---@param verb string
@@ -133,6 +203,8 @@ local function start(self, client, verb, opts)
     errors.invalid "prune needs a bundle with a name, under which its members are recorded"
   elseif checked.prune and #state.members == 0 and not checked.allow_empty then
     errors.invalid "an empty bundle would prune all its members; allow_empty = true permits that"
+  elseif type(checked.adopt) == "table" and not is_list_of_names(checked.adopt) then
+    errors.invalid "option 'adopt' must be a boolean, or a list of field managers"
   end
   if verb == "diff" or checked.dry_run then
     client = client:with { dry_run = true }
@@ -150,7 +222,7 @@ end
 ---@param run klua.BundleRun
 ---@return klua.BundleResult[]
 local function preview(run)
-  apply.preview(run)
+  run:perform(apply.preview)
   return run:finish "not checked by the server"
 end
 
@@ -175,7 +247,7 @@ function Bundle:apply(client, opts)
   if gate.is_dry_run(run) then
     results = preview(run)
   else
-    apply.apply(run)
+    run:perform(apply.apply)
     results = run:finish "health not checked, being unknown"
   end
   note_skipped_wait(run)
@@ -190,7 +262,7 @@ end
 ---@return klua.BundleResult[]
 function Bundle:delete(client, opts)
   local run <close> = start(self, client, "delete", opts)
-  remove.all(run)
+  run:perform(remove.all)
   if not gate.is_dry_run(run) then
     for member in pairs(run.by_member) do
       self.resources[member.key] = member.object
@@ -223,10 +295,19 @@ function M.bundle(opts)
     local format =
       "the name '%s' cannot name a ConfigMap: use up to %d lower-case letters, digits, '-' and '.'"
     errors.invalid(format, name, LONGEST_NAME)
+  elseif checked.into and (checked.namespace or checked.into) ~= checked.into then
+    errors.invalid "the options namespace and into contradict each other"
   end
-  local list = members.relate(sources.load(checked), checked)
-  local state =
-    { members = list, name = name, prefix = checked.prefix, namespace = checked.namespace }
+  checked.namespace = checked.namespace or checked.into
+  local loaded, empty_sources = sources.load(checked)
+  local list = members.relate(loaded, checked)
+  local state = {
+    members = list,
+    name = name,
+    prefix = checked.prefix,
+    namespace = checked.namespace,
+    empty_sources = empty_sources,
+  }
   local self = new(state, { name = name, resources = {} })
   for _, member in ipairs(list) do
     self.resources[member.key] = member.object

@@ -3,6 +3,7 @@ local errors = require "klua.base.errors"
 local identity = require "klua.object.identity"
 local json = require "klua.native.json"
 local kinds = require "klua.bundle.kinds"
+local move = require "klua.bundle.move"
 local values = require "klua.base.values"
 
 local members = {}
@@ -118,7 +119,12 @@ function members.relate(list, checked)
     else
       obj.metadata.namespace = obj.metadata.namespace or checked.namespace
     end
-    local format = "%s/%s::%s"
+  end
+  if checked.into then
+    move.all(list, checked.into)
+  end
+  for _, member in ipairs(list) do
+    local obj, format = member.object, "%s/%s::%s"
     member.key = format:format(obj.apiVersion, obj.kind, members.shown_name(obj, checked.prefix))
   end
   list = members.distinct(list)

@@ -26,7 +26,7 @@ local LONGEST_LIST = 4
 ---@field crd? klua.BundleStep The CRD of its kind, if the bundle has it.
 ---@field home? klua.BundleStep Its Namespace, if the bundle has it.
 ---@field needs klua.BundleStep[] Those two, and `depends_on`.
----@field live? klua.Object|false What was there before the run; nil until that is known.
+---@field live? klua.Object|false From before the run, with managedFields; nil until it is read.
 ---@field applied_at? number
 ---@field result? klua.BundleResult
 ---@field error? klua.Error
@@ -81,6 +81,28 @@ local function step_of(run, member)
   }
 end
 
+---Such a `namespace` was meant to move the objects, which would overwrite their originals instead.
+---@param run klua.BundleRun
+---@param steps klua.BundleStep[]
+local function check_namespace_is_used(run, steps)
+  local given, elsewhere = run.bundle.namespace, nil
+  if not given or run.bundle.name then
+    return
+  end
+  for _, step in ipairs(steps) do
+    if step.object.metadata.namespace == given then
+      return
+    elseif step.object.metadata.namespace then
+      elsewhere = elsewhere or step
+    end
+  end
+  if elsewhere then
+    local format = "%s: namespace = %q has no effect, since every object names its own, as %s does;"
+      .. " into = %q moves them"
+    errors.invalid(format, elsewhere.origin, given, elsewhere.name, given)
+  end
+end
+
 ---The bundle's objects, in the order of an apply. Raises for what would fail later for sure.
 ---@param run klua.BundleRun
 ---@return klua.BundleStep[][] waves
@@ -94,6 +116,7 @@ function plan.make(run)
   end
   -- With the namespaces known, two more may turn out to be one.
   steps = members.distinct(steps)
+  check_namespace_is_used(run, steps)
   for _, step in ipairs(steps) do
     local namespace = step.object.metadata.namespace
     step.crd = by_member[step.member.crd]
@@ -114,7 +137,8 @@ end
 ---@param group klua.BundleStep[] Of one type and namespace.
 local function read_group(run, group)
   local limit, listed = #group * LONGEST_LIST, {}
-  local opts = run:options { namespace = group[1].object.metadata.namespace, limit = limit }
+  local namespace = group[1].object.metadata.namespace
+  local opts = run:options { namespace = namespace, limit = limit, managed_fields = true }
   local list = group[1].resource:list(opts)
   for _, obj in ipairs(list) do
     listed[obj.metadata.name] = obj
@@ -147,7 +171,8 @@ end
 ---@return klua.Object?
 function plan.live(run, step)
   if step.live == nil then
-    step.live = step.resource and step.resource:find(step.object, run:options()) or false
+    local opts = run:options { managed_fields = true }
+    step.live = step.resource and step.resource:find(step.object, opts) or false
   end
   return step.live or nil
 end

@@ -6,12 +6,22 @@ local core = require "klua.native.core"
 local errors = require "klua.base.errors"
 local gate = require "klua.resource.gate"
 local identity = require "klua.object.identity"
-local kinds = require "klua.bundle.kinds"
 local members = require "klua.bundle.members"
 local plan = require "klua.bundle.plan"
+local runs = require "klua.bundle.run"
+local spare = require "klua.bundle.spare"
 local values = require "klua.base.values"
 
 local remove = {}
+
+---@param step klua.BundleStep
+---@param action "deleted"|"unchanged"
+local function conclude(step, action)
+  if step.live then
+    step.live.metadata.managedFields = nil
+  end
+  step.result = { action = action, object = step.live or step.object, name = step.name }
+end
 
 ---Deletes by uid: what has taken the name since it was read is somebody else's.
 ---@param run klua.BundleRun
@@ -23,11 +33,10 @@ local function delete_one(run, step)
       errors.catch("Conflict", step.resource.delete, step.resource, live, run:options())
     existed = not replaced
   end
-  step.result = {
-    action = existed and "deleted" or "unchanged",
-    object = live or step.object,
-    name = step.name,
-  }
+  if existed then
+    run:note_write()
+  end
+  conclude(step, existed and "deleted" or "unchanged")
   if gate.is_dry_run(run) then
     step.result.diff = existed and changes.unified(step) or ""
   end
@@ -55,29 +64,6 @@ local function delete_in_reverse(run, waves)
   end
 end
 
----Sets aside the Namespaces and CRDs that would take along what has to stay.
----@param steps klua.BundleStep[]
----@param staying { object: table, name: string }[]
----@return klua.BundleStep[] going
----@return klua.BundleStep[] spared
-local function spare_holders(steps, staying)
-  local by_namespace, by_kind, going, spared = {}, {}, {}, {}
-  for _, step in ipairs(staying) do
-    by_namespace[step.object.metadata.namespace or false] = step
-    by_kind[identity.group_kind(step.object)] = step
-  end
-  for _, step in ipairs(steps) do
-    local obj = step.object
-    local held = identity.group_kind(obj) == identity.NAMESPACE and by_namespace[obj.metadata.name]
-      or by_kind[kinds.defined_by(obj)]
-    if held then
-      core.warn(("%s stays: deleting it would delete %s"):format(step.name, held.name))
-    end
-    table.insert(held and spared or going, step)
-  end
-  return going, spared
-end
-
 ---@param run klua.BundleRun
 ---@return { object: table, name: string }
 local function record_of(run)
@@ -92,15 +78,76 @@ local function joined(list, more)
   return values.append(values.append({}, list), more)
 end
 
+---@param survey klua.Survey
+---@param sparing klua.Sparing
+local function warn(survey, sparing)
+  for _, step in ipairs(survey.copies) do
+    if not step.object.metadata.ownerReferences then
+      local format = "%s stays: it has the bundle's label, but the bundle did not apply it"
+      core.warn(format:format(step.name))
+    end
+  end
+  for _, group_kind in ipairs(survey.unserved) do
+    core.warn(
+      ("members of the kind %s stay, if there are any: it is not served"):format(group_kind)
+    )
+  end
+  for _, warning in ipairs(sparing.warnings) do
+    core.warn(warning)
+  end
+end
+
+---@param run klua.BundleRun
+---@param set klua.ApplySet
+---@return klua.Survey
+---@return klua.Sparing
+local function plan_prune(run, set)
+  local survey = set:survey(set:scope(), run.steps)
+  local staying = joined({ record_of(run) }, run.steps)
+  return survey, spare.choose(run, survey.members, staying, survey.unserved)
+end
+
+---Raises if the run would prune, and a source looks as if it had lost its objects by accident.
+---@param run klua.BundleRun
+function remove.check_sources(run)
+  local empty = run.bundle.empty_sources
+  if not (empty[1] and run.opts.prune) or run.opts.allow_empty then
+    return
+  end
+  local _, sparing = plan_prune(run, run.set)
+  local names = {}
+  for position, step in ipairs(sparing.going) do
+    names[position] = step.name
+  end
+  if names[1] then
+    local format = "%s, and the prune would delete %s; allow_empty = true permits that"
+    errors.invalid(format, runs.abridge(empty), runs.abridge(names))
+  end
+end
+
 ---@param run klua.BundleRun Whose objects have all been applied.
 ---@param set klua.ApplySet
 function remove.prune(run, set)
-  local going, spared = spare_holders(set:leftovers(), joined({ record_of(run) }, run.steps))
-  local remaining = joined(run.steps, spared)
-  delete_in_reverse(run, members.waves(going))
+  local survey, sparing = plan_prune(run, set)
+  warn(survey, sparing)
+  local remaining = joined(run.steps, sparing.spared)
+  delete_in_reverse(run, members.waves(sparing.going))
   if set.parent and not gate.is_dry_run(run) then
-    set:shrink(remaining)
+    set:shrink(remaining, survey.unserved)
   end
+end
+
+---Whether the steps include the Namespace of the record.
+---@param run klua.BundleRun
+---@param steps klua.BundleStep[]
+---@return boolean
+local function has_home(run, steps)
+  for _, step in ipairs(steps) do
+    if identity.of(step.object) == identity.NAMESPACE .. "//" .. run.namespace then
+      return true
+    end
+  end
+  return false
 end
 
 ---b:delete
@@ -113,33 +160,38 @@ function remove.all(run)
   run:each(own, plan.live)
   run:check()
 
-  local leftovers = set and set:leftovers() or {}
-  local keeps_record = #leftovers > 0 and not run.opts.prune
-  local staying = keeps_record and joined({ record_of(run) }, leftovers) or {}
-  if keeps_record then
-    core.warn(
-      ("earlier members of the bundle stay (%d); prune = true deletes them too"):format(#leftovers)
-    )
+  local survey = set and set:survey(set:scope(), own)
+    or { members = {}, copies = {}, unserved = {} }
+  local steps, staying = own, {}
+  local keeps_leftovers = #survey.members > 0 and not run.opts.prune
+  if keeps_leftovers then
+    local format = "earlier members of the bundle stay (%d); prune = true deletes them too"
+    core.warn(format:format(#survey.members))
+    staying = joined({ record_of(run) }, survey.members)
+  else
+    steps = joined(own, survey.members)
   end
-  local function keep(step)
-    step.result = { action = "unchanged", object = step.live or step.object, name = step.name }
-  end
-  for _, step in ipairs(own) do
+  local candidates = {}
+  for _, step in ipairs(steps) do
     if set and step.live and set:is_of_another(step.live) then
       core.warn(("%s stays: it belongs to another bundle now"):format(step.name))
-      staying[#staying + 1] = step
-      keep(step)
+      table.insert(staying, step)
+      conclude(step, "unchanged")
+    elseif step.live then
+      table.insert(candidates, step)
     end
   end
-  local steps = keeps_record and own or joined(own, leftovers)
-  for _, step in ipairs(select(2, spare_holders(steps, staying))) do
-    keep(step)
+  local sparing = spare.choose(run, candidates, staying, survey.unserved)
+  warn(survey, sparing)
+  for _, step in ipairs(sparing.spared) do
+    conclude(step, "unchanged")
   end
 
   run.steps = {}
   delete_in_reverse(run, members.waves(steps))
-  if set and not keeps_record then
-    set:delete()
+  local has_members = keeps_leftovers or sparing.spared[1] or survey.unserved[1]
+  if set and (not has_members or has_home(run, sparing.going)) then
+    set:delete(sparing.spared)
   end
 end
 

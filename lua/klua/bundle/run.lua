@@ -31,6 +31,8 @@ local HOPELESS =
 ---@field steps klua.BundleStep[] In the order of the results.
 ---@field by_member table<klua.BundleMember, klua.BundleStep>
 ---@field failed klua.BundleStep[]
+---@field set? klua.ApplySet Of a named bundle, once it has been opened.
+---@field written? true Whether it has made a write.
 local Run = {}
 Run.__index = Run
 
@@ -67,6 +69,22 @@ function Run:options(opts)
   opts = opts or {}
   opts.timeout = options.time_left(self.deadline)
   return opts
+end
+
+function Run:note_write()
+  if not gate.is_dry_run(self) then
+    self.written = true
+  end
+end
+
+---Calls `fn(run)`. Its error says whether the run had written anything.
+---@param fn fun(run: klua.BundleRun)
+function Run:perform(fn)
+  errors.on_error(function(err)
+    if errors.reason(err) then
+      err.written = self.written or err.written or false
+    end
+  end, fn, self)
 end
 
 ---@param obj table
@@ -123,9 +141,10 @@ end
 
 ---The first few, joined.
 ---@param texts string[]
----@param separator string
+---@param separator? string Default: a comma.
 ---@return string
-local function abridge(texts, separator)
+function M.abridge(texts, separator)
+  separator = separator or ", "
   local rest = #texts > MOST_LISTED and ("%sand %d more"):format(separator, #texts - MOST_LISTED)
   return table.concat(texts, separator, 1, math.min(#texts, MOST_LISTED)) .. (rest or "")
 end
@@ -164,12 +183,12 @@ function Run:check()
     done = "checked"
   end
   local function listing(title, names)
-    return ("%s (%d): %s"):format(title, #names, names[1] and abridge(names, ", ") or "nothing")
+    return ("%s (%d): %s"):format(title, #names, names[1] and M.abridge(names) or "nothing")
   end
   local first = failed[1].error
   local lines = {
     ("%d of %d objects failed"):format(#failed, #self.steps),
-    "failed: " .. abridge(failure_texts, "\n  failed: "),
+    "failed: " .. M.abridge(failure_texts, "\n  failed: "),
     listing(done, done_names),
     listing("not tried", left_names),
     "once the cause is gone, running it again finishes the job",
@@ -190,10 +209,14 @@ function Run:finish(unchecked)
   local results, names = values.array(), {}
   for _, step in ipairs(self.steps) do
     results[#results + 1] = step.result
-    names[#names + 1] = step.result.unchecked and step.name
+    if step.result.unchecked and (step.result.health or "Unknown") == "Unknown" then
+      table.insert(names, step.name)
+    elseif step.result.unchecked then
+      core.notice(("%s: %s"):format(step.name, step.result.unchecked))
+    end
   end
   if names[1] then
-    core.notice(("%s: %s"):format(unchecked, abridge(names, ", ")))
+    core.notice(("%s: %s"):format(unchecked, M.abridge(names)))
   end
   return results
 end

@@ -23,6 +23,7 @@ local OBJECT_OPTIONS = { skip_await = "boolean", force = "boolean", depends_on =
 ---@field key? string In `resources`.
 ---@field crd? klua.BundleMember The CRD of its kind, if the bundle has it.
 ---@field depends_on klua.BundleMember[]
+---@field former_subjects? table<string, true> Of a ClusterRoleBinding: those that `into` has moved.
 
 ---@param origin string
 ---@param format string
@@ -155,36 +156,53 @@ local function flatten(obj, origin, visit)
   end)
 end
 
+---Calls `read` with the text and the name of each file, or of the URL.
 ---@param path string
----@return klua.ManifestEntry[]
-local function read_file(path)
-  if not path:lower():find "^https?://" then
-    return manifests.read(path)
+---@param read fun(text: string, name: string)
+---@return string[] broken_links
+local function each_text(path, read)
+  if path:lower():find "^https?://" then
+    -- The user and the query may be credentials.
+    local shown = path:gsub("^(%a+://)[^/?#]*@", "%1"):gsub("[?#].*", "")
+    read(sys.fetch(path), shown)
+    return {}
   end
-  -- The user and the query may be credentials.
-  local shown = path:gsub("^(%a+://)[^/?#]*@", "%1"):gsub("[?#].*", "")
-  return manifests.parse(sys.fetch(path), shown)
+  local paths = require "klua.manifest.paths"
+  local files, broken_links = paths.expand(path)
+  for _, file in ipairs(files) do
+    read(paths.read(file))
+  end
+  return broken_links
 end
 
 ---@param checked table The bundle's options.
 ---@param visit fun(obj: table, origin: string)
+---@return string[] empty What is wrong with each source that gave nothing.
 local function each_object(checked, visit)
-  local function visit_entries(entries)
+  local empty = {}
+  local function read(text, name)
+    local entries = manifests.parse(text, name)
+    -- A command that failed leaves no word; a person or a template leaves a comment.
+    if #entries == 0 and not text:find "[%w#]" then
+      table.insert(empty, name .. " is empty")
+    end
     for _, entry in ipairs(entries) do
       flatten(entry.object, ("%s:%d"):format(entry.file, entry.line), visit)
     end
   end
   for _, path in ipairs(listed(checked, "files", "string")) do
-    visit_entries(read_file(path))
+    for _, link in ipairs(each_text(path, read)) do
+      table.insert(empty, link .. " is a link to nothing")
+    end
   end
   for position, text in ipairs(listed(checked, "yaml", "string")) do
-    local name = type(checked.yaml) == "table" and ("yaml[%d]"):format(position) or "yaml"
-    visit_entries(manifests.parse(text, name))
+    read(text, type(checked.yaml) == "table" and ("yaml[%d]"):format(position) or "yaml")
   end
   for position, obj in ipairs(listed(checked, "objects", "table userdata")) do
     local origin = ("objects[%d]"):format(position)
     flatten(native_crd.is(obj) and obj:manifest() or obj, origin, visit)
   end
+  return empty
 end
 
 ---@param obj table
@@ -219,6 +237,7 @@ end
 ---The objects in the order given, each with its origin and options.
 ---@param checked table The bundle's options.
 ---@return klua.BundleMember[]
+---@return string[] empty Such as "a.yaml is empty".
 function sources.load(checked)
   local transforms, members = listed(checked, "transforms", "function"), {}
 
@@ -241,11 +260,11 @@ function sources.load(checked)
     end
   end
 
-  each_object(checked, function(obj, origin)
+  local empty = each_object(checked, function(obj, origin)
     local opts = { skip_await = checked.skip_await, depends_on = {} }
     transform(sources.at(origin, as_authored, obj), origin, opts, 1)
   end)
-  return members
+  return members, empty
 end
 
 return sources

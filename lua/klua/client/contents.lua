@@ -60,7 +60,7 @@ end
 ---@param namespace? string
 ---@param opts? klua.ContentsOpts
 ---@return klua.Object[] objects
----@return string[] unlisted "Kind.group" of what could not be listed; "group/version" of an API that is down.
+---@return string[] unlisted Each a "Kind.group", or the "group/version" of an API that is down.
 function contents.in_namespace(client, namespace, opts)
   opts = opts or {}
   local served, unavailable = lookup.discover(client, opts.deadline)
@@ -69,10 +69,7 @@ function contents.in_namespace(client, namespace, opts)
     return is_stored and (R.namespaced or not namespace)
   end)
   local objects, unlisted = list_types(types, namespace, opts)
-  for api in (unavailable or ""):gmatch "%S+" do
-    table.insert(unlisted, api)
-  end
-  return objects, unlisted
+  return objects, values.append(unlisted, values.matches(unavailable or ""))
 end
 
 ---@param client klua.Client

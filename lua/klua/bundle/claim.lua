@@ -1,0 +1,97 @@
+-- Applies one object of a bundle, and settles what it may take from others.
+local address = require "klua.resource.address"
+local adopt = require "klua.resource.adopt"
+local core = require "klua.native.core"
+local fields = require "klua.object.fields"
+local move = require "klua.bundle.move"
+local runs = require "klua.bundle.run"
+local values = require "klua.base.values"
+
+local claim = {}
+
+---@param step klua.BundleStep
+---@param message string
+---@return klua.Error
+local function conflict(step, message)
+  local target = address.of_object(step.resource, "apply", step.object, {})
+  return address.failure(target, "Conflict", message .. "; force = true takes it over", 409)
+end
+
+---Raises for what the server would take without seeing a conflict.
+---@param run klua.BundleRun
+---@param step klua.BundleStep
+---@param live klua.Object
+local function check_free(run, step, live)
+  if run.set and run.set:is_of_namesake(live) then
+    local format = "it belongs to a bundle '%s' whose record is not in the namespace '%s'"
+    local err = conflict(step, format:format(run.bundle.name, run.namespace))
+    err.causes = values.array {
+      {
+        reason = "FieldManagerConflict",
+        message = ('conflict with "%s"'):format(run.field_manager),
+        field = ".metadata.labels.applyset.kubernetes.io/part-of",
+      },
+    }
+    error(err)
+  end
+  local subject = move.displaced_subject(step.member, live)
+  if subject then
+    error(conflict(step, ("`into` would take this binding away from %s"):format(subject)))
+  end
+end
+
+---Whoever applied the same manifests before is succeeded unasked, if that removes nothing.
+---@param run klua.BundleRun
+---@param step klua.BundleStep
+---@param live? klua.Object
+---@return klua.Predecessors
+local function predecessors(run, step, live)
+  local asked, usual = run.opts.adopt, { table.unpack(adopt.KUBECTL) }
+  if run.client.field_manager ~= run.field_manager then
+    table.insert(usual, run.client.field_manager)
+  end
+  if asked == false or step.member.opts.force == false then
+    return { always = {}, if_harmless = {} }
+  end
+  local is_of_another = live and run.set and run.set:is_of_another(live)
+  return {
+    always = asked == true and usual or asked or {},
+    if_harmless = is_of_another and {} or usual,
+  }
+end
+
+---@param step klua.BundleStep
+---@param adoption klua.Adoption
+local function warn_of_staying(step, adoption)
+  local names = {}
+  for _, path in ipairs(adoption.staying) do
+    names[fields.describe(path)] = true
+  end
+  local listed = runs.abridge(values.sorted_keys(names))
+  local format =
+    "%s keeps fields that the bundle lacks, which %s set: %s; adopt = true removes them"
+  core.warn(format:format(step.name, table.concat(adoption.spared, " and "), listed))
+end
+
+---@param run klua.BundleRun
+---@param step klua.BundleStep Whose `live` is known.
+---@return klua.Adoption
+function claim.apply(run, step)
+  local force, live = step.member.opts.force, step.live or nil
+  if force == nil then
+    force = run.opts.force
+  end
+  if live and not force then
+    check_free(run, step, live)
+  end
+  local opts = run:options { field_manager = run.field_manager, force = force }
+  local adoption =
+    adopt.apply(step.resource, step.object, live, predecessors(run, step, live), opts)
+  run:note_write()
+  if adoption.staying[1] then
+    warn_of_staying(step, adoption)
+  end
+  return adoption
+end
+
+return claim

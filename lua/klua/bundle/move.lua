@@ -1,0 +1,111 @@
+-- The option `into`: moves a bundle's objects to another namespace.
+local identity = require "klua.object.identity"
+local kinds = require "klua.bundle.kinds"
+local values = require "klua.base.values"
+
+local move = {}
+
+local BINDINGS = {
+  ["ClusterRoleBinding.rbac.authorization.k8s.io"] = true,
+  ["RoleBinding.rbac.authorization.k8s.io"] = true,
+}
+local NAME_LABEL = "kubernetes.io/metadata.name"
+-- How a user's or a group's name holds a namespace.
+local ACCOUNT_NAMES = {
+  User = "^(system:serviceaccount:)([^:]+)(:.+)$",
+  Group = "^(system:serviceaccounts:)([^:]+)(:?)$",
+}
+
+---@param list any
+---@return table[]
+local function tables_in(list)
+  return values.filter(type(list) == "table" and list or {}, function(item)
+    return type(item) == "table"
+  end)
+end
+
+---@param subject table
+---@return string
+local function describe(subject)
+  local namespace = subject.namespace and ("%s/"):format(subject.namespace) or ""
+  return ("%s %s%s"):format(subject.kind, namespace, subject.name)
+end
+
+---@param subject table
+---@param left table<string, true> The namespaces that are left.
+---@param into string
+local function move_subject(subject, left, into)
+  local pattern = ACCOUNT_NAMES[subject.kind]
+  if subject.kind == "ServiceAccount" and left[subject.namespace] then
+    subject.namespace = into
+  elseif pattern and type(subject.name) == "string" then
+    local before, namespace, after = subject.name:match(pattern)
+    if left[namespace] then
+      subject.name = before .. into .. after
+    end
+  end
+end
+
+---@param member klua.BundleMember A role binding.
+---@param left table<string, true>
+---@param into string
+local function move_subjects(member, left, into)
+  member.former_subjects = {}
+  for _, subject in ipairs(tables_in(member.object.subjects)) do
+    local former = describe(subject)
+    move_subject(subject, left, into)
+    if describe(subject) ~= former and not member.object.metadata.namespace then
+      member.former_subjects[former] = true
+    end
+  end
+end
+
+---An owner that is not in the object's own namespace counts as gone, and the object is collected.
+---@param metadata table
+local function drop_namespaced_owners(metadata)
+  local kept = values.filter(tables_in(metadata.ownerReferences), function(owner)
+    local is_typed = type(owner.apiVersion) == "string" and type(owner.kind) == "string"
+    return not is_typed or kinds.is_cluster_wide(owner)
+  end)
+  metadata.ownerReferences = kept[1] and kept or nil
+end
+
+---Moves the objects, the Namespaces that held them, and the subjects of those namespaces.
+---@param list klua.BundleMember[] Of which only the namespaced have a namespace.
+---@param into string
+function move.all(list, into)
+  local left = {}
+  for _, member in ipairs(list) do
+    local metadata = member.object.metadata
+    if metadata.namespace and metadata.namespace ~= into then
+      left[metadata.namespace], metadata.namespace = true, into
+      drop_namespaced_owners(metadata)
+    end
+  end
+  for _, member in ipairs(list) do
+    local group_kind, metadata = identity.group_kind(member.object), member.object.metadata
+    if BINDINGS[group_kind] then
+      move_subjects(member, left, into)
+    elseif group_kind == identity.NAMESPACE and left[metadata.name] then
+      metadata.name = into
+      if values.dig(metadata.labels, NAME_LABEL) then
+        metadata.labels[NAME_LABEL] = into
+      end
+    end
+  end
+end
+
+---A ClusterRoleBinding keeps its name, so the original may still be in use. Gives a subject that
+---the move would take off it.
+---@param member klua.BundleMember
+---@param live klua.Object
+---@return string?
+function move.displaced_subject(member, live)
+  for _, subject in ipairs(member.former_subjects and live.subjects or {}) do
+    if member.former_subjects[describe(subject)] then
+      return describe(subject)
+    end
+  end
+end
+
+return move

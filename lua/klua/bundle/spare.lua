@@ -1,0 +1,248 @@
+-- Which of the objects that a bundle would delete have to stay, and why.
+local contents = require "klua.client.contents"
+local identity = require "klua.object.identity"
+local kinds = require "klua.bundle.kinds"
+local owners = require "klua.object.owners"
+local runs = require "klua.bundle.run"
+local values = require "klua.base.values"
+
+local spare = {}
+
+local HELM_POLICY = "helm.sh/resource-policy"
+local ARGO_OPTIONS = "argocd.argoproj.io/sync-options"
+local FLUX_PRUNE = "kustomize.toolkit.fluxcd.io/prune"
+local TOKEN_OF = "kubernetes.io/service-account.name"
+local OWN_ACCOUNT, OWN_CERTIFICATE = "default", "kube-root-ca.crt"
+
+---The mark with which another tool would have kept the object. Argo CD has one for a prune, and one
+---for deleting a whole application.
+---@param step klua.BundleStep
+---@return string?
+local function keep_mark(step)
+  local metadata = step.live.metadata
+  local function has(field, key, word)
+    local text = (values.dig(metadata, field, key) or ""):lower():gsub("%s", "")
+    return ("," .. text .. ","):find("," .. word:lower() .. ",", 1, true)
+  end
+  local argo = step.member and "Delete" or "Prune"
+  for _, mark in ipairs {
+    { "annotations", HELM_POLICY, "keep" },
+    { "annotations", ARGO_OPTIONS, argo .. "=false" },
+    { "annotations", ARGO_OPTIONS, argo .. "=confirm" },
+    { "annotations", FLUX_PRUNE, "disabled" },
+    { "labels", FLUX_PRUNE, "disabled" },
+  } do
+    if has(table.unpack(mark)) then
+      return ("it has %s: %s"):format(mark[2], mark[3])
+    end
+  end
+end
+
+---A controller that the bundle did not give the object, and that is not going itself.
+---@param run klua.BundleRun
+---@param live klua.Object
+---@param doomed table<string, true> By uid.
+---@return string?
+local function new_controller(run, live, doomed)
+  local owner = identity.controller_of(live)
+  if owner and not doomed[owner.uid] then
+    local path = { "f:metadata", "f:ownerReferences", ('k:{"uid":"%s"}'):format(owner.uid) }
+    if not owners.has(live, { manager = run.field_manager, operation = "Apply", path = path }) then
+      return ("%s %s controls it now"):format(owner.kind, owner.name)
+    end
+  end
+end
+
+---@param steps klua.BundleStep[]
+---@return table<string, true>
+local function uids_of(steps)
+  local uids = {}
+  for _, step in ipairs(steps) do
+    uids[step.live.metadata.uid] = true
+  end
+  return uids
+end
+
+---@param obj klua.Object
+---@return boolean
+local function comes_with_namespace(obj)
+  local group_kind, name = identity.group_kind(obj), obj.metadata.name
+  return (group_kind == "ServiceAccount" and name == OWN_ACCOUNT)
+    or (group_kind == "ConfigMap" and name == OWN_CERTIFICATE)
+    or group_kind == "Event"
+    or group_kind == "Event.events.k8s.io"
+end
+
+---The `identity.of` the object that this one goes with, although no reference says so.
+---@param obj klua.Object
+---@return string?
+local function silent_owner(obj)
+  local group_kind, metadata = identity.group_kind(obj), obj.metadata
+  local account = group_kind == "Secret" and values.dig(metadata.annotations, TOKEN_OF)
+  if account then
+    return ("ServiceAccount/%s/%s"):format(metadata.namespace, account)
+  elseif group_kind == "Endpoints" then
+    return "Service/" .. identity.key(obj)
+  end
+end
+
+---Those of the objects that would outlast the deletion of `doomed`, if their holder stayed.
+---@param objects klua.Object[]
+---@param doomed table<string, true> By uid.
+---@return klua.Object[]
+local function survivors(objects, doomed)
+  local by_uid, uid_of, verdicts = {}, {}, {}
+  for _, obj in ipairs(objects) do
+    by_uid[obj.metadata.uid or obj], uid_of[identity.of(obj)] = obj, obj.metadata.uid
+  end
+  local goes
+  local function uid_goes(uid)
+    return doomed[uid] or (by_uid[uid] ~= nil and goes(by_uid[uid]))
+  end
+  local function owners_go(obj)
+    local references = obj.metadata.ownerReferences or {}
+    for _, owner in ipairs(references) do
+      if not uid_goes(owner.uid) then
+        return false
+      end
+    end
+    return #references > 0 or uid_goes(uid_of[silent_owner(obj)])
+  end
+  function goes(obj)
+    if verdicts[obj] == nil then
+      verdicts[obj] = false -- Owners may form a circle.
+      verdicts[obj] = doomed[obj.metadata.uid]
+        or obj.metadata.deletionTimestamp ~= nil
+        or comes_with_namespace(obj)
+        or owners_go(obj)
+    end
+    return verdicts[obj]
+  end
+  return values.filter(objects, function(obj)
+    return not goes(obj)
+  end)
+end
+
+---What a Namespace or a CRD would take along that is not the bundle's to delete, in words.
+---@param run klua.BundleRun
+---@param holder klua.Object
+---@param doomed table<string, true>
+---@param unserved string[]
+---@return string?
+local function bystanders(run, holder, doomed, unserved)
+  local opts = { metadata_only = true, deadline = run.deadline }
+  local objects, unlisted = contents.of(run.client, holder, opts)
+  if identity.group_kind(holder) == identity.NAMESPACE then
+    values.append(unlisted, unserved)
+  end
+  local names, parts = {}, {}
+  for position, obj in ipairs(survivors(objects, doomed)) do
+    names[position] = ("%s %s"):format(obj.kind, identity.key(obj):gsub("^/", ""))
+  end
+  if #names > 0 then
+    local what = #names == 1 and "object that is not a member" or "objects that are not members"
+    table.insert(parts, ("%d %s (%s)"):format(#names, what, runs.abridge(names)))
+  end
+  if #unlisted > 0 then
+    table.insert(
+      parts,
+      ("whatever it has of kinds that cannot be listed (%s)"):format(runs.abridge(unlisted))
+    )
+  end
+  return parts[1] and table.concat(parts, ", and ")
+end
+
+---@param step klua.BundleStep
+---@return boolean
+local function is_holder(step)
+  local group_kind = identity.group_kind(step.object)
+  return group_kind == identity.NAMESPACE or group_kind == identity.CRD
+end
+
+---Gives the name of one of `staying` that a holder has.
+---@param staying { object: table, name: string }[]
+---@return fun(holder: table): string?
+local function finder_of_held(staying)
+  local by_namespace, by_kind = {}, {}
+  for _, step in ipairs(staying) do
+    by_namespace[step.object.metadata.namespace or false] = step.name
+    by_kind[identity.group_kind(step.object)] = step.name
+  end
+  return function(holder)
+    if identity.group_kind(holder) == identity.NAMESPACE then
+      return by_namespace[holder.metadata.name]
+    end
+    return by_kind[kinds.defined_by(holder)]
+  end
+end
+
+---@class klua.Sparing
+---@field going klua.BundleStep[]
+---@field spared klua.BundleStep[]
+---@field warnings string[]
+
+---Reads, and neither writes nor warns.
+---@param run klua.BundleRun
+---@param steps klua.BundleStep[] To be deleted. Each has `live`, with its managedFields.
+---@param staying { object: table, name: string }[] What must outlast that.
+---@param unserved string[] The recorded kinds whose members cannot be seen.
+---@return klua.Sparing
+function spare.choose(run, steps, staying, unserved)
+  local stays, warnings = {}, {}
+  local function keep(step, why)
+    stays[step] = true
+    table.insert(warnings, ("%s stays: %s"):format(step.name, why))
+  end
+  local function is_spared(step)
+    return stays[step]
+  end
+  local function is_going(step)
+    return not stays[step]
+  end
+
+  for _, step in ipairs(steps) do
+    local mark = keep_mark(step)
+    if mark then
+      keep(step, mark)
+    end
+  end
+  local unmarked = values.filter(steps, is_going)
+  local doomed = uids_of(unmarked)
+  for _, step in ipairs(unmarked) do
+    local controller = new_controller(run, step.live, doomed)
+    if controller then
+      keep(step, controller)
+    end
+  end
+
+  local held_by = finder_of_held(values.append(values.filter(steps, is_spared), staying))
+  local holders = values.filter(values.filter(steps, is_going), is_holder)
+  doomed = uids_of(values.filter(steps, function(step)
+    return is_going(step) and not is_holder(step)
+  end))
+  if run.set and run.set.parent then
+    -- A record that has to stay is among `staying`.
+    doomed[run.set.parent.metadata.uid] = true
+  end
+  for _, step in ipairs(holders) do
+    local held, metadata = held_by(step.live), step.live.metadata
+    doomed[metadata.uid] = true
+    local others = not (held or metadata.deletionTimestamp)
+      and bystanders(run, step.live, doomed, unserved)
+    if held then
+      keep(step, "deleting it would delete " .. held)
+    elseif others and run.opts.cascade then
+      table.insert(warnings, ("deleting %s also deletes %s"):format(step.name, others))
+    elseif others then
+      keep(step, ("deleting it would delete %s; cascade = true permits that"):format(others))
+    end
+    doomed[metadata.uid] = is_going(step) or nil
+  end
+  return {
+    going = values.filter(steps, is_going),
+    spared = values.filter(steps, is_spared),
+    warnings = warnings,
+  }
+end
+
+return spare

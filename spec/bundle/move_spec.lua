@@ -1,0 +1,77 @@
+local bundles = require "spec.helpers.bundles"
+local helpers = require "spec.helpers"
+local klua = require "klua"
+
+local config_map, names, object = bundles.config_map, bundles.names, bundles.object
+
+local RBAC = "rbac.authorization.k8s.io"
+
+local function binding(kind, name, namespace)
+  return object(RBAC .. "/v1/" .. kind, name, {
+    roleRef = { apiGroup = RBAC, kind = "ClusterRole", name = "none" },
+    subjects = {
+      { kind = "ServiceAccount", name = "web", namespace = namespace },
+      { kind = "ServiceAccount", name = "agent", namespace = "monitoring" },
+      { kind = "User", name = ("system:serviceaccount:%s:web"):format(namespace) },
+      { kind = "Group", name = "system:serviceaccounts:" .. namespace },
+    },
+  })
+end
+
+describe("a backup of one namespace", function()
+  local kube, prod, scratch
+
+  before_each(function()
+    kube = helpers.client()
+    prod, scratch = kube.namespace, helpers.unique()
+  end)
+
+  it("is refused with a namespace that has no effect", function()
+    local role = object(RBAC .. "/v1/ClusterRole", helpers.unique())
+    local bundle = klua.bundle { objects = { config_map(prod .. "/a"), role }, namespace = scratch }
+    for _, verb in ipairs { "diff", "apply", "delete" } do
+      helpers.raises("Invalid", function()
+        bundle[verb](bundle, kube)
+      end, ('into = "%s" moves them'):format(scratch))
+    end
+    assert.same({}, names(kube, "v1/ConfigMap"))
+  end)
+
+  it("is applied where it says if the namespace holds an object, or the record", function()
+    local other = helpers.client().namespace
+    klua
+      .bundle({ objects = { config_map(prod .. "/a"), config_map "b" }, namespace = other })
+      :apply(kube)
+    klua.bundle({ name = "app", objects = config_map(prod .. "/c"), namespace = other }):apply(kube)
+    assert.same({ "a", "c" }, names(kube, "v1/ConfigMap"))
+  end)
+
+  it("moves with `into`, its Namespace and the subjects of its bindings too", function()
+    local owned = config_map(prod .. "/a")
+    owned.metadata.ownerReferences =
+      { { apiVersion = "v1", kind = "Secret", name = "s", uid = "1" } }
+    local namespace = kube:resource("v1/Namespace"):get(prod)
+    local objects = { namespace, owned, config_map "b", binding("RoleBinding", prod .. "/r", prod) }
+    local bundle = klua.bundle { name = "app", objects = objects, into = scratch }
+    bundle:apply(kube)
+    assert.same({}, names(kube, "v1/ConfigMap"))
+    assert.same({ "a", "app", "b" }, names(kube, "v1/ConfigMap", { namespace = scratch }))
+    assert.is_nil(bundle:get("v1/ConfigMap", scratch, "a").metadata.ownerReferences)
+    local expected = kube:create(binding("RoleBinding", "r", scratch), { dry_run = true })
+    assert.same(expected.subjects, bundle:property(RBAC .. "/v1/RoleBinding", "r", "subjects"))
+    helpers.raises("Invalid", function()
+      klua.bundle { objects = objects, into = scratch, namespace = prod }
+    end, "contradict")
+  end)
+
+  it("does not take a ClusterRoleBinding away from the original", function()
+    local objects =
+      { config_map(prod .. "/a"), binding("ClusterRoleBinding", helpers.unique(), prod) }
+    klua.bundle({ objects = objects }):apply(kube)
+    local moved = klua.bundle { objects = objects, into = helpers.client().namespace }
+    helpers.raises("Conflict", function()
+      moved:apply(kube)
+    end, ("away from ServiceAccount %s/web"):format(prod))
+    assert.not_equal(prod, moved:apply(kube, { force = true })[2].object.subjects[1].namespace)
+  end)
+end)
