@@ -178,7 +178,7 @@ describe("what a bundle deletes", function()
           local err = helpers.raises("Invalid", function()
             app()[verb](from "/app", kube, PRUNE)
           end, "b.yaml is empty")
-          assert.is_false(err.written)
+          assert.is_nil(err.written)
         end
       end
       assert.same({ "a", "app", "b" }, names(kube, "v1/ConfigMap"))

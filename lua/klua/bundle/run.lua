@@ -82,7 +82,7 @@ end
 function Run:perform(fn)
   errors.on_error(function(err)
     if errors.reason(err) then
-      err.written = self.written or err.written or false
+      err.written = self.written or err.written
     end
   end, fn, self)
 end
