@@ -79,6 +79,29 @@ describe("the short form", function()
     assert.equal(3, #select(2, crd:validate(obj)))
   end)
 
+  it("refuses a schema that contains itself, but not one that is used twice", function()
+    local node = { name = field.string() }
+    local manifest = widget({ spec = { left = node, right = node } }):manifest()
+    node.child = { parent = node }
+    helpers.raises("Invalid", function()
+      widget { spec = node }
+    end, "spec.child.parent: a schema cannot contain itself")
+    root_of(manifest).properties.spec = root_of(manifest)
+    helpers.raises("Invalid", function()
+      klua.crd(manifest)
+    end, "contains itself")
+  end)
+
+  it("refuses nesting that no manifest could hold", function()
+    local node = {}
+    for _ = 1, 300 do
+      node = { child = node }
+    end
+    helpers.raises("Invalid", function()
+      field.object(node)
+    end, "nesting is over the limit")
+  end)
+
   it("names a misspelt option or a value that is no field", function()
     helpers.raises("Invalid", function()
       field.string { max_length = 1 }

@@ -10,6 +10,8 @@ fields.helpers = helpers
 local OPTIONAL = { __jsontype = "object" }
 local REQUIRED = { __jsontype = "object" }
 
+local DEEPEST = 256 -- each takes two of the 512 levels that a manifest may have
+
 local ANY_VALUE = "string|number|boolean|table"
 local COMMON = {
   required = "boolean",
@@ -80,22 +82,30 @@ end
 ---@param members any
 ---@param path string
 ---@param opts? table
+---@param outer table[] The tables of fields that contain this one.
 ---@return klua.Field
-local function new_object(members, path, opts)
+local function new_object(members, path, opts, outer)
   if type(members) ~= "table" or is_field(members) then
     local got = is_field(members) and "a single field" or type(members)
     errors.invalid("%s: expected a helper's result or a table of fields, got %s", path, got)
+  elseif values.position(outer, members) then
+    errors.invalid("%s: a schema cannot contain itself; klua.crd.any() takes any value", path)
+  elseif #outer == DEEPEST then
+    errors.invalid("%.80s...: nesting is over the limit of %d levels", path, DEEPEST)
   end
+  table.insert(outer, members)
   local properties, required = {}, {}
   for name, member in pairs(members) do
     if type(name) ~= "string" then
       errors.invalid("%s: each field needs a name; klua.crd.array makes an array", path)
     end
-    properties[name] = fields.of(member, path .. "." .. name)
+    properties[name] = is_field(member) and member
+      or new_object(member, path .. "." .. name, nil, outer)
     if fields.is_required(properties[name]) then
       table.insert(required, name)
     end
   end
+  table.remove(outer)
   table.sort(required)
   return new_field({
     type = "object",
@@ -109,7 +119,7 @@ end
 ---@param path string For errors.
 ---@return klua.Field
 function fields.of(value, path)
-  return is_field(value) and value or new_object(value, path)
+  return is_field(value) and value or new_object(value, path, nil, {})
 end
 
 ---@param field klua.Field
@@ -152,7 +162,7 @@ function helpers.map(value, opts)
 end
 
 function helpers.object(members, opts)
-  return new_object(members == nil and {} or members, "object", opts)
+  return new_object(members == nil and {} or members, "object", opts, {})
 end
 
 function helpers.any(opts)
