@@ -142,6 +142,10 @@ job("validate: items of a map list", 50, function(count)
   return validating(klua.crd.array(item, { listMapKeys = { "name" } }), count, port)
 end)
 
+job("validate: items and their enum", 10, function(count)
+  return validating(klua.crd.array(klua.crd.enum(times(count, tostring))), count, tostring)
+end)
+
 local function least_seconds(run)
   local least = math.huge
   for _ = 1, RUNS do

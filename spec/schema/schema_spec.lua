@@ -31,6 +31,19 @@ local SPEC = {
 describe("crd:validate", function()
   local crd = crd_of(SPEC)
 
+  it("lists a long enum once, however many items miss it", function()
+    local choices, items = {}, {}
+    for i = 1, 500 do
+      choices[i], items[i], items[500 + i] = "choice-" .. i, "choice-" .. 501 - i, "other"
+    end
+    local long = crd_of { list = field.array(field.enum(choices)) }
+    local _, problems = long:validate(named { list = items })
+    assert.equal(500, #problems)
+    assert.equal("spec.list[500]", problems[1].field)
+    assert.matches('"choice-499", "choice-500"', problems[1].message, 1, true)
+    assert.is_true(#klua.json.encode(problems) < 500 * 200)
+  end)
+
   it("reports every problem with the server's path and reason", function()
     local obj = {
       metadata = { name = "A", labels = { a = "-" }, lables = {} },

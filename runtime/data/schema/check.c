@@ -10,6 +10,8 @@
 #define WRONG_TYPE "FieldValueTypeInvalid"
 #define IN_BODY "Invalid value: %j: %p in body "
 
+enum { LONG_LIST = 1024 };
+
 /* A float with a whole value is sent as an integer. */
 static json_type sent_type(const json *value, int64_t *integer) {
   json_type type = json_type_of(value);
@@ -46,27 +48,33 @@ bool schema_values_equal(const json *a, const json *b) {
                               : a_integer == b_integer && json_is_true(a) == json_is_true(b);
 }
 
-/* The server converts the value to the choice's type first, and finds no type for a null. */
-static bool is_choice(const json *value, const json *choice) {
-  if (json_type_of(value) == JSON_FLOAT && json_type_of(choice) == JSON_INTEGER)
-    return trunc(json_number(value)) == json_number(choice);
-  return json_type_of(choice) != JSON_NULL && schema_values_equal(choice, value);
+static bool is_choice(schema_pass *p, const schema_node *node, const json *value) {
+  buffer *text = &p->scratch;
+  buffer_truncate(text, 0);
+  json_write(text, value, 0);
+  bool found = schema_has_choice(node, buffer_text(text));
+  /* The server converts the value to the choice's type first. */
+  int64_t whole;
+  if (!found && json_type_of(value) == JSON_FLOAT &&
+      float_to_integer(trunc(json_number(value)), &whole)) {
+    buffer_truncate(text, 0);
+    buffer_format(text, "%lld", (long long)whole);
+    found = schema_has_choice(node, buffer_text(text));
+  }
+  p->failed |= text->failed;
+  return found;
 }
 
-static void check_enum(schema_pass *p, const schema_node *node, const schema_path *at) {
-  if (node->builtin && text_is(json_text(at->value), ""))
+static void check_enum(schema_pass *p, schema_node *node, const schema_path *at) {
+  if ((node->builtin && text_is(json_text(at->value), "")) || is_choice(p, node, at->value))
     return;
-  buffer *choices = &p->scratch;
-  JSON_EACH (choice, node->choices)
-    if (is_choice(at->value, choice))
-      return;
-  buffer_truncate(choices, 0);
-  JSON_EACH (choice, node->choices) {
-    json_write(choices, choice, 0);
-    buffer_add_text(choices, choice->next ? ", " : "");
-  }
+  /* Each item of a long array must not repeat a long list. */
+  bool is_repeat = node->listed_in_pass == p->schema->passes &&
+                   strnlen(node->choices.shown, LONG_LIST) == LONG_LIST;
+  if (!p->muted)
+    node->listed_in_pass = p->schema->passes;
   schema_report(p, at, "FieldValueNotSupported", "Unsupported value: %j: supported values: %s",
-                at->value, buffer_text(choices));
+                at->value, is_repeat ? "see the first such problem" : node->choices.shown);
 }
 
 /* Numbers. For an integer, the server cuts the fraction off a bound or a factor. */
@@ -305,7 +313,7 @@ void schema_check(schema_pass *p, schema_node *node, const schema_path *at) {
   p->failed = p->failed || budget_is_overdue(p->schema->budget);
   if (!node || p->failed || !check_type(p, node, at, type))
     return;
-  if (node->choices)
+  if (node->choices.shown)
     check_enum(p, node, at);
   if (type == JSON_NULL)
     return;

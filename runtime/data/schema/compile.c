@@ -146,8 +146,36 @@ static const json *number_at(const json *source, const char *key) {
   return json_type_of(value) == JSON_INTEGER || json_type_of(value) == JSON_FLOAT ? value : NULL;
 }
 
+static int by_text(const void *a, const void *b) {
+  return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* The server finds no type for a null, so that choice fits nothing. */
+static void compile_choices(schema *s, schema_choices *choices, const json *source) {
+  size_t count = json_count(source);
+  if (!count || !(choices->sorted = allocate(s, count * sizeof *choices->sorted)))
+    return;
+  buffer shown = {.budget = s->budget};
+  JSON_EACH (choice, source) {
+    size_t start = shown.size;
+    json_write(&shown, choice, 0);
+    if (json_type_of(choice) != JSON_NULL)
+      choices->sorted[choices->count++] = keep_text(s, buffer_text(&shown) + start);
+    buffer_add_text(&shown, choice->next ? ", " : "");
+  }
+  choices->shown = keep_text(s, buffer_text(&shown));
+  s->failed |= shown.failed;
+  buffer_free(&shown);
+  if (!s->failed)
+    qsort(choices->sorted, choices->count, sizeof *choices->sorted, by_text);
+}
+
+bool schema_has_choice(const schema_node *node, const char *json_text) {
+  const schema_choices *choices = &node->choices;
+  return bsearch(&json_text, choices->sorted, choices->count, sizeof *choices->sorted, by_text);
+}
+
 static void compile_limits(schema_node *node, const json *source) {
-  node->choices = json_first(json_get(source, "enum")) ? json_get(source, "enum") : NULL;
   node->required = json_get(source, "required");
   node->pattern.source = json_get_text(source, "pattern");
   node->minimum = number_at(source, "minimum");
@@ -182,6 +210,7 @@ static void compile_into(schema *s, schema_node *node, const json *source, bool 
   node->builtin = builtin;
   compile_type(node, source);
   compile_limits(node, source);
+  compile_choices(s, &node->choices, json_get(source, "enum"));
   if (!builtin)
     compile_custom(s, node, source);
   node->nullable = json_is_true(json_get(source, "nullable"));

@@ -29,6 +29,12 @@ typedef struct schema_format {
   bool (*test)(const char *text); /* optional; only for text that the pattern took */
 } schema_format;
 
+typedef struct schema_choices {
+  const char **sorted; /* each as JSON text */
+  size_t count;
+  const char *shown; /* all of them, for a message; NULL when there is no enum */
+} schema_choices;
+
 /* The pointers to JSON are into the schema's source, and NULL for an absent keyword. */
 struct schema_node {
   const char *type;   /* as messages name it */
@@ -40,13 +46,14 @@ struct schema_node {
   bool is_set;
   schema_members properties, all_of, any_of, one_of;
   schema_node *items, *additional, *negated;
-  const json *fallback, *choices, *required, *list_keys;
+  const json *fallback, *required, *list_keys;
+  schema_choices choices;
   const json *minimum, *maximum, *multiple_of;
   const json *min_length, *max_length, *min_items, *max_items, *min_properties, *max_properties;
   const schema_format *format;
   lazy_pattern pattern, format_pattern;
   size_t rules;
-  size_t counted_in_pass;
+  size_t counted_in_pass, listed_in_pass;
 };
 
 struct schema {
@@ -88,6 +95,7 @@ static inline schema_path path_to(const schema_path *outer, const char *key) {
 /* compile.c */
 
 schema_node *schema_property(const schema_node *node, const char *name);
+bool schema_has_choice(const schema_node *node, const char *json_text);
 /* Compiles at first use. A pattern that PCRE2 cannot take gives PATTERN_INVALID. */
 pattern_result schema_match(schema_pass *p, lazy_pattern *lazy, const char *text);
 
