@@ -10,6 +10,7 @@
 #include "task/task.h"
 
 #include <lauxlib.h>
+#include <pthread.h>
 
 enum { OPTION_COUNT = KLUA_FIELD_MANAGER + 1 };
 
@@ -63,8 +64,9 @@ struct klua_host {
   buffer lua_warning; /* the pieces of a warn() so far */
 
   host_run run;
-  bool busy;      /* Lua code is running, so this is a callback */
-  bool filled_up; /* a run has reached the memory limit */
+  _Atomic pthread_t thread; /* the one that is stepping the host, or 0 */
+  bool busy;                /* Lua code is running, so this is a callback */
+  bool filled_up;           /* a run has reached the memory limit */
   buffer script_folder, result;
   host_error error;
 };

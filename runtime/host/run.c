@@ -52,16 +52,23 @@ static klua_status fail_with_task(klua_host *host) {
   return host_fail_with_value(host);
 }
 
-/* Keeps the host's error as it is. */
-static void warn_of_unjoined_failures(klua_host *host) {
+/* Pops a task that has failed. Keeps the host's error as it is. */
+static void warn_of_failure(klua_host *host) {
   host_error kept = host->error;
   host->error = (host_error){0};
-  while (!host->limits.reached && scheduler_take_failure(host->L, host->context)) {
-    fail_with_task(host);
-    context_log(host->context, LOG_LEVEL_WARNING, "a task failed: %s", klua_error(host));
-  }
+  fail_with_task(host);
+  context_log(host->context, LOG_LEVEL_WARNING, "a task failed: %s", klua_error(host));
   host_clear_error(host);
   host->error = kept;
+}
+
+static void warn_of_unjoined_failures(klua_host *host) {
+  for (task *t; !host->limits.reached && (t = scheduler_take_failure(host->L, host->context));) {
+    if (t->warned)
+      lua_pop(host->L, 1);
+    else
+      warn_of_failure(host);
+  }
 }
 
 static int deliver_results(lua_State *L) {
@@ -141,7 +148,8 @@ static bool has_ended(klua_host *host) {
     return false;
   if (host->keep_tasks)
     return true;
-  run->cut_short |= c->interrupted && run->task->cancelled_at == NEVER;
+  bool was_held_to_the_end = run->task->cancel_pending && run->task->held_until != NEVER;
+  run->cut_short |= c->interrupted && (run->task->cancelled_at == NEVER || was_held_to_the_end);
   bool goes_on = run->task->state == TASK_DONE && !c->interrupted && run->abort_at == NEVER &&
                  scheduler_has_work(c);
   return !goes_on && wind_down(host);
@@ -151,6 +159,8 @@ static klua_status advance_run(klua_host *host) {
   scheduler_run_ready(host->L, host->context);
   if (limits_reached(host->L) || has_ended(host))
     return end_run(host);
+  while (!host->limits.reached && scheduler_take_overdue_failure(host->L, host->context))
+    warn_of_failure(host);
   scheduler_break_deadlock(host->context);
   return KLUA_PENDING;
 }
@@ -179,9 +189,11 @@ static klua_status turn(klua_host *host, double until, bool may_block) {
   if (!lua_checkstack(host->L, LUA_MINSTACK))
     return host_fail(host, KLUA_NO_MEMORY, "not enough memory");
   host->busy = true;
+  host->thread = pthread_self();
   host->context->never_block = !may_block;
   loop_run(host->context->loop, until);
   klua_status status = host->run.task ? advance_run(host) : advance_kept_tasks(host);
+  host->thread = 0;
   host->busy = false;
   return status;
 }
@@ -210,6 +222,9 @@ int klua_timeout_ms(const klua_host *host) {
 
 void klua_interrupt(klua_host *host) {
   loop_interrupt(host->context->loop);
+  /* From a signal handler: the task may start a __close handler before it learns of this. */
+  if (pthread_equal(host->thread, pthread_self()) && host->context->current)
+    limits_hook_calls(host->context->current->thread, true);
 }
 
 int host_spawn(lua_State *L) {

@@ -28,7 +28,7 @@ typedef struct context {
   bool progress_shown; /* see context_show_progress */
 
   /* The scheduler's (task.c). */
-  chain live, ready, turn_end, unjoined_failures;
+  chain live, ready, turn_end, unjoined_failures, warned_failures;
   struct task *current;    /* NULL outside any task */
   struct task *foreground; /* what an interrupt cancels; with NULL, every task */
   bool interrupted;        /* an interrupt has been taken; the host clears it */

@@ -34,9 +34,19 @@ static int stride(const limits *l) {
   return count < LONGEST_STRIDE ? (int)count + 1 : LONGEST_STRIDE;
 }
 
+static int call_mask(lua_State *thread) {
+  return lua_gethook(thread) == hook ? lua_gethookmask(thread) & LUA_MASKCALL : 0;
+}
+
 static void set_stride(lua_State *thread, int count) {
   if (lua_gethook(thread) != hook || lua_gethookcount(thread) != count)
-    lua_sethook(thread, hook, LUA_MASKCOUNT, count);
+    lua_sethook(thread, hook, LUA_MASKCOUNT | call_mask(thread), count);
+}
+
+void limits_hook_calls(lua_State *thread, bool wanted) {
+  int mask = wanted ? LUA_MASKCALL : 0;
+  if (lua_gethook(thread) == hook && call_mask(thread) != mask)
+    lua_sethook(thread, hook, LUA_MASKCOUNT | mask, lua_gethookcount(thread));
 }
 
 static size_t cost_of(size_t size) {
@@ -102,17 +112,20 @@ static void plan_collection(limits *l) {
   l->collect_at = l->budget.used + (room / 2 > least ? room / 2 : least);
 }
 
-static void hook(lua_State *L, lua_Debug *event) {
-  limits *l = limits_of(L);
-  if (!l)
-    return;
+static void enforce(lua_State *L, limits *l) {
   limits_check(L);
   if (l->budget.used > l->collect_at) {
     lua_gc(L, LUA_GCCOLLECT);
     plan_collection(l);
   }
   set_stride(L, stride(l));
-  if (l->chained_hook)
+}
+
+static void hook(lua_State *L, lua_Debug *event) {
+  limits *l = limits_of(L);
+  if (l && event->event == LUA_HOOKCOUNT)
+    enforce(L, l);
+  if (l && l->chained_hook)
     l->chained_hook(L, event);
 }
 

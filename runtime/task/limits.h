@@ -43,6 +43,8 @@ void limits_check(lua_State *L);
  * a limit is reached. */
 int limits_load(lua_State *L, const char *text, size_t size, const char *chunk_name);
 double limits_deadline(lua_State *L);
+/* Whether the chained hook also gets the thread's calls. Safe in a signal handler. */
+void limits_hook_calls(lua_State *thread, bool wanted);
 /* Call before resuming or closing a thread, and afterwards with the result, which is the thread
  * that ran before. Hooks count for each thread, so also check the limits at each switch. */
 lua_State *limits_switch(lua_State *thread);

@@ -10,7 +10,8 @@
 #define lua_closethread(thread, from) lua_resetthread(thread)
 #endif
 
-/* The bottom of a task's stack. */
+/* The bottom of a task's stack. The first is a light userdata: a closable value there would make
+ * the task's function look like a __close handler. */
 enum { SELF_SLOT = 1, HANDLER_SLOT, FUNCTION_SLOT };
 
 static task *task_of(chain *live_link) {
@@ -63,6 +64,7 @@ task *task_spawn(lua_State *L, int argument_count) {
   luaL_checkstack(L, 6, NULL);
   task *t = lua_newuserdatauv(L, sizeof *t, TASK_TRACEBACK);
   *t = (task){.context = c, .anchor = LUA_NOREF, .cancelled_at = NEVER, .kill_at = NEVER};
+  t->held_until = NEVER;
   t->waker.fire = make_ready;
   wait_list_init(&t->joiners);
   luaL_setmetatable(L, TASK_TYPE);
@@ -72,8 +74,8 @@ task *task_spawn(lua_State *L, int argument_count) {
     luaL_error(L, "not enough memory");
 
   lua_pushcfunction(L, body);
-  lua_pushvalue(L, -2);
-  lua_pushvalue(L, -1);
+  lua_pushlightuserdata(L, t);
+  lua_pushvalue(L, -3);
   lua_pushcclosure(L, keep_traceback, 1);
   lua_xmove(L, t->thread, 3);
   lua_pushvalue(L, -1);
@@ -106,6 +108,7 @@ void task_acknowledge(lua_State *L, task *t) {
   t->joined = true;
   if (t->state == TASK_RUNNING)
     return;
+  timer_stop(&t->timer);
   chain_remove(&t->live_link);
   luaL_unref(L, LUA_REGISTRYINDEX, t->anchor);
   t->anchor = LUA_NOREF;
@@ -146,10 +149,12 @@ static void finish(lua_State *L, task *t, bool ok) {
   lua_insert(L, -2);
   lua_setiuservalue(L, -2, TASK_OUTCOME);
   lua_pop(L, 1);
-  if (expected)
+  if (expected) {
     task_acknowledge(L, t);
-  else
+  } else {
     chain_append(&c->unjoined_failures, &t->live_link);
+    timer_start(&t->timer, c->loop, loop_now() + TASK_JOIN_PATIENCE_S, &t->waker);
+  }
 }
 
 /* Ends a task that cannot be resumed. Its __close handlers run, but cannot yield. */
@@ -203,6 +208,7 @@ void task_cancel(task *t) {
     return;
   t->cancel_pending = true;
   t->cancelled_at = loop_now();
+  limits_hook_calls(t->thread, true);
   make_ready(&t->waker);
 }
 
@@ -276,10 +282,22 @@ void scheduler_break_deadlock(context *c) {
 }
 
 task *scheduler_take_failure(lua_State *L, context *c) {
-  if (chain_is_alone(&c->unjoined_failures))
+  chain *oldest = chain_is_alone(&c->warned_failures) ? &c->unjoined_failures : &c->warned_failures;
+  if (chain_is_alone(oldest))
     return NULL;
-  task *t = task_of(c->unjoined_failures.next);
+  task *t = task_of(oldest->next);
   lua_rawgeti(L, LUA_REGISTRYINDEX, t->anchor);
   task_acknowledge(L, t);
+  return t;
+}
+
+task *scheduler_take_overdue_failure(lua_State *L, context *c) {
+  task *t = chain_is_alone(&c->unjoined_failures) ? NULL : task_of(c->unjoined_failures.next);
+  if (!t || t->timer.loop)
+    return NULL;
+  t->warned = true;
+  chain_remove(&t->live_link);
+  chain_append(&c->warned_failures, &t->live_link);
+  lua_rawgeti(L, LUA_REGISTRYINDEX, t->anchor);
   return t;
 }

@@ -6,6 +6,8 @@
 #define TASK_TYPE "klua.Task"
 /* How long a cancelled task may go on cleaning up. */
 #define TASK_GRACE_S 5.0
+/* How long a failed task may wait to be joined before it is warned of. */
+#define TASK_JOIN_PATIENCE_S 1.0
 
 typedef enum task_state { TASK_RUNNING, TASK_DONE, TASK_FAILED } task_state;
 
@@ -27,9 +29,12 @@ typedef struct task {
   bool stuck;      /* parked with no deadline on something that only another task can do */
   bool deadlocked; /* its next wait raises */
   bool cancel_pending;
+  bool warned;         /* its failure has been logged */
   bool quitting;       /* see task_quit */
   double cancelled_at; /* NEVER unless cancelled */
   double kill_at;      /* from this time on it is closed instead of resumed */
+  double held_until;   /* of a cancellation that a __close handler holds back; else NEVER */
+  int handler_depth;   /* frames below the handler that cleanup_note_call saw, or 0 */
   chain live_link, ready_link;
   waker waker;
   wait_entry entry;
@@ -40,7 +45,8 @@ typedef struct task {
 /* Pops a function and its `argument_count` arguments; pushes a task that starts at the scheduler's
  * next turn. The bindings must have been opened, for the metatable. May raise. */
 task *task_spawn(lua_State *L, int argument_count);
-/* Makes the task's present or next wait raise Cancelled, once. */
+/* Makes the task's present or next wait raise Cancelled, once. Waits inside a __close handler are
+ * spared, for TASK_GRACE_S. */
 void task_cancel(task *t);
 /* Ends the present task, whatever pcall it is in. Its __close handlers run, and may wait for I/O.
  * Needs task_interrupt_hook. Use it as `return task_quit(L)`. */
@@ -86,8 +92,10 @@ bool scheduler_is_stuck(const context *c);
 void scheduler_break_deadlock(context *c);
 /* Pushes a failed task that nobody joined, and acknowledges it. NULL when there is none. */
 task *scheduler_take_failure(lua_State *L, context *c);
+/* Pushes one that is due a warning, and marks it as warned. It still counts as not joined. */
+task *scheduler_take_overdue_failure(lua_State *L, context *c);
 
-/* A count hook that lets interrupts reach code that computes and never waits. */
+/* A hook that lets interrupts reach code that computes and never waits. */
 void task_interrupt_hook(lua_State *L, lua_Debug *event);
 
 /* For wait.c. */

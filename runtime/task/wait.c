@@ -1,8 +1,11 @@
 /* The one place that decides how to wait, and where cancellation lands. */
 #include "task/task.h"
 
+#include "task/cleanup.h"
 #include "task/failure.h"
 #include "task/limits.h"
+
+#include <lauxlib.h>
 
 /* A cancelled task that computes for this long without a wait is stopped by the hook. */
 #define HOOK_PATIENCE_S 0.1
@@ -32,9 +35,17 @@ static _Noreturn void raise_cancelled(lua_State *L, task *t) {
   failure_raise(L, "Cancelled", t->context->interrupted ? "interrupted" : "cancelled");
 }
 
+/* A cancellation is there to start the clean-up, so it does not strike one that is running. */
+static bool is_cancellation_due(lua_State *L, task *t) {
+  if (!t->cancel_pending || !cleanup_is_running(L, t))
+    return t->cancel_pending;
+  t->held_until = fmin(t->held_until, loop_now() + TASK_GRACE_S);
+  return loop_now() >= t->held_until;
+}
+
 void task_check_cancelled(lua_State *L) {
   task *t = context_of(L)->current;
-  if (t && t->cancel_pending)
+  if (t && is_cancellation_due(L, t))
     raise_cancelled(L, t);
 }
 
@@ -45,6 +56,22 @@ static _Noreturn void raise_deadlock(lua_State *L) {
 static int do_nothing(lua_State *L) {
   (void)L;
   return 0;
+}
+
+static int log_failure(lua_State *L) {
+  lua_getiuservalue(L, 1, TASK_OUTCOME);
+  context_log(context_of(L), LOG_LEVEL_WARNING, "a task failed: %s", luaL_tolstring(L, -1, NULL));
+  return 0;
+}
+
+static void run_tasks_without_host(lua_State *L, context *c) {
+  scheduler_run_ready(L, c);
+  while (lua_checkstack(L, 2) && scheduler_take_overdue_failure(L, c)) {
+    lua_pushcfunction(L, log_failure);
+    lua_insert(L, -2);
+    if (lua_pcall(L, 1, 0, 0) != LUA_OK)
+      lua_pop(L, 1);
+  }
 }
 
 /* Runs the loop from here. Inside a task that means I/O only: nested schedulers would overflow the
@@ -60,7 +87,7 @@ static void block(lua_State *L, context *c, wait_kind kind, wait_list *on, doubl
     wait_list_join(on, &entry, &woken.waker);
   do {
     if (!t)
-      scheduler_run_ready(L, c);
+      run_tasks_without_host(L, c);
     stuck = !woken.raised && kind == WAIT_TASKS && deadline == NEVER && scheduler_is_stuck(c);
     loop_run(c->loop, woken.raised || stuck || (!t && scheduler_has_ready(c)) ? 0 : deadline);
     scheduler_take_interrupt(c);
@@ -93,6 +120,8 @@ void task_wait(lua_State *L, wait_kind kind, wait_list *on, double deadline, lua
   }
   scheduler_take_interrupt(c);
   task_check_cancelled(L);
+  if (t->cancel_pending)
+    deadline = fmin(deadline, t->held_until);
   if (t->deadlocked) {
     t->deadlocked = false;
     raise_deadlock(L);
@@ -134,10 +163,19 @@ int task_quit(lua_State *L) {
 }
 
 void task_interrupt_hook(lua_State *L, lua_Debug *event) {
-  (void)event;
   context *c = context_of(L);
-  scheduler_take_interrupt(c);
   task *t = c->current;
+  bool is_own_thread = t && t->thread == L;
+  if (event->event != LUA_HOOKCOUNT) {
+    if (is_own_thread && event->event == LUA_HOOKCALL)
+      cleanup_note_call(t);
+    return;
+  }
+  scheduler_take_interrupt(c);
+  if (!is_own_thread || !t->cancel_pending)
+    limits_hook_calls(L, false);
+  if (t && !t->cancel_pending)
+    t->handler_depth = 0;
   if (t && t->quitting) {
     task_quit(L);
     return;
@@ -153,7 +191,8 @@ void task_interrupt_hook(lua_State *L, lua_Debug *event) {
     t->parked = true;
     wake(&t->waker);
     lua_yield(L, 0);
-  } else if (now >= t->kill_at || (t->cancel_pending && now > t->cancelled_at + HOOK_PATIENCE_S)) {
+  } else if (now >= t->kill_at ||
+             (now > t->cancelled_at + HOOK_PATIENCE_S && is_cancellation_due(L, t))) {
     if (now >= t->kill_at)
       hook_every_instruction(L);
     raise_cancelled(L, t);

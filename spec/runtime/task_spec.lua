@@ -99,6 +99,37 @@ describe("cancelling", function()
     assert.is_true(cleaned)
   end)
 
+  it("spares a handler that is waiting, and raises at the next wait after it", function()
+    local go_on, cleaned = task.signal(), false
+    local join = cancelled(function()
+      do
+        local _ <close> = on_close(function()
+          go_on:wait()
+          klua.sleep(0)
+          cleaned = true
+        end)
+      end
+      klua.sleep(3600)
+    end)
+    helpers.raises("Cancelled", join)
+    assert.is_true(cleaned)
+  end)
+
+  it("does not take a closable argument for a sign of a handler", function()
+    local other <close> = klua.spawn(klua.sleep, 3600)
+    local join = cancelled(function()
+      return select(
+        2,
+        pcall(function(...)
+          klua.sleep(3, ...)
+        end, other, 1)
+      ).reason
+    end)
+    assert.equal("Cancelled", join())
+    other:cancel()
+    pcall(other.join, other)
+  end)
+
   it("lets the task catch it and return", function()
     local join = cancelled(function()
       return select(2, pcall(klua.sleep, 3600)).reason
@@ -156,6 +187,41 @@ describe("a wait that could never end", function()
     helpers.raises("Failed", function()
       task.signal():wait()
     end, "deadlock")
+  end)
+end)
+
+describe("a task that fails and is not joined", function()
+  local script = [[
+    local klua = require "klua"
+    local joined = klua.spawn(error, "seen")
+    klua.spawn(error, "first")
+    klua.spawn(error, "second")
+    klua.sleep(0)
+    pcall(joined.join, joined)
+    while not io.open(os.getenv "STOP") do
+      klua.sleep(0.01)
+    end
+  ]]
+  local warnings = "klua: warning: a task failed: first\nklua: warning: a task failed: second\n"
+
+  local function run_until_warned(start)
+    local stop = helpers.temp_dir() .. "/stop"
+    local job = start({ "-e", script }, { env = { STOP = stop } })
+    helpers.eventually(function()
+      return job:stderr() == warnings
+    end, 20)
+    helpers.write_file(stop, "")
+    return job:wait()
+  end
+
+  it("is warned of once while the script runs, and still fails it", function()
+    local ran = run_until_warned(helpers.start_klua)
+    assert.equal(1, ran.status)
+    assert.equal(warnings .. "klua: first\n", ran.stderr:match "^(.-\n)stack traceback")
+  end)
+
+  it("is warned of in stock Lua too", function()
+    assert.equal(warnings, run_until_warned(helpers.start_lua).stderr)
   end)
 end)
 
