@@ -3,10 +3,13 @@
 #include "net/easy.h"
 #include "net/goaway.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 enum { KEPT_CONNECTIONS = 32, REPLY_HEADERS_MAX_SIZE = 1 << 20 };
 
@@ -69,6 +72,16 @@ static http_outcome outcome_of(CURLcode result) {
   }
 }
 
+/* libcurl reports this as a failure to connect or to resolve. Its resolver needs two. */
+static bool is_out_of_descriptors(void) {
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC) != 0)
+    return errno == EMFILE || errno == ENFILE;
+  close(ends[0]);
+  close(ends[1]);
+  return false;
+}
+
 static void finish(transfer *t, CURLcode result) {
   t->outcome = outcome_of(result);
   sending_end(&t->last_sending);
@@ -76,6 +89,8 @@ static void finish(transfer *t, CURLcode result) {
     snprintf(t->easy.error, sizeof t->easy.error, "the server was closing the connection");
   else if (result == CURLE_ABORTED_BY_CALLBACK)
     snprintf(t->easy.error, sizeof t->easy.error, "the connection was lost");
+  else if (t->outcome == HTTP_BROKEN && !transfer_was_sent(t) && is_out_of_descriptors())
+    snprintf(t->easy.error, sizeof t->easy.error, HTTP_NO_DESCRIPTORS);
   else if (!t->easy.error[0])
     snprintf(t->easy.error, sizeof t->easy.error, "%s", curl_easy_strerror(result));
   wake(t->waker);

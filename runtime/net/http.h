@@ -4,6 +4,9 @@
 #include "net/http_request.h"
 #include "net/loop.h"
 
+/* The transfer_error of a process that has too many open files. */
+#define HTTP_NO_DESCRIPTORS "too many open files: this process has no file descriptor left"
+
 typedef struct http http;
 typedef struct transfer transfer;
 

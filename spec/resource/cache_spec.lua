@@ -83,6 +83,54 @@ describe("R:cache", function()
     end)
   end)
 
+  it("is collected, with its watch, once it is dropped", function()
+    local core = helpers.private "klua.native.core"
+    local before, kept = { core.pending() }, { ConfigMap:cache() }
+    collectgarbage()
+    ConfigMap:delete "c"
+    helpers.eventually(function()
+      return not kept[1]:get "c"
+    end)
+    kept[1] = nil
+    collectgarbage()
+    klua.sleep(0)
+    assert.same(before, { core.pending() })
+  end)
+
+  it("refuses to answer while it has no descriptor, and then catches up", function()
+    local script = [[
+      local ConfigMap, files = kube:resource "v1/ConfigMap", {}
+      ConfigMap:list()
+      for file in function() return io.open "/dev/null" end do
+        table.insert(files, file)
+      end
+      local cache = ConfigMap:cache()
+      ConfigMap:delete "c"
+      local ok, err
+      for _ = 1, 500 do
+        ok, err = pcall(cache.list, cache)
+        if not ok then break end
+        klua.sleep(0.01)
+      end
+      print(ok or err.message)
+      for _, file in ipairs(files) do
+        file:close()
+      end
+      repeat
+        klua.sleep(0.01)
+        local answered, found = pcall(cache.get, cache, "c")
+      until answered and not found
+    ]]
+    -- stylua: ignore
+    local result = helpers.run {
+      "sh", "-c", 'ulimit -n 64 && exec "$@"', "sh", helpers.build .. "/klua",
+      "--kubeconfig", helpers.cluster().kubeconfig, "-n", ConfigMap.client.namespace, "-e", script,
+    }
+    assert.equal(0, result.status, result.stderr)
+    assert.matches("too many open files", result.stdout)
+    assert.matches("warning: .*too many open files", result.stderr)
+  end)
+
   it("does not keep a script from ending", function()
     local script = 'print(#kube:resource("cm"):cache():list())'
     local result = helpers.klua {

@@ -2,6 +2,7 @@
 local address = require "klua.resource.address"
 local errors = require "klua.base.errors"
 local identity = require "klua.object.identity"
+local native_watch = require "klua.native.watch"
 local options = require "klua.base.options"
 local private = require "klua.base.private"
 local selector = require "klua.object.selector"
@@ -31,6 +32,9 @@ local Cache = {}
 local new, state_of = private.class("klua.Cache", Cache, function(self)
   Cache.close(self)
 end)
+
+-- The feeder keeps a cache's state alive. Each of these goes with its cache, and ends the feeder.
+local closers = setmetatable({}, { __mode = "k" })
 
 ---@param state klua.CacheState
 ---@param key string
@@ -101,6 +105,8 @@ local function live_state(cache)
     errors.raise("Failed", "the cache is closed")
   elseif state.failure then
     error(state.failure, 0)
+  elseif select(3, native_watch.trouble(state.watch)) then
+    native_watch.fail(state.watch)
   end
   return state
 end
@@ -165,13 +171,17 @@ function Cache:list(opts)
   return setmetatable(found, { __jsontype = "array", __resource = state.resource, __query = query })
 end
 
-function Cache:close()
-  local state = state_of(self)
+---@param state klua.CacheState
+local function close(state)
   state.closed, state.objects, state.by_owner = true, {}, {}
   state.watch:close()
   if state.feeder then
     state.feeder:cancel()
   end
+end
+
+function Cache:close()
+  close(state_of(self))
 end
 
 ---`cache` for the library's own callers, which are told of each event.
@@ -206,7 +216,14 @@ end
 ---@param opts? klua.CacheOpts
 ---@return klua.Cache
 function M.cache(R, opts)
-  return M.start(R, opts, {})
+  local cache = M.start(R, opts, {})
+  local state = state_of(cache)
+  closers[cache] = setmetatable({}, {
+    __gc = function()
+      close(state)
+    end,
+  })
+  return cache
 end
 
 return M

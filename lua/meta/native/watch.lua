@@ -25,6 +25,7 @@ function watch.receive(w, deadline) end
 ---@param w klua.Watch
 ---@return string? message
 ---@return boolean refused Whether the server refuses it, rather than being away.
+---@return boolean starved Whether this process has no descriptor left for it.
 function watch.trouble(w) end
 
 ---Raises that trouble as an error, or else Timeout.

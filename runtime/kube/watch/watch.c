@@ -101,7 +101,8 @@ static step ride_out_outage(kube_watch *watch) {
   watch->had_outage = true;
   watch->refused_since = NEVER;
   watch->away_since = fmin(watch->away_since, now);
-  if (!watch->warned && now > watch->away_since + QUIET_OUTAGE_S) {
+  bool is_own_fault = strstr(watch->fault.message, HTTP_NO_DESCRIPTORS);
+  if (!watch->warned && (is_own_fault || now > watch->away_since + QUIET_OUTAGE_S)) {
     char line[sizeof watch->fault.message + 512];
     snprintf(line, sizeof line, "watch %.400s: %s; still trying", watch->options.path,
              watch->fault.message);
