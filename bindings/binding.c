@@ -33,6 +33,7 @@ void binding_push_metatable(lua_State *L, const binding_type *type) {
     return;
   lua_pop(L, 1);
   context_of(L); /* created first, so finalized last */
+  binding_open_hold(L);
   lua_newtable(L);
   lua_pushstring(L, type->name);
   lua_pushvalue(L, -1);
@@ -63,7 +64,8 @@ void binding_push_metatable(lua_State *L, const binding_type *type) {
 
 void *binding_new(lua_State *L, const binding_type *type, size_t size, int user_values) {
   binding_push_metatable(L, type);
-  void *object = memset(lua_newuserdatauv(L, size, user_values), 0, size);
+  /* The last user value is hold.c's. */
+  void *object = memset(lua_newuserdatauv(L, size, user_values + 1), 0, size);
   lua_insert(L, -2);
   lua_setmetatable(L, -2);
   return object;

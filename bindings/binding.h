@@ -44,6 +44,24 @@ void binding_push_fault(lua_State *L, const fault *f);
 _Noreturn void binding_raise(lua_State *L, const fault *f);
 _Noreturn void binding_raise_no_memory(lua_State *L);
 
+/* hold.c: any Lua allocation can run a script's __gc, which can close a handle. A handle's own __gc
+ * can run then too, if another finalizer has brought it back into use. */
+
+typedef enum postponement {
+  POSTPONE_IF_HELD,
+  POSTPONE_ALWAYS, /* for a handle whose memory is read without a hold */
+} postponement;
+
+void binding_open_hold(lua_State *L);
+/* Call before converting from memory that a handle owns, and do not wait afterwards. Pushes a value
+ * that is marked to be closed, and returns its slot. The hold ends when that is closed. */
+int binding_hold(lua_State *L);
+/* Starts the release of such a handle, which is at index 1. If true, a finalizer is running, and
+ * the release must return: it is called again when a hold ends. */
+bool binding_postpone_release(lua_State *L, postponement when);
+/* Starts a method that frees what the previous call gave. Raises if that may be being converted. */
+void binding_check_not_held(lua_State *L);
+
 /* library.c */
 
 /* Prepares the private environment of the library's Lua files. */

@@ -87,6 +87,8 @@ kube_client *client_check(lua_State *L, int index) {
 
 static int client_release(lua_State *L) {
   client *self = lua_touserdata(L, 1);
+  if (binding_postpone_release(L, POSTPONE_ALWAYS))
+    return 0;
   kube_client_release(self->opened);
   *self = (client){.released = true};
   return 0;
@@ -151,13 +153,17 @@ static int client_lazy(lua_State *L) {
 
 static int client_open(lua_State *L) {
   kube_options options = read_options(L, 1);
-  open_with(L, binding_new(L, &client_type, sizeof(client), 0), options);
+  client *self = binding_new(L, &client_type, sizeof *self, 0);
+  open_with(L, self, options);
+  binding_hold(L); /* its end frees the clients that were collected */
+  lua_pushvalue(L, -2);
   return 1;
 }
 
 static int client_derive(lua_State *L) {
   const kube_client *base = client_check(L, 1);
   kube_options options = read_options(L, 2);
+  binding_hold(L); /* its end frees the clients that were collected */
   client *derived = binding_new(L, &client_type, sizeof *derived, 0);
   fault f = {.reason = ""};
   if (!(derived->opened = kube_client_derive(base, &options, &f)))

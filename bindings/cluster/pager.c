@@ -15,12 +15,15 @@ static const binding_type pager_type;
 
 static int pager_release(lua_State *L) {
   pager_work *work = binding_check(L, 1, &pager_type);
+  if (binding_postpone_release(L, POSTPONE_IF_HELD))
+    return 0;
   kube_pager_free(&work->pager);
   feed_release(&work->feed);
   return 0;
 }
 
 static void await_item(lua_State *L, pager_work *work, lua_CFunction resume) {
+  binding_check_not_held(L);
   kube_progress progress;
   while ((progress = kube_pager_poll(&work->pager)) == KUBE_PENDING)
     task_wait(L, WAIT_IO, &work->feed.waiters, NEVER, resume);
@@ -40,6 +43,7 @@ static int pager_next(lua_State *L) {
   await_item(L, work, pager_next);
   if (!kube_pager_has_item(&work->pager))
     return 0;
+  binding_hold(L);
   value_box *box = work->feed.box;
   value_box_clear(box);
   if (!(box->tree = json_list_take(&box->reader, &work->pager.page)))
@@ -53,6 +57,7 @@ static int pager_next(lua_State *L) {
 
 static int pager_envelope(lua_State *L) {
   pager_work *work = binding_check(L, 1, &pager_type);
+  binding_hold(L);
   value_push(L, work->feed.box, work->pager.page.envelope);
   return 1;
 }

@@ -10,9 +10,8 @@ static void copy_field(lua_State *L, int from, const char *key) {
   }
 }
 
-void request_push_error(lua_State *L, int index, const kube_client *client, const fault *f,
-                        bool unrouted) {
-  index = lua_absindex(L, index);
+static void push_error(lua_State *L, int index, const kube_client *client, const fault *f,
+                       bool unrouted) {
   binding_push_fault(L, f);
   lua_pushstring(L, client ? client->connection->settings.context.data : NULL);
   lua_setfield(L, -2, "context");
@@ -24,6 +23,15 @@ void request_push_error(lua_State *L, int index, const kube_client *client, cons
   }
 }
 
+/* An error that ends a coroutine closes nothing, so these end their holds themselves. */
+void request_push_error(lua_State *L, int index, const kube_client *client, const fault *f,
+                        bool unrouted) {
+  index = lua_absindex(L, index);
+  int hold = binding_hold(L);
+  push_error(L, index, client, f, unrouted);
+  lua_closeslot(L, hold);
+}
+
 void request_raise(lua_State *L, int index, const kube_client *client, const fault *f) {
   request_push_error(L, index, client, f, false);
   failure_throw(L);
@@ -31,8 +39,9 @@ void request_raise(lua_State *L, int index, const kube_client *client, const fau
 
 void request_raise_call(lua_State *L, int index, const kube_client *client, const kube_call *call) {
   index = lua_absindex(L, index);
-  value_box *box = value_box_push(L);
-  request_push_error(L, index, client, &call->fault, kube_call_was_unrouted(call));
+  int hold = binding_hold(L);
+  value_box *box = value_box_new(L);
+  push_error(L, index, client, &call->fault, kube_call_was_unrouted(call));
   const json *message = json_get(call->status, "message");
   const json *causes = json_get(json_get(call->status, "details"), "causes");
   if (json_text(message) && *json_text(message) && !call->may_be_done) {
@@ -43,6 +52,7 @@ void request_raise_call(lua_State *L, int index, const kube_client *client, cons
     value_push(L, box, causes);
     lua_setfield(L, -2, "causes");
   }
+  lua_closeslot(L, hold);
   failure_throw(L);
 }
 

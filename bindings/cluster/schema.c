@@ -10,6 +10,8 @@ static const binding_type schema_type;
 
 static int schema_release(lua_State *L) {
   schema **self = binding_check(L, 1, &schema_type);
+  if (binding_postpone_release(L, POSTPONE_IF_HELD))
+    return 0;
   schema_free(*self);
   *self = NULL;
   return 0;
@@ -116,6 +118,7 @@ static value_box *run(lua_State *L, schema_action *action, json **value, size_t 
   static const char *const modes[] = {"create", "patch", "verbatim", NULL};
   schema_mode mode = (schema_mode)luaL_checkoption(L, 3, "create", modes);
   lua_settop(L, 2);
+  binding_hold(L);
   value_box *box = value_box_push(L);
   if (!(*value = document_test(L, 2))) {
     value_box *input = value_box_push(L);
@@ -150,6 +153,8 @@ static int method_normalize(lua_State *L) {
 }
 
 static int method_source(lua_State *L) {
+  check_open(L);
+  binding_hold(L);
   value_box *box = value_box_push(L);
   value_push(L, box, schema_source(check_open(L)));
   return 1;

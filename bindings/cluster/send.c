@@ -16,6 +16,8 @@ static const binding_type work_type;
 
 static int work_release(lua_State *L) {
   call_work *work = binding_check(L, 1, &work_type);
+  if (binding_postpone_release(L, POSTPONE_IF_HELD))
+    return 0;
   kube_call_free(&work->call);
   request_text_free(&work->text);
   wait_list_close(&work->waiters);
@@ -124,6 +126,7 @@ static int next_finish(lua_State *L) {
 
 static int lines_next(lua_State *L) {
   binding_check(L, 1, &work_type);
+  binding_check_not_held(L);
   lua_settop(L, 2);
   lua_getiuservalue(L, 1, 1);
   return next_finish(L);

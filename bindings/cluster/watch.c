@@ -14,6 +14,8 @@ static const binding_type watch_type;
 
 static int watch_release(lua_State *L) {
   watch_work *work = binding_check(L, 1, &watch_type);
+  if (binding_postpone_release(L, POSTPONE_IF_HELD))
+    return 0;
   kube_watch_free(&work->watch);
   feed_release(&work->feed);
   return 0;
@@ -27,6 +29,7 @@ static _Noreturn void raise_failure(lua_State *L, const kube_watch *watch) {
 
 static int push_event(lua_State *L, watch_work *work, const kube_event *event) {
   static const char *const names[] = {"ADDED", "MODIFIED", "DELETED", "SYNCED"};
+  binding_hold(L);
   lua_pushstring(L, names[event->type]);
   if (!event->object)
     return 1;
@@ -38,6 +41,7 @@ static int push_event(lua_State *L, watch_work *work, const kube_event *event) {
 static int watch_receive(lua_State *L) {
   watch_work *work = binding_check(L, 1, &watch_type);
   double deadline = luaL_optnumber(L, 2, NEVER);
+  binding_check_not_held(L);
   while (work->watch.client && loop_now() < deadline) {
     kube_event event;
     kube_progress progress = kube_watch_poll(&work->watch, &event);
@@ -54,7 +58,9 @@ static int watch_trouble(lua_State *L) {
   const watch_work *work = binding_check(L, 1, &watch_type);
   lua_pushstring(L, fault_is_set(&work->watch.fault) ? work->watch.fault.message : NULL);
   lua_pushboolean(L, fault_is_set(&work->watch.fault) && work->watch.refused_since != NEVER);
-  return 2;
+  lua_pushboolean(L, fault_is_set(&work->watch.fault) &&
+                         strstr(work->watch.fault.message, HTTP_NO_DESCRIPTORS));
+  return 3;
 }
 
 static int watch_fail(lua_State *L) {

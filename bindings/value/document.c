@@ -4,6 +4,8 @@ static const binding_type document_type;
 
 static int document_release(lua_State *L) {
   document *d = lua_touserdata(L, 1);
+  if (binding_postpone_release(L, POSTPONE_IF_HELD))
+    return 0;
   d->node = NULL;
   value_box_clear(&d->box);
   buffer_free(&d->box.scratch);
@@ -46,7 +48,9 @@ static json *descend(lua_State *L, json *node) {
 
 static int document_value(lua_State *L) {
   document *d = check_open(L);
-  value_push(L, &d->box, descend(L, d->node));
+  const json *node = descend(L, d->node);
+  binding_hold(L);
+  value_push(L, &d->box, node);
   return 1;
 }
 
@@ -63,6 +67,7 @@ static int document_type_name(lua_State *L) {
 static int document_parts(lua_State *L) {
   document *d = check_open(L);
   const json *array = descend(L, d->node);
+  binding_hold(L);
   lua_Integer count = 0;
   lua_newtable(L);
   JSON_EACH (item, array) {

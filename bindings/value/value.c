@@ -14,6 +14,8 @@ void value_box_clear(value_box *box) {
 
 static int box_release(lua_State *L) {
   value_box *box = lua_touserdata(L, 1);
+  if (binding_postpone_release(L, POSTPONE_IF_HELD))
+    return 0;
   value_box_clear(box);
   buffer_free(&box->bytes);
   buffer_free(&box->scratch);
