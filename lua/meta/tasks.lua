@@ -11,6 +11,7 @@ local Task = {}
 function Task:join() end
 
 ---Makes the task's present or next wait raise `Cancelled`, once. It then has 5 s to clean up.
+---A `<close>` handler that is running gets 5 s to finish first.
 function Task:cancel() end
 
 ---Starts `fn(...)` as a task. It first runs when the caller waits. A script ends when its tasks
