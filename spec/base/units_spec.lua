@@ -48,15 +48,17 @@ describe("klua.quantity", function()
         volumes = { { name = "a", emptyDir = { sizeLimit = text } } },
       }
       local template = { metadata = { name = "a" }, template = { spec = spec } }
-      return PodTemplate:create(template, { dry_run = true }).template.spec.volumes[1].emptyDir.sizeLimit
+      local created = PodTemplate:create(template, { dry_run = true })
+      return created.template.spec.volumes[1].emptyDir.sizeLimit
     end
     -- The server rounds to 1n and caps a binary quantity at 2^63, so these stay within both.
     -- stylua: ignore
     local pieces = {
       { "", "", "", "+", " ", "++" },
       { "0", "1", "007", "5.", ".5", "1.25", "3.000", "1.2.3", "1,5", "0x1" },
-      { "", "u", "m", "k", "M", "G", "T", "P", "E", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei", "e3", "E3", "e+3",
-        "e-3", "e003", "e18", "e19", "e100", "E+250", "e-0006", "K", "ki", "i", "e", "e+", "e1.5", "e3k", " k" },
+      { "", "u", "m", "k", "M", "G", "T", "P", "E", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei",
+        "e3", "E3", "e+3", "e-3", "e003", "e18", "e19", "e100", "E+250", "e-0006",
+        "K", "ki", "i", "e", "e+", "e1.5", "e3k", " k" },
       { "", "", "", "", " ", "B" },
     }
     for _ = 1, 300 do

@@ -120,8 +120,8 @@ describe("selector.field_matcher", function()
     for _, fields in ipairs { "spec.hostNetwork=true", "spec.hostNetwork=false", "spec.host=n" } do
       assert_agrees(Pod, Pod:list(), fields)
     end
-    for _, fields in ipairs { "status.successful=0", "status.successful=2", "status.successful=" } do
-      assert_agrees(Job, Job:list(), fields)
+    for _, count in ipairs { "0", "2", "" } do
+      assert_agrees(Job, Job:list(), "status.successful=" .. count)
     end
   end)
 end)
