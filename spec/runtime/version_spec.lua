@@ -69,7 +69,19 @@ describe("the server's version", function()
     assert.same({ 1, 0 }, { count(server, "/version"), count(server, PATH) })
   end)
 
-  it("is asked for by another call when the first gives up", function()
+  it("reaches a call that keeps the task that asked from running", function()
+    local server = server_of "v1.34.0"
+    local kube = klua.connect { server = server.url, dry_run = true }
+    local first = klua.spawn(kube.request, kube, "POST", PATH)
+    local second = klua.spawn(function()
+      coroutine.wrap(kube.request)(kube, "POST", PATH, { timeout = 10 })
+    end)
+    first:join()
+    second:join()
+    assert.same({ 1, 2 }, { count(server, "/version"), count(server, PATH) })
+  end)
+
+  it("is asked for again by the others when one call has timed out", function()
     local server = helpers.server(function(request, reply)
       if request.number == 1 then
         reply:stall()
@@ -82,10 +94,11 @@ describe("the server's version", function()
       return count(server, "/version") == 1
     end)
     local second = klua.spawn(kube.request, kube, "POST", PATH)
+    klua.sleep(0)
+    first:cancel()
     helpers.raises("Timeout", function()
       kube:request("POST", PATH, { timeout = 0.05 })
     end)
-    first:cancel()
     second:join()
     assert.same({ 2, 1 }, { count(server, "/version"), count(server, PATH) })
   end)

@@ -46,17 +46,22 @@ void kube_call_start(kube_call *call, kube_client *client, const kube_request *r
   call->progress = prepare(call, request) ? KUBE_PENDING : KUBE_FAILED;
 }
 
-/* If this call was asking and has no answer, another takes over. */
-static void stop_awaiting_version(kube_call *call) {
-  wait_list_leave(&call->version_entry);
-  if (!call->version_call)
+static void stop_asking(server_version *version) {
+  if (!version->call)
     return;
-  kube_call_free(call->version_call);
-  free(call->version_call);
-  call->version_call = NULL;
-  server_version *version = &call->client->connection->version;
-  version->being_asked = false;
+  kube_call_free(version->call);
+  free(version->call);
+  version->call = NULL;
   wake(&version->waiters.waker);
+}
+
+static void stop_awaiting_version(kube_call *call) {
+  if (chain_is_alone(&call->version_entry.link))
+    return;
+  server_version *version = &call->client->connection->version;
+  wait_list_leave(&call->version_entry);
+  if (chain_is_alone(&version->waiters.entries))
+    stop_asking(version);
 }
 
 void kube_call_free(kube_call *call) {
@@ -266,41 +271,39 @@ static kube_progress poll_transfer(kube_call *call) {
   return KUBE_PENDING;
 }
 
-/* A refusal to tell settles it too. It fails only for what would also stop the call itself. */
+/* A refusal to tell settles it too. It fails only for what would also stop the call itself, and the
+ * next call that waits then asks anew. */
 static kube_progress ask_for_version(kube_call *call, server_version *version) {
-  if (!call->version_call) {
-    if (!(call->version_call = calloc(1, sizeof *call->version_call))) {
+  wait_list_join(&version->waiters, &call->version_entry, call->waker);
+  if (!version->call) {
+    if (!(version->call = calloc(1, sizeof *version->call))) {
       fault_no_memory(&call->fault);
       return KUBE_FAILED;
     }
-    version->being_asked = true;
-    kube_request request = {.method = "GET", .path = VERSION_PATH, .deadline = call->deadline};
-    kube_call_start(call->version_call, call->client, &request, call->waker);
+    kube_request request = {.method = "GET", .path = VERSION_PATH};
+    kube_call_start(version->call, call->client, &request, &version->waiters.waker);
   }
-  kube_call *asking = call->version_call;
+  kube_call *asking = version->call;
+  asking->deadline = call->deadline;
   kube_progress progress = kube_call_poll(asking);
-  if (progress == KUBE_PENDING)
+  if (progress == KUBE_PENDING) {
+    timer_start(&call->timer, kube_client_loop(call->client), call->deadline, call->waker);
     return progress;
+  }
   if (progress == KUBE_DONE)
     version_read(version, &asking->reply);
   version->settled = asking->code && asking->code != 401;
   if (!version->settled)
     call->fault = asking->fault;
-  stop_awaiting_version(call);
+  stop_asking(version);
   return version->settled ? KUBE_DONE : KUBE_FAILED;
 }
 
 static kube_progress check_version(kube_call *call) {
   kube_connection *c = call->client->connection;
-  if (c->version.being_asked && !call->version_call) {
-    if (loop_now() >= call->deadline)
-      return time_out(call);
-    wait_list_join(&c->version.waiters, &call->version_entry, call->waker);
-    timer_start(&call->timer, kube_client_loop(call->client), call->deadline, call->waker);
-    return KUBE_PENDING;
-  }
-  wait_list_leave(&call->version_entry);
   kube_progress progress = c->version.settled ? KUBE_DONE : ask_for_version(call, &c->version);
+  if (progress != KUBE_PENDING)
+    stop_awaiting_version(call);
   if (progress != KUBE_DONE)
     return progress;
   call->needs_version = false;

@@ -22,7 +22,6 @@ typedef struct kube_call {
   buffer headers, body;
   bool has_body, stream, repeatable, writes;
   credentials_ticket ticket;
-  struct kube_call *version_call; /* while this call is the one that asks for the version */
   wait_entry version_entry;
   bool needs_version;
   unsigned ca_generation; /* of the last try */

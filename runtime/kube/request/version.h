@@ -8,10 +8,12 @@
 /* The timeout is the one that kubectl sends. */
 #define VERSION_PATH "/version?timeout=32s"
 
-/* What one connection knows. One call asks, and the others wait for it. */
+/* What one connection knows. Every call that waits polls the one request, since a task that blocks
+ * keeps the others from running. */
 typedef struct server_version {
-  bool settled, being_asked;
-  long minor; /* of 1.MINOR; 0 when the server did not say */
+  bool settled;
+  long minor;             /* of 1.MINOR; 0 when the server did not say */
+  struct kube_call *call; /* lasts while there are waiters */
   wait_list waiters;
 } server_version;
 
