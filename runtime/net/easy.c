@@ -65,8 +65,9 @@ static void set_server_trust(easy *e, const http_route *route, buffer *roots) {
   }
 }
 
-static void set_proxy_trust(easy *e, const http_route *route, buffer *roots) {
-  if (route->insecure) {
+/* As in client-go, the server's TLS settings hold for the proxy too; a plain server has none. */
+static void set_proxy_trust(easy *e, const http_route *route, bool secure, buffer *roots) {
+  if (secure && route->insecure) {
     EASY_SET(e, PROXY_SSL_VERIFYPEER, 0L);
     EASY_SET(e, PROXY_SSL_VERIFYHOST, 0L);
     return;
@@ -92,7 +93,7 @@ static void set_route(easy *e, const http_route *route, bool secure, buffer *roo
   EASY_SET(e, NOPROXY, "");
   EASY_SET(e, SUPPRESS_CONNECT_HEADERS, 1L);
   if (text_starts_with(proxy, "https:"))
-    set_proxy_trust(e, route, roots);
+    set_proxy_trust(e, route, secure, roots);
   if (text_is_set(route->connect_to)) {
     append_line(e, &e->connect_to, "::", route->connect_to, strlen(route->connect_to));
     EASY_SET(e, CONNECT_TO, e->connect_to);

@@ -170,6 +170,18 @@ describe("proxies", function()
     assert.equal("v9", version(server, unchecked))
   end)
 
+  it("checks an https proxy whatever is said of TLS to a plain server", function()
+    local server, proxy = helpers.server(function() end), proxy_server { tls = true }
+    raises("Unreachable", function()
+      version(server, {
+        ["proxy-url"] = proxy.url,
+        ["certificate-authority"] = false,
+        ["insecure-skip-tls-verify"] = true,
+      })
+    end, "certificate")
+    assert.same({}, proxy:requests())
+  end)
+
   it("also trusts an https proxy that the roots vouch for", function()
     local cluster, proxy = helpers.cluster(), proxy_server { tls = true }
     local config = klua.json.decode(helpers.read_file(cluster.kubeconfig))
