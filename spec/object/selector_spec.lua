@@ -35,8 +35,7 @@ describe("a label selector", function()
     end
     local cache <close> = ConfigMap:cache()
 
-    local mistakes =
-      { "-1", "a-", "A.io/b", "a..b/c", "/a", "a/b/c", "a b", "=", "(", ")", "!", ("a"):rep(64) }
+    local mistakes = { "a b", "=", "(", ")", "!" }
     local function word(choices)
       local space = random:pick { "", "", " ", "\t" }
       return space .. random:pick(random:integer(15) == 1 and mistakes or choices) .. space
@@ -60,6 +59,15 @@ describe("a label selector", function()
         return cache:list(opts)
       end)
       assert.equal(expected, actual, opts.labels)
+    end
+  end)
+
+  it("finds nothing in a cache for a key or a value that no label can have", function()
+    local ConfigMap = helpers.client():resource "v1/ConfigMap"
+    ConfigMap:create { metadata = { name = "a", labels = { app = "a" } } }
+    local cache <close> = ConfigMap:cache()
+    for _, labels in ipairs { { app = ("a"):rep(64) }, { app = "a-" }, "A/b/c", "app in (a/b)" } do
+      assert.same({}, cache:list { labels = labels })
     end
   end)
 end)

@@ -3,8 +3,6 @@ local errors = require "klua.base.errors"
 
 local selector = {}
 
-local LONGEST_NAME, LONGEST_PREFIX = 63, 253
-
 -- What may follow a label's key. Each captures the operator and its operands.
 local LABEL_OPERATIONS =
   { "%s+(in)%s*%((.*)%)", "%s+(notin)%s*%((.*)%)", "%s*([!=]?=)([^,]*)", "%s*([<>])([^,]*)" }
@@ -122,27 +120,6 @@ local function all_of(matchers)
   end
 end
 
----@param text string
----@return boolean
-local function is_label_name(text)
-  return #text <= LONGEST_NAME and text:find "^%w[%w._-]*$" ~= nil and text:find "%w$" ~= nil
-end
-
----@param key string
----@return boolean
-local function is_label_key(key)
-  local prefix, name = key:match "^([^/]*)/(.*)$"
-  if not prefix then
-    return is_label_name(key)
-  end
-  for part in (prefix .. "."):gmatch "([^.]*)%." do
-    if not (part:find "^[%l%d][%l%d-]*$" and part:find "%w$") then
-      return false
-    end
-  end
-  return #prefix <= LONGEST_PREFIX and is_label_name(name)
-end
-
 ---@param text? string
 ---@return integer?
 local function integer_of(text)
@@ -174,15 +151,11 @@ local function label_term_matcher(term)
   local key, operator, operands = split_label_term(term)
   if not key then
     errors.invalid("labels: cannot read the selector term %q", term)
-  elseif not is_label_key(key) then
-    errors.invalid("labels: %q is not a label key", key)
   end
   local listed = {}
   for operand in (operands .. ","):gmatch "([^,]*)," do
-    local value = operand:match "^%s*(%S*)%s*$"
-    if not value or value ~= "" and not is_label_name(value) then
-      errors.invalid("labels.%s: %q is not a label value", key, operand)
-    end
+    local value = operand:match "^%s*([%w._/-]*)%s*$"
+      or errors.invalid("labels.%s: %q is not a label value", key, operand)
     listed[value] = true
   end
 
@@ -204,7 +177,8 @@ local function label_term_matcher(term)
   end
 end
 
----A test of an object's labels that agrees with the server's.
+---A test of an object's labels that agrees with the server's. A key or a value that no label can
+---have, such as a long name, is not refused: no object has it.
 ---@param given string|table
 ---@return fun(labels: table<string, string>): boolean
 function selector.label_matcher(given)
