@@ -92,6 +92,18 @@ describe("the short form", function()
     end, "contains itself")
   end)
 
+  it("refuses a schema that doubles at each level, without expanding it", function()
+    local plain, made = {}, field.string()
+    for _ = 1, 40 do
+      plain, made = { left = plain, right = plain }, field.object { left = made, right = made }
+    end
+    for _, spec in ipairs { plain, made } do
+      helpers.raises("Invalid", function()
+        widget { spec = spec }
+      end, "over the limit of 4,000,000 values")
+    end
+  end)
+
   it("refuses nesting that no manifest could hold", function()
     local node = {}
     for _ = 1, 300 do

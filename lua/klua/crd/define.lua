@@ -9,6 +9,7 @@ local values = require "klua.base.values"
 local define = {}
 
 local API_VERSION, KIND = "apiextensions.k8s.io/v1", "CustomResourceDefinition"
+local MOST_VALUES = 4000000 -- as in any document
 
 ---@param api_version any
 ---@param kind any
@@ -43,6 +44,27 @@ local function shape_defaults(schema)
   for _, property in pairs(type(schema.properties) == "table" and schema.properties or {}) do
     shape_defaults(property)
   end
+end
+
+---A table that is used twice at each of many levels is small until it is copied.
+---@param value any
+---@param counts table<table, integer>
+---@return integer
+local function check_size(value, counts)
+  if type(value) ~= "table" then
+    return 1
+  elseif not counts[value] then
+    counts[value] = 1
+    local count = 1
+    for _, member in next, value do
+      count = count + check_size(member, counts)
+    end
+    if count > MOST_VALUES then
+      errors.invalid "the CRD is over the limit of 4,000,000 values in one document"
+    end
+    counts[value] = count
+  end
+  return counts[value]
 end
 
 ---@param manifest table
@@ -114,6 +136,7 @@ function define.crd(definition)
   end
   local is_manifest = definition.apiVersion ~= nil or definition.kind == KIND
   local manifest = is_manifest and definition or require("klua.crd.short").manifest(definition)
+  check_size(manifest, {})
   manifest = values.copy(manifest)
   local versions = values.dig(manifest, "spec", "versions")
   for _, version in ipairs(type(versions) == "table" and versions or {}) do

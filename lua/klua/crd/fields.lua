@@ -82,36 +82,38 @@ end
 ---@param members any
 ---@param path string
 ---@param opts? table
----@param outer table[] The tables of fields that contain this one.
+---@param made table<table, klua.Field|false> By its table of fields; false while it is being made.
+---@param depth integer
 ---@return klua.Field
-local function new_object(members, path, opts, outer)
+local function new_object(members, path, opts, made, depth)
   if type(members) ~= "table" or is_field(members) then
     local got = is_field(members) and "a single field" or type(members)
     errors.invalid("%s: expected a helper's result or a table of fields, got %s", path, got)
-  elseif values.position(outer, members) then
+  elseif made[members] == false then
     errors.invalid("%s: a schema cannot contain itself; klua.crd.any() takes any value", path)
-  elseif #outer == DEEPEST then
+  elseif depth > DEEPEST then
     errors.invalid("%.80s...: nesting is over the limit of %d levels", path, DEEPEST)
   end
-  table.insert(outer, members)
+  made[members] = false
   local properties, required = {}, {}
   for name, member in pairs(members) do
     if type(name) ~= "string" then
       errors.invalid("%s: each field needs a name; klua.crd.array makes an array", path)
     end
     properties[name] = is_field(member) and member
-      or new_object(member, path .. "." .. name, nil, outer)
+      or made[member]
+      or new_object(member, path .. "." .. name, nil, made, depth + 1)
     if fields.is_required(properties[name]) then
       table.insert(required, name)
     end
   end
-  table.remove(outer)
   table.sort(required)
-  return new_field({
+  made[members] = new_field({
     type = "object",
     properties = next(properties) and properties or nil,
     required = required[1] and required or nil,
   }, opts, OBJECT)
+  return made[members] --[[@as klua.Field]]
 end
 
 ---A field as it is, or an object for a plain table of fields.
@@ -119,7 +121,7 @@ end
 ---@param path string For errors.
 ---@return klua.Field
 function fields.of(value, path)
-  return is_field(value) and value or new_object(value, path, nil, {})
+  return is_field(value) and value or new_object(value, path, nil, {}, 1)
 end
 
 ---@param field klua.Field
@@ -162,7 +164,7 @@ function helpers.map(value, opts)
 end
 
 function helpers.object(members, opts)
-  return new_object(members == nil and {} or members, "object", opts, {})
+  return new_object(members == nil and {} or members, "object", opts, {}, 1)
 end
 
 function helpers.any(opts)
