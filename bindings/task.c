@@ -63,6 +63,22 @@ static int spawn_background(lua_State *L) {
   return 1;
 }
 
+static int tether_release(lua_State *L) {
+  if (lua_getiuservalue(L, 1, 1) == LUA_TUSERDATA)
+    task_cancel(lua_touserdata(L, -1));
+  return 0;
+}
+
+/* In a sandbox, the library's Lua cannot set a finalizer of its own. */
+static int new_tether(lua_State *L) {
+  static const binding_type tether_type = {.name = "klua.Tether", .release = tether_release};
+  binding_check(L, 1, &task_type);
+  binding_new(L, &tether_type, 0, 1);
+  lua_pushvalue(L, 1);
+  lua_setiuservalue(L, -2, 1);
+  return 1;
+}
+
 /* The deadline is at index 1. */
 static int sleep_finish(lua_State *L) {
   while (loop_now() < lua_tonumber(L, 1))
@@ -115,9 +131,13 @@ static int new_signal(lua_State *L) {
 
 NATIVE_MODULE(task) {
   static const luaL_Reg functions[] = {
-      {"spawn", spawn},         {"spawn_background", spawn_background},
-      {"sleep", sleep_seconds}, {"can_join", can_join},
-      {"signal", new_signal},   {NULL, NULL},
+      {"spawn", spawn},
+      {"spawn_background", spawn_background},
+      {"sleep", sleep_seconds},
+      {"can_join", can_join},
+      {"signal", new_signal},
+      {"tether", new_tether},
+      {NULL, NULL},
   };
   binding_push_metatable(L, &task_type);
   luaL_newlib(L, functions);

@@ -97,6 +97,23 @@ describe("R:cache", function()
     assert.same(before, { core.pending() })
   end)
 
+  it("is collected in a sandbox too", function()
+    local script = [[
+      local ConfigMap = kube:resource "v1/ConfigMap"
+      for _ = 1, 50 do
+        ConfigMap:cache()
+        local _ = ("x"):rep(4 << 20) -- brings on a collection
+        klua.sleep(0)
+      end
+    ]]
+    -- stylua: ignore
+    local result = helpers.run {
+      "sh", "-c", 'ulimit -n 32 && exec "$@"', "sh", helpers.build .. "/klua", "--sandbox",
+      "--kubeconfig", helpers.cluster().kubeconfig, "-n", ConfigMap.client.namespace, "-e", script,
+    }
+    assert.same({ 0, "" }, { result.status, result.stderr })
+  end)
+
   it("refuses to answer while it has no descriptor, and then catches up", function()
     local script = [[
       local ConfigMap, files = kube:resource "v1/ConfigMap", {}

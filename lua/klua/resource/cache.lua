@@ -34,7 +34,7 @@ local new, state_of = private.class("klua.Cache", Cache, function(self)
 end)
 
 -- The feeder keeps a cache's state alive. Each of these goes with its cache, and ends the feeder.
-local closers = setmetatable({}, { __mode = "k" })
+local tethers = setmetatable({}, { __mode = "k" })
 
 ---@param state klua.CacheState
 ---@param key string
@@ -171,17 +171,13 @@ function Cache:list(opts)
   return setmetatable(found, { __jsontype = "array", __resource = state.resource, __query = query })
 end
 
----@param state klua.CacheState
-local function close(state)
+function Cache:close()
+  local state = state_of(self)
   state.closed, state.objects, state.by_owner = true, {}, {}
   state.watch:close()
   if state.feeder then
     state.feeder:cancel()
   end
-end
-
-function Cache:close()
-  close(state_of(self))
 end
 
 ---`cache` for the library's own callers, which are told of each event.
@@ -217,12 +213,7 @@ end
 ---@return klua.Cache
 function M.cache(R, opts)
   local cache = M.start(R, opts, {})
-  local state = state_of(cache)
-  closers[cache] = setmetatable({}, {
-    __gc = function()
-      close(state)
-    end,
-  })
+  tethers[cache] = task.tether(state_of(cache).feeder)
   return cache
 end
 

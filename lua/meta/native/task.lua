@@ -14,6 +14,11 @@ function task.spawn(fn, ...) end
 ---@return klua.Task
 function task.spawn_background(fn, ...) end
 
+---A value that cancels the task when it is collected.
+---@param tethered klua.Task
+---@return userdata
+function task.tether(tethered) end
+
 ---@param seconds number
 function task.sleep(seconds) end
 
