@@ -83,6 +83,7 @@ static int call_finish(lua_State *L, int status, lua_KContext unused) {
 
 /* A Watch is its own iterator. */
 static int watch_call(lua_State *L) {
+  lua_settop(L, 1); /* with one more value, task/cleanup.c would take `next` for a handler */
   lua_getfield(L, 1, "next");
   lua_pushvalue(L, 1);
   lua_callk(L, 1, 2, 0, call_finish);

@@ -92,6 +92,17 @@ describe("R:watch", function()
     assert.same({ 1, 0 }, { count, (helpers.private("klua.native.core").pending()) })
   end)
 
+  it("is cancelled at once when it is called with an argument", function()
+    local watch <close> = ConfigMap:watch()
+    local waiting = klua.spawn(function()
+      watch "ignored"
+    end)
+    klua.sleep(0)
+    waiting:cancel()
+    klua.sleep(0)
+    assert.is_true(waiting.done)
+  end)
+
   it("ends on Ctrl-C while idle", function()
     local script = 'print "idle" io.flush() for _ in kube:resource("cm"):watch() do end'
     local job = helpers.start_klua {
