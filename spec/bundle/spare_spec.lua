@@ -94,6 +94,16 @@ describe("what a bundle deletes", function()
     assert.equal("deleted Namespace " .. name, actions(smaller:apply(kube, PRUNE))[3])
   end)
 
+  it("is found without a warning from the server", function()
+    local script = [[
+      local namespace = { apiVersion = "v1", kind = "Namespace", metadata = { name = %q } }
+      klua.bundle({ objects = namespace }):delete(klua.connect(), { wait = false })
+    ]]
+    local kubeconfig = helpers.cluster().kubeconfig
+    local run = helpers.klua { "--kubeconfig", kubeconfig, "-e", script:format(kube.namespace) }
+    assert.same({ 0, "" }, { run.status, run.stderr })
+  end)
+
   it("is by the same rule when the whole bundle goes", function()
     local namespace = object("v1/Namespace", kube.namespace)
     local bundle = app(namespace, config_map "a")

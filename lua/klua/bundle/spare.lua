@@ -13,6 +13,8 @@ local ARGO_OPTIONS = "argocd.argoproj.io/sync-options"
 local FLUX_PRUNE = "kustomize.toolkit.fluxcd.io/prune"
 local TOKEN_OF = "kubernetes.io/service-account.name"
 local OWN_ACCOUNT, OWN_CERTIFICATE = "default", "kube-root-ca.crt"
+-- These only describe other objects. The server would warn of a list of Endpoints, too.
+local DERIVED_KINDS = { Endpoints = true, Event = true, ["Event.events.k8s.io"] = true }
 
 ---The mark with which another tool would have kept the object. Argo CD has one for a prune, and one
 ---for deleting a whole application.
@@ -69,20 +71,15 @@ local function comes_with_namespace(obj)
   local group_kind, name = identity.group_kind(obj), obj.metadata.name
   return (group_kind == "ServiceAccount" and name == OWN_ACCOUNT)
     or (group_kind == "ConfigMap" and name == OWN_CERTIFICATE)
-    or group_kind == "Event"
-    or group_kind == "Event.events.k8s.io"
 end
 
 ---The `identity.of` the object that this one goes with, although no reference says so.
 ---@param obj klua.Object
 ---@return string?
 local function silent_owner(obj)
-  local group_kind, metadata = identity.group_kind(obj), obj.metadata
-  local account = group_kind == "Secret" and values.dig(metadata.annotations, TOKEN_OF)
-  if account then
-    return ("ServiceAccount/%s/%s"):format(metadata.namespace, account)
-  elseif group_kind == "Endpoints" then
-    return "Service/" .. identity.key(obj)
+  local account = values.dig(obj.metadata.annotations, TOKEN_OF)
+  if account and identity.group_kind(obj) == "Secret" then
+    return ("ServiceAccount/%s/%s"):format(obj.metadata.namespace, account)
   end
 end
 
@@ -130,7 +127,7 @@ end
 ---@param unserved string[]
 ---@return string?
 local function bystanders(run, holder, doomed, unserved)
-  local opts = { metadata_only = true, deadline = run.deadline }
+  local opts = { metadata_only = true, except = DERIVED_KINDS, deadline = run.deadline }
   local objects, unlisted = contents.of(run.client, holder, opts)
   if identity.group_kind(holder) == identity.NAMESPACE then
     values.append(unlisted, unserved)

@@ -12,12 +12,19 @@ local contents = {}
 ---@field metadata_only? boolean
 ---@field managed_fields? boolean
 ---@field deadline? number
+---@field except? table<string, true> Kinds, as "Kind.group", that are not listed in a Namespace.
 
 ---For `errors.catch`: the server has answered, and the fault lies with this type alone.
 ---@param err klua.Error
 ---@return boolean
 local function concerns_type(err)
   return err.reason == "UnknownResource" or (err.code ~= nil and err.reason ~= "Unauthorized")
+end
+
+---@param R klua.Resource
+---@return string
+local function group_kind_of(R)
+  return identity.group_kind { apiVersion = R.api_version, kind = R.kind }
 end
 
 ---@param types klua.Resource[]
@@ -39,7 +46,7 @@ local function list_types(types, namespace, opts)
   local objects, unlisted, seen = {}, {}, {}
   for position, R in ipairs(types) do
     if not lists[position] then
-      table.insert(unlisted, identity.group_kind { apiVersion = R.api_version, kind = R.kind })
+      table.insert(unlisted, group_kind_of(R))
     end
     for _, obj in ipairs(lists[position] or {}) do
       obj.apiVersion, obj.kind = R.api_version, R.kind
@@ -66,7 +73,8 @@ function contents.in_namespace(client, namespace, opts)
   local served, unavailable = lookup.discover(client, opts.deadline)
   local types = values.filter(served, function(R)
     local is_stored = values.position(R.verbs, "list") and values.position(R.verbs, "delete")
-    return is_stored and (R.namespaced or not namespace)
+    local is_wanted = not values.dig(opts.except, group_kind_of(R))
+    return is_stored and is_wanted and (R.namespaced or not namespace)
   end)
   local objects, unlisted = list_types(types, namespace, opts)
   return objects, values.append(unlisted, values.matches(unavailable or ""))
