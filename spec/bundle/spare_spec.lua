@@ -104,17 +104,19 @@ describe("what a bundle deletes", function()
     assert.same({ 0, "" }, { run.status, run.stderr })
   end)
 
-  it("is by the same rule when the whole bundle goes", function()
-    local namespace = object("v1/Namespace", kube.namespace)
-    local bundle = app(namespace, config_map "a")
+  it("is its own Namespace with all in it when the whole bundle goes, and it says so", function()
+    local name = kube.namespace
+    local objects = { object("v1/Namespace", name), config_map "a" }
+    local bundle = app(table.unpack(objects))
     bundle:apply(kube)
-    local stranger = kube:create(config_map "stranger")
-    local results = actions(bundle:delete(kube, { wait = false }))
-    assert.same({ "deleted ConfigMap a", "unchanged Namespace " .. kube.namespace }, results)
+    kube:create(config_map "stranger")
+    local moved = klua.bundle { objects = objects, into = name }
+    assert.equal("unchanged Namespace " .. name, actions(moved:delete(kube, { dry_run = true }))[2])
+    local results = actions(bundle:delete(kube, { wait = false, cascade = false }))
+    assert.same({ "deleted ConfigMap a", "unchanged Namespace " .. name }, results)
     assert.same({ "app", "stranger" }, names(kube, "v1/ConfigMap"))
-    kube:delete(stranger)
-    results = actions(bundle:delete(kube, { wait = false }))
-    assert.equal("deleted Namespace " .. kube.namespace, results[2])
+    assert.equal("deleted Namespace " .. name, actions(bundle:delete(kube, { wait = false }))[2])
+    assert.matches("also deletes 1 object .*/stranger", log[#log])
   end)
 
   it("is nothing that is marked to be kept, or has a new controller", function()

@@ -45,6 +45,7 @@ local LONGEST_NAME = 128 - #"klua/"
 ---@field name? string
 ---@field prefix? string
 ---@field namespace? string
+---@field into? string
 ---@field empty_sources string[] What is wrong with each.
 ---@field index? table<string, klua.BundleMember[]> Made by the first look-up.
 
@@ -306,6 +307,7 @@ function M.bundle(opts)
     name = name,
     prefix = checked.prefix,
     namespace = checked.namespace,
+    into = checked.into,
     empty_sources = empty_sources,
   }
   local self = new(state, { name = name, resources = {} })

@@ -156,6 +156,18 @@ local function is_holder(step)
   return group_kind == identity.NAMESPACE or group_kind == identity.CRD
 end
 
+---A holder that the bundle still has was named for deletion. A moved bundle shares its holders with
+---the original.
+---@param run klua.BundleRun
+---@param step klua.BundleStep
+---@return boolean
+local function cascades(run, step)
+  if run.opts.cascade ~= nil then
+    return run.opts.cascade
+  end
+  return step.member ~= nil and not run.bundle.into
+end
+
 ---Gives the name of one of `staying` that a holder has.
 ---@param staying { object: table, name: string }[]
 ---@return fun(holder: table): string?
@@ -228,7 +240,7 @@ function spare.choose(run, steps, staying, unserved)
       and bystanders(run, step.live, doomed, unserved)
     if held then
       keep(step, "deleting it would delete " .. held)
-    elseif others and run.opts.cascade then
+    elseif others and cascades(run, step) then
       table.insert(warnings, ("deleting %s also deletes %s"):format(step.name, others))
     elseif others then
       keep(step, ("deleting it would delete %s; cascade = true permits that"):format(others))
