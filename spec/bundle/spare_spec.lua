@@ -148,6 +148,15 @@ describe("what a bundle deletes", function()
     assert.same({ "app", "flux", "flux-label", "helm", "taken" }, names(kube, "v1/ConfigMap"))
   end)
 
+  it("is not the owner that a kept member would be collected with", function()
+    local owner = app(config_map "owner"):apply(kube)[1].object
+    local kept = owned_by(config_map "kept", owner)
+    kept.metadata.annotations = { ["helm.sh/resource-policy"] = "keep" }
+    app(config_map "owner", kept):apply(kube)
+    assert.same({ "created ConfigMap a" }, actions(app(config_map "a"):apply(kube, PRUNE)))
+    assert.matches("/owner stays: deleting it would delete ConfigMap %S+/kept", logged())
+  end)
+
   describe("from files", function()
     local root
 

@@ -43,7 +43,7 @@ end
 ---A controller that the bundle did not give the object, and that is not going itself.
 ---@param run klua.BundleRun
 ---@param live klua.Object
----@param doomed table<string, true> By uid.
+---@param doomed table<string, any> By uid.
 ---@return string?
 local function new_controller(run, live, doomed)
   local owner = identity.controller_of(live)
@@ -56,13 +56,28 @@ local function new_controller(run, live, doomed)
 end
 
 ---@param steps klua.BundleStep[]
----@return table<string, true>
-local function uids_of(steps)
-  local uids = {}
+---@return table<string, klua.BundleStep>
+local function index_by_uid(steps)
+  local index = {}
   for _, step in ipairs(steps) do
-    uids[step.live.metadata.uid] = true
+    index[step.live.metadata.uid] = step
   end
-  return uids
+  return index
+end
+
+---The owner that has to stay for the object to: it is collected once all its owners have gone.
+---@param live klua.Object
+---@param doomed table<string, klua.BundleStep>
+---@return klua.BundleStep?
+local function last_owner(live, doomed)
+  local last
+  for _, owner in ipairs(live.metadata.ownerReferences or {}) do
+    last = doomed[owner.uid]
+    if not last then
+      return nil
+    end
+  end
+  return last
 end
 
 ---@param obj klua.Object
@@ -85,7 +100,7 @@ end
 
 ---Those of the objects that would outlast the deletion of `doomed`, if their holder stayed.
 ---@param objects klua.Object[]
----@param doomed table<string, true> By uid.
+---@param doomed table<string, any> By uid.
 ---@return klua.Object[]
 local function survivors(objects, doomed)
   local by_uid, uid_of, verdicts = {}, {}, {}
@@ -123,7 +138,7 @@ end
 ---What a Namespace or a CRD would take along that is not the bundle's to delete, in words.
 ---@param run klua.BundleRun
 ---@param holder klua.Object
----@param doomed table<string, true>
+---@param doomed table<string, any>
 ---@param unserved string[]
 ---@return string?
 local function bystanders(run, holder, doomed, unserved)
@@ -197,28 +212,30 @@ end
 ---@param unserved string[] The recorded kinds whose members cannot be seen.
 ---@return klua.Sparing
 function spare.choose(run, steps, staying, unserved)
-  local stays, warnings = {}, {}
-  local function keep(step, why)
-    stays[step] = true
-    table.insert(warnings, ("%s stays: %s"):format(step.name, why))
+  local going, warnings = index_by_uid(steps), {}
+  local function is_going(step)
+    return going[step.live.metadata.uid] ~= nil
   end
   local function is_spared(step)
-    return stays[step]
+    return not is_going(step)
   end
-  local function is_going(step)
-    return not stays[step]
+  local function keep(step, why)
+    going[step.live.metadata.uid] = nil
+    table.insert(warnings, ("%s stays: %s"):format(step.name, why))
+    local owner = last_owner(step.live, going)
+    if owner then
+      keep(owner, "deleting it would delete " .. step.name)
+    end
   end
 
   for _, step in ipairs(steps) do
-    local mark = keep_mark(step)
+    local mark = is_going(step) and keep_mark(step)
     if mark then
       keep(step, mark)
     end
   end
-  local unmarked = values.filter(steps, is_going)
-  local doomed = uids_of(unmarked)
-  for _, step in ipairs(unmarked) do
-    local controller = new_controller(run, step.live, doomed)
+  for _, step in ipairs(steps) do
+    local controller = is_going(step) and new_controller(run, step.live, going)
     if controller then
       keep(step, controller)
     end
@@ -226,7 +243,8 @@ function spare.choose(run, steps, staying, unserved)
 
   local held_by = finder_of_held(values.append(values.filter(steps, is_spared), staying))
   local holders = values.filter(values.filter(steps, is_going), is_holder)
-  doomed = uids_of(values.filter(steps, function(step)
+  ---@type table<string, any>
+  local doomed = index_by_uid(values.filter(steps, function(step)
     return is_going(step) and not is_holder(step)
   end))
   if run.set and run.set.parent then
