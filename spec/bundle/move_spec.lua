@@ -37,13 +37,29 @@ describe("a backup of one namespace", function()
     assert.same({}, names(kube, "v1/ConfigMap"))
   end)
 
+  it("does not overwrite or delete the original under a name either", function()
+    kube:apply(config_map("a", { age = "new" }))
+    local objects = { config_map(prod .. "/a", { age = "old" }) }
+    scratch = helpers.client().namespace
+    local bundle = klua.bundle { name = "app", objects = objects, namespace = scratch }
+    for _, verb in ipairs { "diff", "apply", "delete" } do
+      helpers.raises("Invalid", function()
+        bundle[verb](bundle, kube, { force = true })
+      end, ('into = "%s" moves them'):format(scratch))
+    end
+    assert.equal("new", kube:resource("v1/ConfigMap"):get("a").data.age)
+    klua.bundle({ name = "app", objects = objects }):apply(kube:with { namespace = scratch })
+    assert.equal("unchanged", bundle:apply(kube)[1].action)
+  end)
+
   it("is applied where it says if the namespace holds an object, or the record", function()
-    local other = helpers.client().namespace
+    local other, log = helpers.client().namespace, bundles.capture_log()
     klua
       .bundle({ objects = { config_map(prod .. "/a"), config_map "b" }, namespace = other })
       :apply(kube)
     klua.bundle({ name = "app", objects = config_map(prod .. "/c"), namespace = other }):apply(kube)
     assert.same({ "a", "c" }, names(kube, "v1/ConfigMap"))
+    assert.matches("places only the record", log[1])
   end)
 
   it("moves with `into`, its Namespace and the subjects of its bindings too", function()

@@ -182,6 +182,7 @@ end
 function M.apply(run)
   local waves = plan.make(run)
   local set = applyset.open(run)
+  plan.check_namespace(run)
   remove.check_sources(run)
   if set and #waves > 0 then
     record(run, set)
@@ -207,6 +208,7 @@ end
 function M.preview(run)
   local waves = plan.make(run)
   local set = applyset.open(run)
+  plan.check_namespace(run)
   remove.check_sources(run)
   for _, wave in ipairs(waves) do
     local servable = values.filter(wave, function(step)

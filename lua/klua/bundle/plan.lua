@@ -1,4 +1,5 @@
 -- Fits a bundle's objects to one cluster. Reads, and writes nothing.
+local core = require "klua.native.core"
 local discovery = require "klua.client.discovery"
 local errors = require "klua.base.errors"
 local identity = require "klua.object.identity"
@@ -56,10 +57,7 @@ end
 local function step_of(run, member)
   local obj = values.shallow_copy(member.object)
   obj.metadata = values.shallow_copy(obj.metadata)
-  if secrets.is_secret(obj) then
-    obj.data = obj.data and values.shallow_copy(obj.data)
-    secrets.fold_string_data(obj)
-  end
+  secrets.fold_string_data(obj)
   local R, namespaced
   if not member.crd then
     R = sources.at(member.origin, plan.type_of, run, obj)
@@ -81,28 +79,6 @@ local function step_of(run, member)
   }
 end
 
----Such a `namespace` was meant to move the objects, which would overwrite their originals instead.
----@param run klua.BundleRun
----@param steps klua.BundleStep[]
-local function check_namespace_is_used(run, steps)
-  local given, elsewhere = run.bundle.namespace, nil
-  if not given or run.bundle.name then
-    return
-  end
-  for _, step in ipairs(steps) do
-    if step.object.metadata.namespace == given then
-      return
-    elseif step.object.metadata.namespace then
-      elsewhere = elsewhere or step
-    end
-  end
-  if elsewhere then
-    local format = "%s: namespace = %q has no effect, since every object names its own, as %s does;"
-      .. " into = %q moves them"
-    errors.invalid(format, elsewhere.origin, given, elsewhere.name, given)
-  end
-end
-
 ---The bundle's objects, in the order of an apply. Raises for what would fail later for sure.
 ---@param run klua.BundleRun
 ---@return klua.BundleStep[][] waves
@@ -116,7 +92,6 @@ function plan.make(run)
   end
   -- With the namespaces known, two more may turn out to be one.
   steps = members.distinct(steps)
-  check_namespace_is_used(run, steps)
   for _, step in ipairs(steps) do
     local namespace = step.object.metadata.namespace
     step.crd = by_member[step.member.crd]
@@ -183,6 +158,48 @@ end
 function plan.find_own_types(run, steps)
   for _, step in ipairs(steps) do
     step.resource = step.resource or plan.type_of(run, step.object, true)
+  end
+end
+
+---A `namespace` that holds no object may have been meant to move them, and they would overwrite
+---their originals instead. A record that is there already shows that it was not.
+---@param run klua.BundleRun Whose record has been opened.
+function plan.check_namespace(run)
+  local given, set, elsewhere = run.bundle.namespace, run.set, {}
+  if not given or (set and set.parent) then
+    return
+  end
+  for _, step in ipairs(run.steps) do
+    if step.object.metadata.namespace == given then
+      return
+    elseif step.object.metadata.namespace then
+      table.insert(elsewhere, step)
+    end
+  end
+  local first = elsewhere[1]
+  if not first then
+    return
+  elseif not set then
+    local format = "%s: namespace = %q has no effect, since every object names its own, as %s does;"
+      .. " into = %q moves them"
+    errors.invalid(format, first.origin, given, first.name, given)
+  end
+  local advice = ("namespace = %q places only the record, since every object names its own"):format(
+    given
+  ) .. ("; into = %q moves them"):format(given)
+  plan.find_own_types(run, elsewhere)
+  plan.read_ahead(run, elsewhere)
+  run:each(elsewhere, plan.live)
+  run:check()
+  for _, step in ipairs(elsewhere) do
+    if step.live and (set:is_of_another(step.live) or not set:has_labelled(step.live)) then
+      local format = "%s: %s exists, and %s. If the record alone belongs there, "
+        .. "give that namespace to the client instead"
+      errors.invalid(format, step.origin, step.name, advice)
+    end
+  end
+  if run.verb ~= "delete" then
+    core.warn(advice)
   end
 end
 

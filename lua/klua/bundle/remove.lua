@@ -155,6 +155,7 @@ end
 function remove.all(run)
   plan.make(run)
   local set, own = applyset.open(run), run.steps
+  plan.check_namespace(run)
   plan.find_own_types(run, own)
   plan.read_ahead(run, own)
   run:each(own, plan.live)
