@@ -85,9 +85,11 @@ describe("a backup of one namespace", function()
       { config_map(prod .. "/a"), binding("ClusterRoleBinding", helpers.unique(), prod) }
     klua.bundle({ objects = objects }):apply(kube)
     local moved = klua.bundle { objects = objects, into = helpers.client().namespace }
-    helpers.raises("Conflict", function()
-      moved:apply(kube)
-    end, ("away from ServiceAccount %s/web"):format(prod))
+    for _, verb in ipairs { "apply", "delete" } do
+      helpers.raises("Conflict", function()
+        moved[verb](moved, kube)
+      end, ("away from ServiceAccount %s/web"):format(prod))
+    end
     assert.not_equal(prod, moved:apply(kube, { force = true })[2].object.subjects[1].namespace)
   end)
 end)

@@ -17,11 +17,32 @@ local function conflict(step, message)
   return address.failure(target, "Conflict", message .. "; force = true takes it over", 409)
 end
 
----Raises for what the server would take without seeing a conflict.
+---@param run klua.BundleRun
+---@param step klua.BundleStep
+---@return boolean?
+local function is_forced(run, step)
+  local own = step.member.opts.force
+  if own == nil then
+    return run.opts.force
+  end
+  return own
+end
+
+---Raises for a binding that still serves the original of a moved bundle.
+---@param run klua.BundleRun
+---@param step klua.BundleStep Whose `live` is known.
+function claim.check_subjects(run, step)
+  local subject = step.live and move.displaced_subject(step.member, step.live)
+  if subject and not is_forced(run, step) then
+    error(conflict(step, ("`into` would take this binding away from %s"):format(subject)))
+  end
+end
+
+---The server sees no conflict between two bundles of one name.
 ---@param run klua.BundleRun
 ---@param step klua.BundleStep
 ---@param live klua.Object
-local function check_free(run, step, live)
+local function check_namesake(run, step, live)
   if run.set and run.set:is_of_namesake(live) then
     local format = "it belongs to a bundle '%s' whose record is not in the namespace '%s'"
     local err = conflict(step, format:format(run.bundle.name, run.namespace))
@@ -33,10 +54,6 @@ local function check_free(run, step, live)
       },
     }
     error(err)
-  end
-  local subject = move.displaced_subject(step.member, live)
-  if subject then
-    error(conflict(step, ("`into` would take this binding away from %s"):format(subject)))
   end
 end
 
@@ -77,13 +94,11 @@ end
 ---@param step klua.BundleStep Whose `live` is known.
 ---@return klua.Adoption
 function claim.apply(run, step)
-  local force, live = step.member.opts.force, step.live or nil
-  if force == nil then
-    force = run.opts.force
-  end
+  local force, live = is_forced(run, step), step.live or nil
   if live and not force then
-    check_free(run, step, live)
+    check_namesake(run, step, live)
   end
+  claim.check_subjects(run, step)
   local opts = run:options { field_manager = run.field_manager, force = force }
   local adoption =
     adopt.apply(step.resource, step.object, live, predecessors(run, step, live), opts)

@@ -2,6 +2,7 @@
 local applyset = require "klua.bundle.applyset"
 local await = require "klua.bundle.await"
 local changes = require "klua.bundle.changes"
+local claim = require "klua.bundle.claim"
 local core = require "klua.native.core"
 local errors = require "klua.base.errors"
 local gate = require "klua.resource.gate"
@@ -158,7 +159,10 @@ function remove.all(run)
   plan.check_namespace(run)
   plan.find_own_types(run, own)
   plan.read_ahead(run, own)
-  run:each(own, plan.live)
+  run:each(own, function(_, step)
+    plan.live(run, step)
+    claim.check_subjects(run, step)
+  end)
   run:check()
 
   local survey = set and set:survey(set:scope(), own)
