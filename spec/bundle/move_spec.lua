@@ -80,6 +80,18 @@ describe("a backup of one namespace", function()
     end, "contradict")
   end)
 
+  it("moves a Service without the address and ports that the original holds", function()
+    local ports = { { port = 80 } }
+    local objects = {
+      kube:create(object("v1/Service", "web", { spec = { type = "NodePort", ports = ports } })),
+      kube:create(object("v1/Service", "db", { spec = { clusterIP = "None", ports = ports } })),
+    }
+    local results =
+      klua.bundle({ objects = objects, into = helpers.client().namespace }):apply(kube)
+    assert.not_equal(objects[1].spec.clusterIP, results[1].object.spec.clusterIP)
+    assert.equal("None", results[2].object.spec.clusterIP)
+  end)
+
   it("does not take a ClusterRoleBinding away from the original", function()
     local objects =
       { config_map(prod .. "/a"), binding("ClusterRoleBinding", helpers.unique(), prod) }

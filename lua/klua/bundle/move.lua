@@ -70,6 +70,18 @@ local function drop_namespaced_owners(metadata)
   metadata.ownerReferences = kept[1] and kept or nil
 end
 
+---The original still holds what the server allocated. An author names no `clusterIPs`; an export does.
+---@param service table
+local function drop_allocations(service)
+  local spec = service.spec
+  if values.dig(spec, "clusterIPs") and spec.clusterIP ~= "None" then
+    spec.clusterIP, spec.clusterIPs, spec.healthCheckNodePort = nil, nil, nil
+    for _, port in ipairs(tables_in(spec.ports)) do
+      port.nodePort = nil
+    end
+  end
+end
+
 ---Moves the objects, the Namespaces that held them, and the subjects of those namespaces.
 ---@param list klua.BundleMember[] Of which only the namespaced have a namespace.
 ---@param into string
@@ -80,6 +92,9 @@ function move.all(list, into)
     if metadata.namespace and metadata.namespace ~= into then
       left[metadata.namespace], metadata.namespace = true, into
       drop_namespaced_owners(metadata)
+      if identity.group_kind(member.object) == "Service" then
+        drop_allocations(member.object)
+      end
     end
   end
   for _, member in ipairs(list) do
