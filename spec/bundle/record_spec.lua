@@ -70,6 +70,50 @@ describe("a bundle's record", function()
     assert.matches("Widget%S+ stay, if there are any: it is not served", log[1])
   end)
 
+  it("keeps an aggregated kind whose API service has been deleted", function()
+    local group = helpers.unique() .. ".example.com"
+    local server = helpers.server(function(request)
+      if request.path == "/apis/" .. group .. "/v1" then
+        local things =
+          { name = "things", kind = "Thing", namespaced = true, verbs = { "get", "list", "patch" } }
+        local list = { kind = "APIResourceList", apiVersion = "v1", resources = { things } }
+        list.groupVersion = group .. "/v1"
+        return 200, list
+      elseif request.method == "PATCH" then
+        return 201, request.body, { ["Content-Type"] = "application/json" }
+      elseif request.path:find "/things/" then
+        return 404, { kind = "Status", reason = "NotFound", code = 404, details = { name = "t" } }
+      end
+    end, { tls = true })
+    local spec = { type = "ExternalName", externalName = "localhost" }
+    kube:create(object("v1/Service", "things", { spec = spec }))
+    local api = kube:create(object("apiregistration.k8s.io/v1/APIService", "v1." .. group, {
+      spec = {
+        group = group,
+        version = "v1",
+        groupPriorityMinimum = 100,
+        versionPriority = 100,
+        insecureSkipTLSVerify = true,
+        service = { name = "things", namespace = kube.namespace, port = server.port },
+      },
+    }))
+    helpers.defer(function()
+      kube:delete(api)
+    end)
+    helpers.eventually(function()
+      return app(object(group .. "/v1/Thing", "t")):apply(kube)
+    end)
+    kube:delete(api)
+    helpers.eventually(function()
+      return #kube:resources { group = group } == 0
+    end)
+    app(config_map "a"):apply(kube, PRUNE)
+    local annotations = kube:resource("v1/ConfigMap"):get("app").metadata.annotations
+    local recorded = annotations["applyset.kubernetes.io/contains-group-kinds"]
+    assert.equal("ConfigMap,Thing." .. group, recorded)
+    assert.matches("Thing%S+ stay, if there are any", log[#log])
+  end)
+
   it("forgets a kind whose CRD has gone", function()
     local crd, widget = bundles.widget_crd(kube)
     app(crd, object(widget, "w")):apply(kube)

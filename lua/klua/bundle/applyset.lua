@@ -20,6 +20,8 @@ local PART_OF = "applyset.kubernetes.io/part-of"
 local TOOLING = "applyset.kubernetes.io/tooling"
 local GROUP_KINDS = "applyset.kubernetes.io/contains-group-kinds"
 local NAMESPACES = "applyset.kubernetes.io/additional-namespaces"
+-- Not of the standard: the kinds whose objects outlast their being served, with no CRD to show it.
+local AGGREGATED = "klua/aggregated-kinds"
 -- The version is that of the record, so that a new klua does not rewrite every parent.
 local TOOL = "klua/v1"
 -- How many run at once. Several kinds are listed at once too.
@@ -140,6 +142,38 @@ function ApplySet:says(scope)
     and joined(own.namespaces) == joined(scope.namespaces)
 end
 
+---Whether another server stores the type's objects, as far as the user may see.
+---@param run klua.BundleRun
+---@param R klua.Resource
+---@return boolean
+local function is_aggregated(run, R)
+  if native_resource.is_builtin_group(R.group) then
+    return false
+  end
+  local name = { group = "apiregistration.k8s.io", kind = "APIService" }
+  local API = discovery.find(run.client, name, run.deadline)
+  local api = API
+    and errors.catch("Forbidden", API.find, API, R.version .. "." .. R.group, run:options())
+  return values.dig(api, "spec", "service") ~= nil
+end
+
+---The aggregated kinds of `scope`, as they were recorded or are served now.
+---@param scope klua.RecordScope
+---@return string?
+function ApplySet:aggregated_in(scope)
+  local verdicts = values.set(self:recorded(AGGREGATED))
+  for _, step in ipairs(self.run.steps) do
+    local group_kind = identity.group_kind(step.object)
+    if step.resource and not step.crd and verdicts[group_kind] == nil then
+      verdicts[group_kind] = is_aggregated(self.run, step.resource)
+    end
+  end
+  local found = values.filter(values.sorted_keys(scope.group_kinds), function(group_kind)
+    return verdicts[group_kind]
+  end)
+  return found[1] and table.concat(found, ",")
+end
+
 ---Raises Conflict if the parent has changed since it was read.
 ---@param scope klua.RecordScope
 ---@return klua.Object
@@ -155,6 +189,7 @@ function ApplySet:store(scope)
       [TOOLING] = TOOL,
       [GROUP_KINDS] = joined(scope.group_kinds),
       [NAMESPACES] = joined(scope.namespaces),
+      [AGGREGATED] = self:aggregated_in(scope),
     },
   }
   local how = run:options { field_manager = run.field_manager, force = true }
@@ -198,14 +233,15 @@ function ApplySet:is_of_namesake(obj)
   return self:is_of_another(obj) and self:has_labelled(obj)
 end
 
----Whether a kind that is not served may still have objects: its CRD is there, or may be.
----@param run klua.BundleRun
+---Whether a kind that is not served may still have objects. Only a CRD's are known to go with it.
 ---@param group_kind string
 ---@return boolean
-local function may_return(run, group_kind)
-  if native_resource.is_builtin_group(group_kind:match "%.(.*)$" or "") then
+function ApplySet:may_return(group_kind)
+  local is_builtin = native_resource.is_builtin_group(group_kind:match "%.(.*)$" or "")
+  if is_builtin or values.position(self:recorded(AGGREGATED), group_kind) then
     return true
   end
+  local run = self.run
   local CRD = run.client:resource("apiextensions.k8s.io/v1/CustomResourceDefinition", run:options())
   local function defines_it(crd)
     return kinds.defined_by(crd) == group_kind
@@ -272,7 +308,7 @@ function ApplySet:survey(scope, known)
   end)
   local survey = { members = {}, copies = {}, unserved = {} }
   for position, group_kind in ipairs(group_kinds) do
-    if not lists[position] and may_return(self.run, group_kind) then
+    if not lists[position] and self:may_return(group_kind) then
       table.insert(survey.unserved, group_kind)
     end
     for _, step in ipairs(lists[position] or {}) do
