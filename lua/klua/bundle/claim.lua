@@ -5,6 +5,7 @@ local core = require "klua.native.core"
 local fields = require "klua.object.fields"
 local move = require "klua.bundle.move"
 local runs = require "klua.bundle.run"
+local succession = require "klua.object.succession"
 local values = require "klua.base.values"
 
 local claim = {}
@@ -57,6 +58,13 @@ local function check_namesake(run, step, live)
   end
 end
 
+---@param run klua.BundleRun
+---@param step klua.BundleStep
+---@return boolean
+local function may_adopt(run, step)
+  return run.opts.adopt ~= false and step.member.opts.force ~= false
+end
+
 ---Whoever applied the same manifests before is succeeded unasked, if that removes nothing.
 ---@param run klua.BundleRun
 ---@param step klua.BundleStep
@@ -67,7 +75,7 @@ local function predecessors(run, step, live)
   if run.client.field_manager ~= run.field_manager then
     table.insert(usual, run.client.field_manager)
   end
-  if asked == false or step.member.opts.force == false then
+  if not may_adopt(run, step) then
     return { always = {}, if_harmless = {} }
   end
   local is_of_another = live and run.set and run.set:is_of_another(live)
@@ -78,16 +86,33 @@ local function predecessors(run, step, live)
 end
 
 ---@param step klua.BundleStep
----@param adoption klua.Adoption
-local function warn_of_staying(step, adoption)
+---@param paths klua.FieldPath[]
+---@param managers string
+---@param remedy string The value of `adopt`.
+local function warn_of_staying(step, paths, managers, remedy)
   local names = {}
-  for _, path in ipairs(adoption.staying) do
+  for _, path in ipairs(paths) do
     names[fields.describe(path)] = true
   end
   local listed = runs.abridge(values.sorted_keys(names))
-  local format =
-    "%s keeps fields that the bundle lacks, which %s set: %s; adopt = true removes them"
-  core.warn(format:format(step.name, table.concat(adoption.spared, " and "), listed))
+  local format = "%s keeps fields that the bundle lacks, which %s set: %s; adopt = %s removes them"
+  core.warn(format:format(step.name, managers, listed, remedy))
+end
+
+---A field that has just left the manifest stays if a manager that is no predecessor has it too.
+---@param run klua.BundleRun
+---@param step klua.BundleStep
+---@param live klua.Object
+---@param from klua.Predecessors
+local function warn_of_shared(run, step, live, from)
+  local shared = succession.still_shared(live, step.object, run.field_manager)
+  for _, manager in ipairs(values.sorted_keys(shared)) do
+    if
+      not (values.position(from.always, manager) or values.position(from.if_harmless, manager))
+    then
+      warn_of_staying(step, shared[manager], manager, ("{ %q }"):format(manager))
+    end
+  end
 end
 
 ---@param run klua.BundleRun
@@ -100,11 +125,14 @@ function claim.apply(run, step)
   end
   claim.check_subjects(run, step)
   local opts = run:options { field_manager = run.field_manager, force = force }
-  local adoption =
-    adopt.apply(step.resource, step.object, live, predecessors(run, step, live), opts)
+  local from = predecessors(run, step, live)
+  local adoption = adopt.apply(step.resource, step.object, live, from, opts)
   run:note_write()
   if adoption.staying[1] then
-    warn_of_staying(step, adoption)
+    warn_of_staying(step, adoption.staying, table.concat(adoption.spared, " and "), "true")
+  end
+  if live and may_adopt(run, step) then
+    warn_of_shared(run, step, live, from)
   end
   return adoption
 end

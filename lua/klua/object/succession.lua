@@ -200,6 +200,29 @@ function succession.owned_by(obj, manager, heir, paths)
   end)
 end
 
+---The outermost fields that `heir` applied and `wanted` lacks, but that another manager has set too.
+---@param live klua.Object
+---@param wanted table
+---@param heir string
+---@return table<string, klua.FieldPath[]> By that manager.
+function succession.still_shared(live, wanted, heir)
+  local applies, found = { manager = heir, operation = "Apply" }, {}
+  for _, entry in ipairs(live.metadata.managedFields or {}) do
+    if entry.manager ~= heir and not entry.subresource then
+      local paths = found[entry.manager] or {}
+      for _, claim in ipairs(owners.claims { metadata = { managedFields = { entry } } }) do
+        local is_dropped = owners.has(live, owners.claim(applies, claim.path))
+          and fields.get(wanted, claim.path) == nil
+        if is_dropped and not (paths[1] and fields.is_within(claim.path, paths[#paths])) then
+          table.insert(paths, claim.path)
+        end
+      end
+      found[entry.manager] = paths[1] and paths
+    end
+  end
+  return found
+end
+
 ---Whether `heir` has applied the object before, and its next apply takes a field that one of
 ---`managers` has set on its own since.
 ---@param before klua.Object
