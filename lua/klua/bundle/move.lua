@@ -70,7 +70,7 @@ local function drop_namespaced_owners(metadata)
   metadata.ownerReferences = kept[1] and kept or nil
 end
 
----The original still holds what the server allocated. An author names no `clusterIPs`; an export does.
+---The original still holds what the server allocated. Only an export has `clusterIPs`.
 ---@param service table
 local function drop_allocations(service)
   local spec = service.spec

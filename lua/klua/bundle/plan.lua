@@ -161,44 +161,50 @@ function plan.find_own_types(run, steps)
   end
 end
 
+---The first of the steps whose object exists, and was not applied by this bundle.
+---@param run klua.BundleRun
+---@param set klua.ApplySet
+---@param steps klua.BundleStep[]
+---@return klua.BundleStep?
+local function first_foreign(run, set, steps)
+  plan.find_own_types(run, steps)
+  plan.read_ahead(run, steps)
+  run:each(steps, plan.live)
+  run:check()
+  return values.filter(steps, function(step)
+    return step.live and (set:is_of_another(step.live) or not set:has_labelled(step.live))
+  end)[1]
+end
+
 ---A `namespace` that holds no object may have been meant to move them, and they would overwrite
 ---their originals instead. A record that is there already shows that it was not.
 ---@param run klua.BundleRun Whose record has been opened.
 function plan.check_namespace(run)
-  local given, set, elsewhere = run.bundle.namespace, run.set, {}
-  if not given or (set and set.parent) then
+  local given, set = run.bundle.namespace, run.set
+  local namespaced = values.filter(run.steps, function(step)
+    return step.object.metadata.namespace
+  end)
+  if not given or #namespaced == 0 or (set and set.parent) then
     return
   end
-  for _, step in ipairs(run.steps) do
+  for _, step in ipairs(namespaced) do
     if step.object.metadata.namespace == given then
       return
-    elseif step.object.metadata.namespace then
-      table.insert(elsewhere, step)
     end
   end
-  local first = elsewhere[1]
-  if not first then
-    return
-  elseif not set then
+  if not set then
     local format = "%s: namespace = %q has no effect, since every object names its own, as %s does;"
       .. " into = %q moves them"
-    errors.invalid(format, first.origin, given, first.name, given)
+    return errors.invalid(format, namespaced[1].origin, given, namespaced[1].name, given)
   end
-  local advice = ("namespace = %q places only the record, since every object names its own"):format(
-    given
-  ) .. ("; into = %q moves them"):format(given)
-  plan.find_own_types(run, elsewhere)
-  plan.read_ahead(run, elsewhere)
-  run:each(elsewhere, plan.live)
-  run:check()
-  for _, step in ipairs(elsewhere) do
-    if step.live and (set:is_of_another(step.live) or not set:has_labelled(step.live)) then
-      local format = "%s: %s exists, and %s. If the record alone belongs there, "
-        .. "give that namespace to the client instead"
-      errors.invalid(format, step.origin, step.name, advice)
-    end
-  end
-  if run.verb ~= "delete" then
+  local only_record =
+    "namespace = %q places only the record, since every object names its own; into = %q moves them"
+  local advice, foreign = only_record:format(given, given), first_foreign(run, set, namespaced)
+  if foreign then
+    local format = "%s: %s exists, and %s. If the record alone belongs there, "
+      .. "give that namespace to the client instead"
+    errors.invalid(format, foreign.origin, foreign.name, advice)
+  elseif run.verb ~= "delete" then
     core.warn(advice)
   end
 end

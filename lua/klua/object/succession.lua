@@ -200,7 +200,7 @@ function succession.owned_by(obj, manager, heir, paths)
   end)
 end
 
----The outermost fields that `heir` applied and `wanted` lacks, but that another manager has set too.
+---The outermost fields that `heir` applied and `wanted` lacks, but another manager has set too.
 ---@param live klua.Object
 ---@param wanted table
 ---@param heir string
@@ -210,7 +210,8 @@ function succession.still_shared(live, wanted, heir)
   for _, entry in ipairs(live.metadata.managedFields or {}) do
     if entry.manager ~= heir and not entry.subresource then
       local paths = found[entry.manager] or {}
-      for _, claim in ipairs(owners.claims { metadata = { managedFields = { entry } } }) do
+      local theirs = { metadata = { managedFields = { entry } } } --[[@as table]]
+      for _, claim in ipairs(owners.claims(theirs)) do
         local is_dropped = owners.has(live, owners.claim(applies, claim.path))
           and fields.get(wanted, claim.path) == nil
         if is_dropped and not (paths[1] and fields.is_within(claim.path, paths[#paths])) then
