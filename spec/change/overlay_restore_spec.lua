@@ -76,6 +76,20 @@ describe("releasing an overlay", function()
     assert_restores(kube:resource "svc", service, { spec = { type = "LoadBalancer" } })
   end)
 
+  it("takes an alias along after two overlays have set the same value", function()
+    local Deployment, original = kube:resource "deploy", deployment {}
+    local patch = { spec = { template = { spec = { serviceAccountName = "debug" } } } }
+    original.metadata, patch.metadata = { name = "twice" }, { name = "twice" }
+    Deployment:create(original, { field_manager = "owner" })
+    local before = essence(Deployment, "twice")
+    for first = 1, 2 do
+      local overlays = { Deployment:overlay(patch), Deployment:overlay(patch) }
+      table.remove(overlays, first):release()
+      overlays[1]:release()
+      assert.equal(before, essence(Deployment, "twice"))
+    end
+  end)
+
   it("says how to finish when it fails", function()
     local ConfigMap = kube:resource "v1/ConfigMap"
     ConfigMap:create { metadata = { name = "held" }, data = { mode = "on" } }

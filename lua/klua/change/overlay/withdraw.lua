@@ -231,10 +231,11 @@ function withdraw.ledger_for(base, applied, own, others)
     end
     ledger.orders[id] = options.merge(order, { rank = rank + 1 })
   end
-  local additions = {}
+  local additions, has_effects = {}, false
   for _, former in ipairs(formers) do
     local effect = not withdraw.is_held(applied, own, former.path) or nil
     local record = options.merge(former, { effect = effect })
+    has_effects = has_effects or effect == true
     if record.value == nil and not effect then
       table.insert(additions, record)
     else
@@ -255,7 +256,8 @@ function withdraw.ledger_for(base, applied, own, others)
     end
   end
 
-  -- An addition goes with its owner, and needs a record only if the server has added to it.
+  -- An addition goes with its owner, and needs a record only if the server has added to it, or
+  -- perhaps beside it: an overlay that comes to share it inherits those effects with the record.
   local without = values.copy(applied)
   for _, claim in ipairs(owners.claims(applied)) do
     -- Another overlay may come to share a map, which would keep the defaults in it alive.
@@ -266,7 +268,7 @@ function withdraw.ledger_for(base, applied, own, others)
   end
   withdraw.from(without, ledger, {}, {})
   for _, record in ipairs(additions) do
-    if fields.get(without, record.path) ~= nil then
+    if has_effects or fields.get(without, record.path) ~= nil then
       ledger.records[fields.id(record.path)] = record
     end
   end
