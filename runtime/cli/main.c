@@ -61,7 +61,7 @@ static klua_status configure(klua_host *host, const flags *f) {
   klua_set_flag(host, KLUA_KEEP_TASKS, f->interactive);
   klua_set_flag(host, KLUA_STEP_MAY_BLOCK, true);
   bool failed =
-      klua_set_option(host, KLUA_KUBECONFIG, f->kubeconfig) ||
+      signals_wrap_execute(host) || klua_set_option(host, KLUA_KUBECONFIG, f->kubeconfig) ||
       klua_set_option(host, KLUA_CONTEXT, f->context) ||
       klua_set_option(host, KLUA_NAMESPACE, f->namespace) ||
       klua_set_option(host, KLUA_AS, f->as) || klua_set_request_timeout(host, f->request_timeout) ||

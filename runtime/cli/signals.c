@@ -1,14 +1,27 @@
 #include "cli/signals.h"
 
 #include <errno.h>
+#include <lua.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <string.h>
+#include <time.h>
 #include <unistd.h>
+
+/* timeout(1) signals the process and then its group. Signals as close as this are one. */
+#define SAME_SIGNAL_MS 250
 
 /* A handler has no other way to its state. */
 static klua_host *_Atomic target;
 static atomic_int received;
+static atomic_llong received_at_ms;
+
+static long long now_ms(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
+}
 
 static bool stdout_is_closed(void) {
   int saved = errno;
@@ -21,13 +34,14 @@ static bool stdout_is_closed(void) {
 static void on_signal(int number) {
   if (number == SIGPIPE && !stdout_is_closed())
     return;
+  if (!received)
+    received_at_ms = now_ms();
   int earlier = 0;
   if (atomic_compare_exchange_strong(&received, &earlier, number)) {
     klua_host *host = target;
     if (host)
       klua_interrupt(host);
-  } else if (number == SIGINT) {
-    /* Not for SIGTERM, which timeout(1) and others deliver twice. */
+  } else if (number == SIGINT && now_ms() - received_at_ms > SAME_SIGNAL_MS) {
     _exit(128 + number);
   }
 }
@@ -42,6 +56,43 @@ void signals_install(void) {
     if (!under_nohup)
       sigaction(numbers[i], &action, NULL);
   }
+}
+
+static int return_execute_results(lua_State *L, int status, lua_KContext count) {
+  (void)L;
+  (void)status;
+  return (int)count;
+}
+
+/* Upvalues: Lua's os.execute, and klua.sleep. */
+static int execute(lua_State *L) {
+  int count = lua_tocfunction(L, lua_upvalueindex(1))(L);
+  bool was_signalled = count == 3 && strcmp(lua_tostring(L, -2), "signal") == 0;
+  if (was_signalled && lua_tointeger(L, -1) == SIGINT) {
+    raise(SIGINT);
+    /* A wait raises Cancelled here, before the script can start its next command. */
+    lua_pushvalue(L, lua_upvalueindex(2));
+    lua_pushinteger(L, 0);
+    lua_callk(L, 1, 0, count, return_execute_results);
+  }
+  return count;
+}
+
+static int replace_execute(lua_State *L) {
+  lua_getglobal(L, "os");
+  if (lua_getfield(L, -1, "execute") == LUA_TNIL) /* a sandbox */
+    return 0;
+  lua_getglobal(L, "klua");
+  lua_getfield(L, -1, "sleep");
+  lua_remove(L, -2);
+  lua_pushcclosure(L, execute, 2);
+  lua_setfield(L, -2, "execute");
+  return 0;
+}
+
+klua_status signals_wrap_execute(klua_host *host) {
+  lua_pushcfunction(klua_state(host), replace_execute);
+  return klua_run_function(host, 0);
 }
 
 void signals_direct_to(klua_host *host) {

@@ -5,6 +5,9 @@
 #include "klua.h"
 
 void signals_install(void);
+/* system() ignores Ctrl-C while it waits. This makes a command of os.execute that dies of SIGINT
+ * interrupt the script too, as in a shell. */
+klua_status signals_wrap_execute(klua_host *host);
 /* Chooses the host to interrupt. NULL for none, as before freeing it. */
 void signals_direct_to(klua_host *host);
 /* The first signal that came, or 0. */

@@ -1,4 +1,5 @@
 local helpers = require "spec.helpers"
+local terminal = require "spec.helpers.terminal"
 
 local CLEANUP = [[
 local _ <close> = setmetatable({}, { __close = function()
@@ -271,10 +272,36 @@ describe("the command", function()
     end)
 
     it("a second Ctrl-C ends a cleanup that never would", function()
-      local job = signalled("INT", "print 'ready' pcall(klua.sleep, 3600) print 'stuck' io.read()")
-      job:wait_for "stuck"
-      job:signal "INT"
+      local job =
+        signalled("INT", "print 'ready' string.find(('a'):rep(99), ('a*'):rep(99) .. 'b')")
+      helpers.eventually(function()
+        job:signal "INT"
+        return not job:running()
+      end)
       assert.equal(130, job:wait().status)
+    end)
+
+    it("two SIGINTs in a moment, as timeout sends them, leave the cleanup to run", function()
+      local code = [[
+        local pid = io.open("/proc/self/stat"):read "n"
+        io.popen(("kill -INT %d; sleep 0.01; kill -INT %d"):format(pid, pid)):close()
+        klua.sleep(3600)]]
+      assert.same(result(130, "", "cleaned up\n"), eval(CLEANUP .. code))
+    end)
+
+    it("Ctrl-C on a terminal ends os.execute and the script", function()
+      local code = CLEANUP .. "os.execute 'echo ready; exec sleep 3600' print 'went on'"
+      local screen = terminal({ "-e", code }, { prompts = false })
+      screen:expect "ready"
+      screen:send "\3"
+      assert.equal(130, screen:wait())
+      assert.matches("cleaned up", screen:raw())
+      assert.not_matches("went on", screen:raw())
+    end)
+
+    it("os.execute returns any other end of its command", function()
+      local code = "print(os.execute()) print(os.execute 'exit 130') print(os.execute 'kill $$')"
+      assert.same(result(0, "true\nnil\texit\t130\nnil\tsignal\t15\n"), eval(code))
     end)
 
     it("SIGTERM gives 143, or 0 when the script handles it", function()
