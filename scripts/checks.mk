@@ -6,6 +6,10 @@ SPECS ?=
 BUSTED_FLAGS ?=
 FILES ?= $(shell find runtime bindings lua samples scripts spec .ci -type f 2>/dev/null)
 
+# How many workers run the specs; scripts/busted.lua has the default. Two cannot share a cluster.
+IS_ONE_FILE = $(and $(filter 1,$(words $(SPECS))),$(filter %.lua,$(SPECS)))
+WORKERS = $(if $(KLUA_SPEC_CLUSTER)$(IS_ONE_FILE),1,$(JOBS))
+
 SETUP = BUILD='$(BUILD)' LUA='$(LUA)' LUA_PACKAGE='$(LUA_PACKAGE)' scripts/setup
 WITH_TOOLS = PATH="$${XDG_CACHE_HOME:-$$HOME/.cache}/klua/tools/bin:$$PATH"
 SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
@@ -22,7 +26,7 @@ test:
 	@$(SETUP) build cluster test --packages-only
 	@$(MAKE) -s $(SUBMAKE_FLAGS) all
 	@$(SETUP) cluster test
-	@$(WITH_TOOLS) KLUA_BUILD='$(abspath $(BUILD))' $(SPEC_ENV) \
+	@exec env $(WITH_TOOLS) KLUA_BUILD='$(abspath $(BUILD))' JOBS='$(WORKERS)' $(SPEC_ENV) \
 		$(LUA) scripts/busted.lua $(BUSTED_FLAGS) $(SPECS)
 
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer

@@ -17,7 +17,17 @@ helpers.root, helpers.build, helpers.corpus = paths.root, paths.build, paths.cor
 helpers.sanitized = paths.preload ~= nil
 helpers.private = private
 helpers.defer = scope.defer
-helpers.free_port = private("klua.native.sys").free_port
+
+---A port that refuses connections. It stays bound, so that no other worker's server is given it.
+function helpers.free_port()
+  local socket = uv.new_tcp()
+  assert(socket:bind("127.0.0.1", 0))
+  scope.defer(function()
+    socket:close()
+    uv.run "nowait"
+  end)
+  return socket:getsockname().port
+end
 
 local function set_variable(name, value)
   assert(value and uv.os_setenv(name, value) or uv.os_unsetenv(name))

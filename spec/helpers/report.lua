@@ -1,42 +1,63 @@
--- busted's output: a line for each file, then each failure, then "N passed, N failed".
+-- busted's output: a line for each file. scripts/busted.lua prints the failures and the total.
+local worker = require "spec.helpers.worker"
+
 return function(options)
   local busted = require "busted"
   local handler = require "busted.outputHandlers.base"()
-  local file_started_at
+  local file_name, file_started_at, marks
 
-  local function print_problems(label, problems)
+  local function add_problems(texts, label, problems)
     for _, problem in ipairs(problems) do
-      print(("\n%s: %s\n%s"):format(label, problem.name, problem.message))
+      local text = ("%s: %s\n%s"):format(label, problem.name, problem.message)
       if options.verbose and problem.trace and problem.trace.traceback then
-        print(problem.trace.traceback)
+        text = text .. "\n" .. problem.trace.traceback
       end
+      table.insert(texts, text)
     end
+  end
+
+  ---Also called along the way, so that a crash loses nothing.
+  local function save(finished)
+    local problems = {}
+    add_problems(problems, "FAILED", handler.failures)
+    add_problems(problems, "ERROR", handler.errors)
+    worker.save {
+      passed = handler.successesCount,
+      skipped = handler.pendingsCount,
+      problems = problems,
+      file = file_name,
+      finished = finished,
+    }
   end
 
   local function on(event, action)
     busted.subscribe(event, function(...)
       action(...)
-      io.stdout:flush()
       return nil, true
     end)
   end
 
   on({ "file", "start" }, function(file)
-    file_started_at = busted.monotime()
-    io.write(file.name, " ")
+    if worker.take(file.name) then
+      file_name, file_started_at, marks = file.name, busted.monotime(), ""
+      save()
+    end
   end)
   on({ "test", "end" }, function(_, _, status)
-    io.write(({ success = ".", pending = "s" })[status] or "F")
+    marks = marks .. (({ success = ".", pending = "s" })[status] or "F")
+    save()
   end)
   on({ "file", "end" }, function()
-    print((" %.1f s"):format(busted.monotime() - file_started_at))
+    if file_name then
+      -- In one write, as other workers print too.
+      io.write(("%s %s %.1f s\n"):format(file_name, marks, busted.monotime() - file_started_at))
+      io.stdout:flush()
+      file_name = nil
+      save()
+    end
   end)
   on({ "exit" }, function()
-    print_problems("FAILED", handler.failures)
-    print_problems("ERROR", handler.errors)
-    local failed, skipped = handler.failuresCount + handler.errorsCount, handler.pendingsCount
-    local rest = skipped > 0 and (", %d skipped"):format(skipped) or ""
-    print(("\n%d passed, %d failed%s"):format(handler.successesCount, failed, rest))
+    save(true)
   end)
 
   return handler

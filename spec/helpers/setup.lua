@@ -9,6 +9,7 @@ package.cpath = paths.build .. "/?.so;" .. package.cpath
 local helpers = require "spec.helpers"
 local klua = require "klua"
 local scope = require "spec.helpers.scope"
+local worker = require "spec.helpers.worker"
 
 local SETTLE_TIME = 3
 
@@ -71,9 +72,28 @@ local function listener(action)
   end
 end
 
+local function leave_if_dismissed()
+  if worker.is_dismissed() then
+    scope.leave_all()
+    os.exit(false)
+  end
+end
+
 keep_programs_on_path()
 isolate()
 
+busted.subscribe(
+  { "file", "start" },
+  listener(function(file)
+    if not worker.take(file.name) then
+      -- busted holds a file as a callable table.
+      setmetatable(file.run, { __call = function() end })
+    end
+  end)
+)
+for _, block in ipairs { "file", "describe", "test" } do
+  busted.subscribe({ block, "start" }, listener(leave_if_dismissed))
+end
 busted.subscribe(
   { "test", "start" },
   listener(function(spec)
