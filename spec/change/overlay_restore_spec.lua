@@ -90,6 +90,19 @@ describe("releasing an overlay", function()
     end
   end)
 
+  it("leaves a map its owner, after it was replaced and then made a map again", function()
+    local Gadget = kube:resource(types.Gadget)
+    local function gadget(tls)
+      return { metadata = { name = "again" }, spec = { free = { tls = tls } } }
+    end
+    Gadget:apply(gadget { a = 1, b = 1 }, { field_manager = "owner" })
+    local before = essence(Gadget, "again")
+    local overlay = Gadget:overlay(gadget "off", FORCE)
+    overlay:update(gadget { a = 2 })
+    overlay:release()
+    assert.equal(before, essence(Gadget, "again"))
+  end)
+
   it("says how to finish when it fails", function()
     local ConfigMap = kube:resource "v1/ConfigMap"
     ConfigMap:create { metadata = { name = "held" }, data = { mode = "on" } }

@@ -79,6 +79,30 @@ local function read_ledgers(change)
   return own, others
 end
 
+---A map that the overlay had replaced, and has now made a map again, is recorded by its parts. No
+---record holds the claims on the map itself, so they go back at once.
+---@param change klua.OverlayChange
+---@param base klua.Object The object without the overlay.
+---@param ledger klua.Ledger
+local function return_maps(change, base, ledger)
+  local function is_recorded(path)
+    for _, record in pairs(ledger.records) do
+      if fields.is_within(path, record.path) then
+        return true
+      end
+    end
+    return false
+  end
+  local wanted = values.copy(change.live)
+  for _, claim in ipairs(owners.claims(base)) do
+    local is_lost = not owners.has(wanted, claim) and not is_recorded(claim.path)
+    if is_lost and values.is_map(fields.get(wanted, claim.path)) then
+      owners.add(wanted, claim)
+    end
+  end
+  change.live = reversal.write(change.target, change.live, wanted)
+end
+
 ---Applies `body`, and keeps what that displaces.
 ---@param change klua.OverlayChange
 ---@param body table
@@ -91,6 +115,7 @@ local function hold(change, body)
   own.orders = options.merge(own.orders, ledger.orders)
   store(change, own, table.unpack(others))
   change.live = apply(change, body)
+  return_maps(change, base, ledger)
   store(change, ledger)
 end
 
