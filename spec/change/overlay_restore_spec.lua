@@ -90,18 +90,27 @@ describe("releasing an overlay", function()
     end
   end)
 
-  it("leaves a map its owner, after it was replaced and then made a map again", function()
-    local Gadget = kube:resource(types.Gadget)
-    local function gadget(tls)
-      return { metadata = { name = "again" }, spec = { free = { tls = tls } } }
-    end
-    Gadget:apply(gadget { a = 1, b = 1 }, { field_manager = "owner" })
-    local before = essence(Gadget, "again")
-    local overlay = Gadget:overlay(gadget "off", FORCE)
-    overlay:update(gadget { a = 2 })
-    overlay:release()
-    assert.equal(before, essence(Gadget, "again"))
-  end)
+  for what, steps in pairs {
+    ["a map's owner, after the map was replaced and made again"] = {
+      { a = 1, b = 1 },
+      "off",
+      { a = 2 },
+    },
+    ["a value, after the map that replaced it was emptied"] = { "auto", { a = 1 }, klua.object() },
+  } do
+    it("brings back " .. what, function()
+      local Gadget, name = kube:resource(types.Gadget), helpers.unique()
+      local function gadget(tls)
+        return { metadata = { name = name }, spec = { free = { tls = tls } } }
+      end
+      Gadget:apply(gadget(steps[1]), { field_manager = "owner" })
+      local before = essence(Gadget, name)
+      local overlay = Gadget:overlay(gadget(steps[2]), FORCE)
+      overlay:update(gadget(steps[3]))
+      overlay:release()
+      assert.equal(before, essence(Gadget, name))
+    end)
+  end
 
   it("says how to finish when it fails", function()
     local ConfigMap = kube:resource "v1/ConfigMap"

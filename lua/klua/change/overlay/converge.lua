@@ -119,6 +119,30 @@ local function hold(change, body)
   store(change, ledger)
 end
 
+---An overlay that empties its map has no part left to hold it by, and a record that is not held
+---counts as overwritten.
+---@param live klua.Object
+---@param wanted klua.Object
+---@param own klua.Ledger
+---@param desired table
+local function keep_holding(live, wanted, own, desired)
+  local owner = options.merge(own.owner, { apiVersion = live.apiVersion })
+  for _, record in pairs(own.records) do
+    local path = record.path
+    local value = fields.get(desired, path)
+    if
+      value ~= nil
+      and withdraw.is_held(live, own, path)
+      and not withdraw.is_held(wanted, own, path)
+    then
+      if fields.get(wanted, path) == nil then
+        fields.set(wanted, path, values.copy(value))
+      end
+      owners.add(wanted, owners.claim(owner, path))
+    end
+  end
+end
+
 ---Restores what `desired` does not set.
 ---@param change klua.OverlayChange
 ---@param desired table
@@ -135,6 +159,7 @@ local function give_back(change, desired, with_effects)
   store(change, table.unpack(others))
   local wanted = values.copy(change.live)
   withdraw.from(wanted, own, {}, desired)
+  keep_holding(change.live, wanted, own, desired)
   local target = address.with(change.target, { field_manager = change.manager })
   change.live = reversal.write(target, change.live, wanted)
 end
