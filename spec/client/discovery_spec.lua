@@ -144,6 +144,14 @@ describe("kube:resource", function()
     assert.equal("Widget", kube:resource(crd.metadata.name).kind)
   end)
 
+  it("does not wait for a type of another group than the CRD that it has just made", function()
+    local script =
+      "kube:create(klua.json.decode(%q)) pcall(kube.resource, kube, 'no.test/v1/Thing')"
+    local paths = requests_of(script:format(klua.json.encode(widgets.crd())))
+    local _, tries = table.concat(paths, " "):gsub("/apis/no%.test/v1", "")
+    assert.equal(1, tries)
+  end)
+
   it("keeps the whole of a long description, from a server with no core group", function()
     local kind, words = ("Long"):rep(40), {}
     local resources = { { name = kind:lower(), kind = kind } }

@@ -219,21 +219,26 @@ static kube_progress report_miss(kube_lookup *lookup, const readings *r, discove
   return KUBE_FAILED;
 }
 
+static bool may_be_served_soon(const readings *r, const written_crds *crds) {
+  const reading *loosest = &r->each[r->count - 1];
+  if (!settling_is_going_on(crds) || (loosest->group && group_is_builtin(loosest->group)))
+    return false;
+  return !loosest->group || loosest->group_is_prefix || settling_has_group(crds, loosest->group);
+}
+
 kube_progress kube_resolve(kube_lookup *lookup, const kube_type_name *name, kube_type *type,
                            buffer *texts) {
   readings r = {0};
   if (!read_name(&r, name, &lookup->fault))
     return KUBE_FAILED;
-  const char *group = r.each[r.count - 1].group;
-  bool may_be_crd = !group || !group_is_builtin(group);
   for (;;) {
     discovery found = {0};
     kube_progress progress = search(lookup, &r, &found, type, texts);
     bool missed = progress == KUBE_DONE && !type->kind;
     bool again =
-        missed && (kube_lookup_refresh(lookup) ||
-                   (may_be_crd && settling_is_going_on(&lookup->client->connection->crds) &&
-                    kube_lookup_pause(lookup)));
+        missed &&
+        (kube_lookup_refresh(lookup) ||
+         (may_be_served_soon(&r, &lookup->client->connection->crds) && kube_lookup_pause(lookup)));
     if (missed && !again)
       progress = report_miss(lookup, &r, &found);
     discovery_free(&found);

@@ -43,6 +43,15 @@ bool settling_is_going_on(const written_crds *crds) {
   return crds->written_at > 0 && loop_now() < crds->written_at + SETTLING_ESTABLISH_S;
 }
 
+bool settling_has_group(const written_crds *crds, const char *group) {
+  JSON_EACH (crd, crds->texts) {
+    const char *dot = strchr(json_key(crd), '.');
+    if (dot && text_is(dot + 1, group))
+      return true;
+  }
+  return false;
+}
+
 const char *settling_written_crd(written_crds *crds, const char *name) {
   forget_old(crds);
   return json_get_text(crds->texts, name);

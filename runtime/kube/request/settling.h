@@ -25,6 +25,8 @@ typedef struct written_crds {
 void settling_note_write(written_crds *crds, const kube_action *action, const buffer *reply);
 /* Whether a CRD was written so recently that the server may not serve it yet. */
 bool settling_is_going_on(const written_crds *crds);
+/* Whether one of the CRDs written of late is of this group. */
+bool settling_has_group(const written_crds *crds, const char *group);
 /* The JSON of a CRD that was written of late, or NULL. */
 const char *settling_written_crd(written_crds *crds, const char *name);
 /* The pause before asking again, after this many tries. */
