@@ -201,7 +201,8 @@ describe("klua.show", function()
           "@@ -1 +1 @@",
           "-a",
           "+\\x1bb",
-          "created   Pod x-q (not checked: new)"
+          "created   Pod x-q (not checked: new)",
+          "1 created, 1 changed; 1 not checked"
         ),
         render(results)
       )

@@ -98,13 +98,33 @@ local function range(before, after)
   return ("%d,%d"):format(after > before and before + 1 or before, after - before)
 end
 
+---The keys of the YAML maps that a row is in, such as " spec.template".
+---@param rows { text: string }[]
+---@param position integer
+---@return string
+local function heading(rows, position)
+  local keys, depth = {}, #rows[position].text:match "^ *" + 1
+  if not rows[position].text:find "^ *%- " then
+    depth = depth - 1
+  end
+  for above = position - 1, 1, -1 do
+    local indent, key = rows[above].text:match "^([ -]*)([^ ]+):[ |>+-]*$"
+    if indent and #indent < depth then
+      depth = #indent
+      table.insert(keys, 1, key)
+    end
+  end
+  return keys[1] and " " .. table.concat(keys, ".") or ""
+end
+
 ---Empty when the two are the same. Each text is empty or ends with a newline.
 ---@param old string
 ---@param new string
 ---@param old_name string
 ---@param new_name string
+---@param has_headings? boolean The texts are YAML, and each hunk names the field that it is in.
 ---@return string
-function diff.unified(old, new, old_name, new_name)
+function diff.unified(old, new, old_name, new_name, has_headings)
   if old == new then
     return ""
   end
@@ -112,7 +132,7 @@ function diff.unified(old, new, old_name, new_name)
   for position, row in ipairs(rows) do
     if row.mark ~= " " then
       if not hunks[1] or position - CONTEXT > hunks[#hunks].last + 1 then
-        hunks[#hunks + 1] = { first = math.max(1, position - CONTEXT) }
+        hunks[#hunks + 1] = { first = math.max(1, position - CONTEXT), edit = position }
       end
       hunks[#hunks].last = math.min(#rows - 1, position + CONTEXT)
     end
@@ -121,6 +141,7 @@ function diff.unified(old, new, old_name, new_name)
   for _, hunk in ipairs(hunks) do
     local from, to = rows[hunk.first], rows[hunk.last + 1]
     out[#out + 1] = ("@@ -%s +%s @@"):format(range(from.old, to.old), range(from.new, to.new))
+      .. (has_headings and heading(rows, hunk.edit) or "")
     for position = hunk.first, hunk.last do
       out[#out + 1] = rows[position].mark .. rows[position].text
     end

@@ -3,6 +3,8 @@ local display = require "klua.native.display"
 
 local text = {}
 
+local MOST_LISTED = 10
+
 local NOT_PLAIN = "[^ -~]"
 local NAMED_ESCAPES = { ["\n"] = "\\n", ["\r"] = "\\r", ["\t"] = "\\t" }
 local STYLES = { bold = 1, dim = 2, red = 31, green = 32, yellow = 33, magenta = 35, cyan = 36 }
@@ -130,6 +132,16 @@ end
 ---@return string
 function text.count(count, noun)
   return ("%d %s%s"):format(count, noun, count == 1 and "" or "s")
+end
+
+---The first few, joined.
+---@param texts string[]
+---@param separator? string Default: a comma.
+---@return string
+function text.abridge(texts, separator)
+  separator = separator or ", "
+  local rest = #texts > MOST_LISTED and ("%sand %d more"):format(separator, #texts - MOST_LISTED)
+  return table.concat(texts, separator, 1, math.min(#texts, MOST_LISTED)) .. (rest or "")
 end
 
 return text

@@ -242,6 +242,19 @@ function values.filter(list, test)
   return chosen
 end
 
+---Each item once, where it first comes.
+---@generic T
+---@param list T[]
+---@return T[]
+function values.distinct(list)
+  local seen = {}
+  return values.filter(list, function(item)
+    local is_new = not seen[item]
+    seen[item] = true
+    return is_new
+  end)
+end
+
 ---The items that share a key, in the order in which the keys first come.
 ---@generic T
 ---@param list T[]

@@ -4,8 +4,8 @@ local adopt = require "klua.resource.adopt"
 local core = require "klua.native.core"
 local fields = require "klua.object.fields"
 local move = require "klua.bundle.move"
-local runs = require "klua.bundle.run"
 local succession = require "klua.object.succession"
+local text = require "klua.base.text"
 local values = require "klua.base.values"
 
 local claim = {}
@@ -94,7 +94,7 @@ local function warn_of_staying(step, paths, managers, remedy)
   for _, path in ipairs(paths) do
     names[fields.describe(path)] = true
   end
-  local listed = runs.abridge(values.sorted_keys(names))
+  local listed = text.abridge(values.sorted_keys(names))
   local format = "%s keeps fields that the bundle lacks, which %s set: %s; adopt = %s removes them"
   core.warn(format:format(step.name, managers, listed, remedy))
 end

@@ -1,6 +1,5 @@
 -- klua.bundle
 local apply = require "klua.bundle.apply"
-local changes = require "klua.bundle.changes"
 local errors = require "klua.base.errors"
 local gate = require "klua.resource.gate"
 local members = require "klua.bundle.members"
@@ -8,6 +7,7 @@ local native_client = require "klua.native.client"
 local options = require "klua.base.options"
 local private = require "klua.base.private"
 local remove = require "klua.bundle.remove"
+local review = require "klua.change.review"
 local runs = require "klua.bundle.run"
 local sources = require "klua.bundle.sources"
 local values = require "klua.base.values"
@@ -234,7 +234,7 @@ function Bundle:diff(client, opts)
   local run <close> = start(self, client, "diff", opts)
   local results = preview(run)
   for _, result in ipairs(results) do
-    result.object = changes.masked(result.object) or result.object
+    result.object = review.masked(result.object)
   end
   return results
 end

@@ -9,8 +9,8 @@ local gate = require "klua.resource.gate"
 local identity = require "klua.object.identity"
 local members = require "klua.bundle.members"
 local plan = require "klua.bundle.plan"
-local runs = require "klua.bundle.run"
 local spare = require "klua.bundle.spare"
+local text = require "klua.base.text"
 local values = require "klua.base.values"
 
 local remove = {}
@@ -122,7 +122,7 @@ function remove.check_sources(run)
   end
   if names[1] then
     local format = "%s, and the prune would delete %s; allow_empty = true permits that"
-    errors.invalid(format, runs.abridge(empty), runs.abridge(names))
+    errors.invalid(format, text.abridge(empty), text.abridge(names))
   end
 end
 

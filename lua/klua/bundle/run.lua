@@ -3,16 +3,16 @@ local address = require "klua.resource.address"
 local core = require "klua.native.core"
 local errors = require "klua.base.errors"
 local gate = require "klua.resource.gate"
-local map = require("klua.base.map").map
 local members = require "klua.bundle.members"
 local options = require "klua.base.options"
 local progress = require "klua.base.progress"
+local text = require "klua.base.text"
 local values = require "klua.base.values"
+local map = require("klua.base.map").map
 
 local M = {}
 
 local CONCURRENCY = 32
-local MOST_LISTED = 10
 -- After one of these, the other objects would fail in the same way, each in its own time.
 local HOPELESS =
   { Config = true, ReadOnly = true, Timeout = true, Unauthorized = true, Unreachable = true }
@@ -139,24 +139,14 @@ function Run:each(steps, fn)
   end, { concurrency = CONCURRENCY })
 end
 
----The first few, joined.
----@param texts string[]
----@param separator? string Default: a comma.
----@return string
-function M.abridge(texts, separator)
-  separator = separator or ", "
-  local rest = #texts > MOST_LISTED and ("%sand %d more"):format(separator, #texts - MOST_LISTED)
-  return table.concat(texts, separator, 1, math.min(#texts, MOST_LISTED)) .. (rest or "")
-end
-
 ---@param step klua.BundleStep
 ---@return string
 local function describe_failure(step)
   local bare = core.failure(step.error.reason, step.error.message)
   bare.where, bare.causes = nil, step.error.causes
   -- The text of an error with causes is cut after these words.
-  local text = tostring(bare):gsub("\n", "\n    "):gsub(" is invalid: ", " is invalid; ")
-  return ("%s%s: %s"):format(step.name, step.origin and " (" .. step.origin .. ")" or "", text)
+  local said = tostring(bare):gsub("\n", "\n    "):gsub(" is invalid: ", " is invalid; ")
+  return ("%s%s: %s"):format(step.name, step.origin and " (" .. step.origin .. ")" or "", said)
 end
 
 ---Raises if anything has failed, saying what was done, what failed and what was not tried.
@@ -183,12 +173,12 @@ function Run:check()
     done = "checked"
   end
   local function listing(title, names)
-    return ("%s (%d): %s"):format(title, #names, names[1] and M.abridge(names) or "nothing")
+    return ("%s (%d): %s"):format(title, #names, names[1] and text.abridge(names) or "nothing")
   end
   local first = failed[1].error
   local lines = {
     ("%d of %d objects failed"):format(#failed, #self.steps),
-    "failed: " .. M.abridge(failure_texts, "\n  failed: "),
+    "failed: " .. text.abridge(failure_texts, "\n  failed: "),
     listing(done, done_names),
     listing("not tried", left_names),
     "once the cause is gone, running it again finishes the job",
@@ -216,7 +206,7 @@ function Run:finish(unchecked)
     end
   end
   if names[1] then
-    core.notice(("%s: %s"):format(unchecked, M.abridge(names)))
+    core.notice(("%s: %s"):format(unchecked, text.abridge(names)))
   end
   return results
 end

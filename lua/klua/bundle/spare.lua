@@ -2,8 +2,9 @@
 local contents = require "klua.client.contents"
 local identity = require "klua.object.identity"
 local kinds = require "klua.bundle.kinds"
+local lifecycle = require "klua.object.lifecycle"
 local owners = require "klua.object.owners"
-local runs = require "klua.bundle.run"
+local text = require "klua.base.text"
 local values = require "klua.base.values"
 
 local spare = {}
@@ -11,10 +12,6 @@ local spare = {}
 local HELM_POLICY = "helm.sh/resource-policy"
 local ARGO_OPTIONS = "argocd.argoproj.io/sync-options"
 local FLUX_PRUNE = "kustomize.toolkit.fluxcd.io/prune"
-local TOKEN_OF = "kubernetes.io/service-account.name"
-local OWN_ACCOUNT, OWN_CERTIFICATE = "default", "kube-root-ca.crt"
--- These only describe other objects. The server would warn of a list of Endpoints, too.
-local DERIVED_KINDS = { Endpoints = true, Event = true, ["Event.events.k8s.io"] = true }
 
 ---The mark with which another tool would have kept the object. Argo CD has one for a prune, and one
 ---for deleting a whole application.
@@ -23,8 +20,8 @@ local DERIVED_KINDS = { Endpoints = true, Event = true, ["Event.events.k8s.io"] 
 local function keep_mark(step)
   local metadata = step.live.metadata
   local function has(field, key, word)
-    local text = (values.dig(metadata, field, key) or ""):lower():gsub("%s", "")
-    return ("," .. text .. ","):find("," .. word:lower() .. ",", 1, true)
+    local listed = (values.dig(metadata, field, key) or ""):lower():gsub("%s", "")
+    return ("," .. listed .. ","):find("," .. word:lower() .. ",", 1, true)
   end
   local argo = step.member and "Delete" or "Prune"
   for _, mark in ipairs {
@@ -80,61 +77,6 @@ local function last_owner(live, doomed)
   return last
 end
 
----@param obj klua.Object
----@return boolean
-local function comes_with_namespace(obj)
-  local group_kind, name = identity.group_kind(obj), obj.metadata.name
-  return (group_kind == "ServiceAccount" and name == OWN_ACCOUNT)
-    or (group_kind == "ConfigMap" and name == OWN_CERTIFICATE)
-end
-
----The `identity.of` the object that this one goes with, although no reference says so.
----@param obj klua.Object
----@return string?
-local function silent_owner(obj)
-  local account = values.dig(obj.metadata.annotations, TOKEN_OF)
-  if account and identity.group_kind(obj) == "Secret" then
-    return ("ServiceAccount/%s/%s"):format(obj.metadata.namespace, account)
-  end
-end
-
----Those of the objects that would outlast the deletion of `doomed`, if their holder stayed.
----@param objects klua.Object[]
----@param doomed table<string, any> By uid.
----@return klua.Object[]
-local function survivors(objects, doomed)
-  local by_uid, uid_of, verdicts = {}, {}, {}
-  for _, obj in ipairs(objects) do
-    by_uid[obj.metadata.uid or obj], uid_of[identity.of(obj)] = obj, obj.metadata.uid
-  end
-  local goes
-  local function uid_goes(uid)
-    return doomed[uid] or (by_uid[uid] ~= nil and goes(by_uid[uid]))
-  end
-  local function owners_go(obj)
-    local references = obj.metadata.ownerReferences or {}
-    for _, owner in ipairs(references) do
-      if not uid_goes(owner.uid) then
-        return false
-      end
-    end
-    return #references > 0 or uid_goes(uid_of[silent_owner(obj)])
-  end
-  function goes(obj)
-    if verdicts[obj] == nil then
-      verdicts[obj] = false -- Owners may form a circle.
-      verdicts[obj] = doomed[obj.metadata.uid]
-        or obj.metadata.deletionTimestamp ~= nil
-        or comes_with_namespace(obj)
-        or owners_go(obj)
-    end
-    return verdicts[obj]
-  end
-  return values.filter(objects, function(obj)
-    return not goes(obj)
-  end)
-end
-
 ---What a Namespace or a CRD would take along that is not the bundle's to delete, in words.
 ---@param run klua.BundleRun
 ---@param holder klua.Object
@@ -142,23 +84,24 @@ end
 ---@param unserved string[]
 ---@return string?
 local function bystanders(run, holder, doomed, unserved)
-  local opts = { metadata_only = true, except = DERIVED_KINDS, deadline = run.deadline }
+  local opts =
+    { metadata_only = true, except = lifecycle.DESCRIBING_KINDS, deadline = run.deadline }
   local objects, unlisted = contents.of(run.client, holder, opts)
   if identity.group_kind(holder) == identity.NAMESPACE then
     values.append(unlisted, unserved)
   end
   local names, parts = {}, {}
-  for position, obj in ipairs(survivors(objects, doomed)) do
+  for position, obj in ipairs(lifecycle.survivors(objects, doomed)) do
     names[position] = ("%s %s"):format(obj.kind, identity.key(obj):gsub("^/", ""))
   end
   if #names > 0 then
     local what = #names == 1 and "object that is not a member" or "objects that are not members"
-    table.insert(parts, ("%d %s (%s)"):format(#names, what, runs.abridge(names)))
+    table.insert(parts, ("%d %s (%s)"):format(#names, what, text.abridge(names)))
   end
   if #unlisted > 0 then
     table.insert(
       parts,
-      ("whatever it has of kinds that cannot be listed (%s)"):format(runs.abridge(unlisted))
+      ("whatever it has of kinds that cannot be listed (%s)"):format(text.abridge(unlisted))
     )
   end
   return parts[1] and table.concat(parts, ", and ")
@@ -167,8 +110,7 @@ end
 ---@param step klua.BundleStep
 ---@return boolean
 local function is_holder(step)
-  local group_kind = identity.group_kind(step.object)
-  return group_kind == identity.NAMESPACE or group_kind == identity.CRD
+  return lifecycle.is_holder(step.live)
 end
 
 ---A holder that the bundle still has was named for deletion. A moved bundle shares its holders with

@@ -194,6 +194,14 @@ local function add_operations(operations, pointer, from, to)
   end
 end
 
+---Whether two versions differ in nothing that a write can change.
+---@param a klua.Object
+---@param b klua.Object
+---@return boolean
+function reversal.are_alike(a, b)
+  return values.equal(content_of(a), content_of(b))
+end
+
 ---The JSON patch that gives `live` the content of `wanted`. Unlike a merge patch, it can store a
 ---null.
 ---@param live klua.Object
@@ -207,7 +215,13 @@ function reversal.patch(live, wanted)
   return operations
 end
 
----A role may allow a script to update, and not to patch.
+---A role may allow a script to update, and not to patch. Some subresources take no patch.
+---@param err klua.Error
+---@return boolean
+local function refuses_patches(err)
+  return err.code == 405 or (err.reason == "Forbidden" and err.message:find "cannot patch" ~= nil)
+end
+
 ---@param target klua.Address
 ---@param live klua.Object
 ---@param operations table[]
@@ -217,12 +231,22 @@ local function write_at_version(target, live, operations, wanted)
   local version = live.metadata.resourceVersion
   table.insert(operations, { op = "add", path = "/metadata/resourceVersion", value = version })
   local message = { method = "PATCH", content_type = send.CONTENT_TYPES.json }
-  local stored, refusal = errors.catch("Forbidden", send.write, target, message, operations)
-  if refusal and refusal.message:find "cannot patch" then
-    wanted.metadata.resourceVersion = version
-    return (send.write(target, { method = "PUT" }, wanted))
+  local stored = errors.catch(refuses_patches, send.write, target, message, operations)
+  if stored then
+    return stored
   end
-  return stored or error(refusal, 0)
+  wanted.metadata.resourceVersion = version
+  return (send.write(target, { method = "PUT" }, wanted))
+end
+
+---Writes the values of `wanted`. Raises Conflict unless the object is still as `live`.
+---@param target klua.Address
+---@param live klua.Object
+---@param wanted klua.Object
+---@return klua.Object
+function reversal.write_values(target, live, wanted)
+  local operations = reversal.patch(live, wanted)
+  return operations[1] and write_at_version(target, live, operations, values.copy(wanted)) or live
 end
 
 ---Writes the values of `wanted` and then its managedFields, since the server gives each field that
@@ -233,10 +257,7 @@ end
 ---@return klua.Object
 function reversal.write(target, live, wanted)
   target = address.with(target, { managed_fields = true })
-  local operations = reversal.patch(live, wanted)
-  if #operations > 0 then
-    live = write_at_version(target, live, operations, values.copy(wanted))
-  end
+  live = reversal.write_values(target, live, wanted)
   local entries = wanted.metadata.managedFields or {}
   if values.equal(owners.claims(live), owners.claims(wanted)) then
     return live

@@ -34,14 +34,15 @@ end
 ---@return string[] unlisted
 local function list_types(types, namespace, opts)
   local lists = map(types, function(R)
-    local list = errors.catch(concerns_type, R.list, R, {
+    local list, err = errors.catch(concerns_type, R.list, R, {
       namespace = namespace,
       all_namespaces = not namespace,
       metadata_only = opts.metadata_only,
       managed_fields = opts.managed_fields,
       timeout = options.time_left(opts.deadline),
     })
-    return list or false
+    -- A type that has gone just now holds nothing.
+    return list or (values.dig(err, "reason") == "UnknownResource" and {})
   end)
   local objects, unlisted, seen = {}, {}, {}
   for position, R in ipairs(types) do

@@ -41,6 +41,14 @@ function fields.overlap(a, b)
   return fields.is_within(a, b) or fields.is_within(b, a)
 end
 
+---Whether the path leads to a member by which its item is known.
+---@param path klua.FieldPath
+---@return boolean
+function fields.is_key_of_item(path)
+  local keys = (path[#path - 1] or ""):match "^k:(.*)"
+  return keys ~= nil and json.decode(keys)[path[#path]:sub(3)] ~= nil
+end
+
 ---The path as people write it.
 ---@param path klua.FieldPath
 ---@return string

@@ -14,8 +14,7 @@ local values = require "klua.base.values"
 
 local M = {}
 
-local OPTIONS = { format = { "table", "yaml", "json", "csv" }, columns = "table" }
-local ACTION_STYLES = { created = "green", changed = "yellow", unchanged = "dim", deleted = "red" }
+local OPTIONS = { format = { "table", "yaml", "json", "csv" }, columns = "table", full = "boolean" }
 
 ---@class klua.RenderOpts: klua.ShowOpts
 ---@field most_rows? integer Of a table.
@@ -48,29 +47,6 @@ local function is_flat(row)
     end
   end
   return next(row) ~= nil
-end
-
----@param results table[] Of a bundle.
----@param screen klua.Screen
----@return string
-local function render_actions(results, screen)
-  local lines = {}
-  for _, result in ipairs(results) do
-    local metadata = result.object.metadata
-    local namespace = metadata.namespace and ("%s/"):format(metadata.namespace) or ""
-    local action = text.pad(text.one_line(result.action), #"unchanged")
-    local name = result.name
-      or ("%s %s%s"):format(result.object.kind, namespace, metadata.name or "")
-    local note = result.unchecked and (" (not checked: %s)"):format(result.unchecked) or ""
-    local line = text.paint(screen, ACTION_STYLES[result.action], action)
-      .. " "
-      .. text.one_line(tostring(name))
-    table.insert(lines, line .. text.paint(screen, "dim", text.one_line(note)))
-    if type(result.diff) == "string" and result.diff ~= "" then
-      lines[#lines + 1] = highlight.diff(result.diff, screen)
-    end
-  end
-  return table.concat(lines, "\n")
 end
 
 ---@param value any
@@ -143,8 +119,10 @@ function M.render(value, opts, screen)
   local may_be_table = not format or format == "table"
   if not format and not plain.is_container(value) then
     return text.printable(tostring(value))
+  elseif may_be_table and not opts.columns and inspect.meta_field(value, "__changes") then
+    return require("klua.show.changes").grouped(value, screen, opts.full)
   elseif may_be_table and not opts.columns and all(value, is_action) then
-    return render_actions(value, screen)
+    return require("klua.show.changes").each(value, screen)
   elseif not format then
     local is_empty_list = next(value) == nil and inspect.meta_field(value, "__resource")
     local is_table = is_empty_list or all(value, plain.is_object) or all(value, is_flat)

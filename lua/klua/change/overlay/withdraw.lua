@@ -1,6 +1,5 @@
 -- Takes an overlay off an object in memory. What other overlays still cover is left to them.
 local fields = require "klua.object.fields"
-local json = require "klua.native.json"
 local options = require "klua.base.options"
 local owners = require "klua.object.owners"
 local reversal = require "klua.change.reversal"
@@ -83,13 +82,6 @@ local function bequeath(obj, own, others, record)
   end
 end
 
----@param path klua.FieldPath
----@return boolean
-local function is_key_of_item(path)
-  local keys = (path[#path - 1] or ""):match "^k:(.*)"
-  return keys ~= nil and json.decode(keys)[path[#path]:sub(3)] ~= nil
-end
-
 ---Whether a map or an item that nobody else owns is older than the overlay. An item is, only if its
 ---key is: its defaults came with it.
 ---@param path klua.FieldPath
@@ -99,7 +91,8 @@ local function was_there(path, restored)
   for _, record in ipairs(restored) do
     if record.value ~= nil and fields.is_within(record.path, path) then
       if
-        not path[#path]:find "^k:" or (#record.path == #path + 1 and is_key_of_item(record.path))
+        not path[#path]:find "^k:"
+        or (#record.path == #path + 1 and fields.is_key_of_item(record.path))
       then
         return true
       end
@@ -178,7 +171,7 @@ function withdraw.from(obj, own, others, desired)
         and owners.has(obj, claim)
         and not was_there(path, restored)
       owners.remove(obj, claim)
-      if is_ours_alone and not is_key_of_item(path) then
+      if is_ours_alone and not fields.is_key_of_item(path) then
         reversal.restore(obj, { path = path, owners = {} })
         remove_if_hollow(obj, own, path)
       end

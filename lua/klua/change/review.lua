@@ -1,0 +1,135 @@
+-- What differs between two versions of an object, as a person would review it.
+local clean = require("klua.object.clean").clean
+local diff = require "klua.base.diff"
+local intents = require "klua.change.intent"
+local secrets = require "klua.object.secrets"
+local values = require "klua.base.values"
+local yaml = require "klua.native.yaml"
+
+local review = {}
+
+local MASK = "***"
+local CHANGES = { __jsontype = "array", __changes = true }
+
+---A copy without the server's noise.
+---@param obj klua.Object
+---@param with_status? boolean
+---@return table
+function review.essence(obj, with_status)
+  local cleaned = clean(obj)
+  cleaned.metadata.ownerReferences = obj.metadata.ownerReferences
+  cleaned.status = with_status and obj.status or nil
+  return cleaned
+end
+
+---A Secret with masks for values, which still show which of them differ from `other`.
+---@generic T
+---@param obj T Anything else is returned as it is.
+---@param other? klua.Object
+---@param side? string
+---@return T
+function review.masked(obj, other, side)
+  ---@cast obj table?
+  if not (obj and secrets.is_secret(obj)) then
+    return obj
+  end
+  local copy = values.copy(obj)
+  for key, value in pairs(obj.data or {}) do
+    local differs = (values.dig(other, "data", key) or value) ~= value
+    copy.data[key] = differs and ("%s (%s)"):format(MASK, side) or MASK
+  end
+  for key in pairs(copy.metadata.annotations or {}) do
+    if secrets.may_quote_data(key) then
+      copy.metadata.annotations[key] = MASK
+    end
+  end
+  return copy
+end
+
+---@class klua.DiffStyle
+---@field name string
+---@field after string What the new side is called, such as "planned".
+---@field with_status? boolean
+---@field headings? boolean Each hunk names the field that it is in.
+
+---@param before? klua.Object
+---@param after? klua.Object
+---@param style klua.DiffStyle
+---@return string
+function review.unified(before, after, style)
+  local function text(obj, other, side)
+    return obj and yaml.encode(review.essence(review.masked(obj, other, side), style.with_status))
+      or ""
+  end
+  return diff.unified(
+    text(before, after, "before"),
+    text(after, before, "after"),
+    style.name .. (before and " (live)" or " (absent)"),
+    ("%s (%s)"):format(style.name, after and style.after or "deleted"),
+    style.headings
+  )
+end
+
+---Nil for an object that is there neither before nor after.
+---@param before? klua.Object
+---@param after? klua.Object Edited: it loses its managedFields.
+---@param label string What the diff calls the new side.
+---@return klua.Change?
+function review.change(before, after, label)
+  local obj = after or before
+  if not obj then
+    return nil
+  end
+  obj.metadata.managedFields = nil
+  local name = intents.name_of(obj)
+  local text = review.unified(
+    before,
+    after,
+    { name = name, after = label, with_status = true, headings = true }
+  )
+  local action = text == "" and "unchanged" or "changed"
+  if not (before and after) then
+    action = after and "created" or "deleted"
+  elseif before.metadata.uid ~= after.metadata.uid then
+    action = "replaced"
+  end
+  return { action = action, name = name, object = review.masked(obj), diff = text }
+end
+
+---The words for a write that is about no object.
+---@param target klua.Address
+---@return string
+function review.name_of_request(target)
+  return ("%s %s"):format(target.verb, target.object)
+end
+
+---@param name string
+---@return klua.Change
+function review.of_request(name)
+  local object = { kind = "Request", metadata = { name = name } }
+  return {
+    action = "changed",
+    name = name,
+    object = object,
+    diff = "",
+    unchecked = "klua cannot tell what it changes",
+  }
+end
+
+---An array that `klua.show` prints as a plan.
+---@return klua.Change[]
+function review.changes()
+  return setmetatable({}, CHANGES)
+end
+
+---@param a any
+---@param b any
+---@return string
+function review.diff(a, b)
+  local function text(value)
+    return value == nil and "" or yaml.encode(value)
+  end
+  return diff.unified(text(a), text(b), "a", "b", true)
+end
+
+return review
