@@ -13,6 +13,7 @@ static const script_function functions[] = {
     {"contexts", "klua.client"},
     {"controller", "klua.controller"},
     {"copy", "klua.base.values"},
+    {"diff", "klua.change.review"},
     {"dig", "klua.base.values"},
     {"duration", "klua.base.units"},
     {"load_crds", "klua.crd.load"},

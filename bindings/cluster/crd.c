@@ -47,21 +47,36 @@ static int crd_is(lua_State *L) {
   return 1;
 }
 
-static int crd_unserved_resource(lua_State *L) {
-  kube_type type = {
-      .group = binding_text_field(L, 2, "group"),
-      .version = binding_text_field(L, 2, "version"),
-      .kind = binding_text_field(L, 2, "kind"),
-      .plural = binding_text_field(L, 2, "plural"),
-      .namespaced = binding_flag_field(L, 2, "namespaced"),
+static kube_type read_type(lua_State *L, int index) {
+  return (kube_type){
+      .group = binding_text_field(L, index, "group"),
+      .version = binding_text_field(L, index, "version"),
+      .kind = binding_text_field(L, index, "kind"),
+      .plural = binding_text_field(L, index, "plural"),
+      .namespaced = binding_flag_field(L, index, "namespaced"),
+      .verbs = binding_text_field(L, index, "verbs"),
+      .short_names = binding_text_field(L, index, "short_names"),
+      .categories = binding_text_field(L, index, "categories"),
+      .subresources = binding_text_field(L, index, "subresources"),
   };
+}
+
+static int crd_unserved_resource(lua_State *L) {
+  kube_type type = read_type(L, 2);
   resource_push(L, 1);
   resource_set_type(L, -1, type);
   return 1;
 }
 
+static int crd_retype(lua_State *L) {
+  resource_check(L, 1);
+  resource_set_type(L, 1, read_type(L, 2));
+  lua_settop(L, 1);
+  return 1;
+}
+
 NATIVE_FUNCTIONS(crd) = {
-    {"new", crd_new},     {"is", crd_is},
-    {"state", crd_state}, {"unserved_resource", crd_unserved_resource},
-    {NULL, NULL},
+    {"new", crd_new},       {"is", crd_is},
+    {"state", crd_state},   {"unserved_resource", crd_unserved_resource},
+    {"retype", crd_retype}, {NULL, NULL},
 };

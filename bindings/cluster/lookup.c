@@ -131,6 +131,12 @@ static int lookup_encode(lua_State *L) {
   shape_rules rules = rules_of(L);
   if (!value_to_tree(L, 1, box) || lua_isnil(L, 3) || !shape_needs_schema(box->tree, &rules))
     return push_body(L, box, &rules);
+  if (lua_istable(L, 3)) {
+    value_box *given = value_box_push(L);
+    value_to_tree(L, 3, given);
+    rules.schema = given->tree;
+    return push_body(L, box, &rules);
+  }
   lookup_push(L, resource_check(L, 3)->client, binding_number_field(L, 2, "deadline", 0));
   return encode_finish(L);
 }

@@ -153,6 +153,9 @@ static int call_action(lua_State *L) {
   set_text(L, "namespace", action->namespace);
   set_text(L, "name", action->name);
   set_text(L, "subresource", action->subresource);
+  set_text(L, "query", buffer_text(&work->call.target.query));
+  lua_pushboolean(L, action->dry_run);
+  lua_setfield(L, -2, "dry_run");
   lua_pushboolean(L, action_is_write(action));
   return 2;
 }

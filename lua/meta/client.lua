@@ -35,7 +35,7 @@ function klua.contexts(opts) end
 ---@field server string The API server's URL.
 ---@field field_manager string The name that writes are recorded under.
 ---@field timeout number Seconds for each request.
----@field dry_run boolean Whether every write is a dry run.
+---@field dry_run boolean Whether writes are not stored: in a dry run, or a plan.
 ---@field read_only boolean Whether writes are refused.
 local Client = {}
 

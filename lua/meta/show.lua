@@ -7,6 +7,7 @@
 ---@class klua.ShowOpts
 ---@field format? "table"|"yaml"|"json"|"csv" By default a table for a list of objects or of flat rows, and YAML for any other table.
 ---@field columns? klua.Column[] In place of the default columns. For a list of objects, a name such as `"Age"` may also be one of kubectl's columns.
+---@field full? boolean For a plan: new and deleted objects have their diffs too.
 
 ---Prints a value as the REPL does, but with every row. Secret values are masked and control
 ---characters escaped, in every format. For a table or CSV of objects it waits for

@@ -82,7 +82,11 @@ end
 function M.resolve(client, name, deadline)
   local wanted = type_name(name)
   wanted.deadline = deadline
-  if wanted.version and definition.in_catalog[name] then
+  local plan = gate.plan_of(client)
+  local planned = plan and plan:resolve(client, wanted)
+  if planned then
+    return planned
+  elseif wanted.version and definition.in_catalog[name] then
     return errors.catch("UnknownResource", lookup.resolve, client, wanted)
       or resolve_preferred(client, wanted)
   end

@@ -56,7 +56,7 @@ end
 local function check_namespace(write, flag)
   local target, client = write.target, write.target.client
   if
-    gate.was_given(client, "namespace")
+    gate.given(client, "namespace")
     or not address.is_by_default(target)
     or target.namespace == flag.value
   then
@@ -75,7 +75,7 @@ end
 ---@param write klua.Write
 ---@param flag klua.StrayFlag
 local function check_user(write, flag)
-  if not gate.was_given(write.target.client, "as") then
+  if not gate.given(write.target.client, "as") then
     local format = "refused: '--as %s' went to the script, so that user is not impersonated; "
       .. "put it before the script, or after -- if it is the script's own"
     address.refuse(write.target, format, flag.value)

@@ -58,10 +58,9 @@ end
 function Session:_elect()
   local own = self.members[1].settings
   local client = own.resource.client
-  if
-    own.election
-    and not gate.skips({ client = client }, "running without the Lease " .. own.election.name)
-  then
+  -- A plan cannot hold a Lease either.
+  local scope = { client = client, dry_run = client.dry_run }
+  if own.election and not gate.skips(scope, "running without the Lease " .. own.election.name) then
     local lease = leases.new(client, own.election)
     self._lease = lease
     lease:acquire()

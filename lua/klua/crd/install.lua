@@ -96,6 +96,9 @@ function M.install(client, source, opts)
   then
     client = client:with { dry_run = true }
     return served_resource(client, type, deadline) or native.unserved_resource(client, type)
+  elseif gate.plan_of(client) then
+    local name = { group = type.group, version = type.version, plural = type.plural }
+    return discovery.resolve(client, name, deadline)
   end
   local function await_served()
     if before and before.metadata.generation ~= stored.metadata.generation then

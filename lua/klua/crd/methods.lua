@@ -10,25 +10,33 @@ local verdict = require "klua.schema.verdict"
 
 local methods = {}
 
+---The caller may close it.
+---@param state klua.CrdState
+---@param name string Of a version.
+---@return klua.Schema
+function methods.new_schema(state, name)
+  local version = state.versions[name]
+  local scale = values.dig(version, "subresources", "scale")
+  return native_schema.new(version.schema.openAPIV3Schema, {
+    api_version = state.group .. "/" .. name,
+    kind = state.kind,
+    namespaced = state.namespaced,
+    has_status = values.dig(version, "subresources", "status") ~= nil,
+    keeps_unknown = state.manifest.spec.preserveUnknownFields,
+    spec_replicas = scale and scale.specReplicasPath,
+    status_replicas = scale and scale.statusReplicasPath,
+  })
+end
+
 ---@param state klua.CrdState
 ---@param name string
 ---@return klua.Schema
 local function schema_of(state, name)
-  if not state.schemas[name] then
-    local version = state.versions[name]
-    local scale = values.dig(version, "subresources", "scale")
-    state.schemas[name] = native_schema.new(version.schema.openAPIV3Schema, {
-      api_version = state.group .. "/" .. name,
-      kind = state.kind,
-      namespaced = state.namespaced,
-      has_status = values.dig(version, "subresources", "status") ~= nil,
-      keeps_unknown = state.manifest.spec.preserveUnknownFields,
-      spec_replicas = scale and scale.specReplicasPath,
-      status_replicas = scale and scale.statusReplicasPath,
-    })
-  end
+  state.schemas[name] = state.schemas[name] or methods.new_schema(state, name)
   return state.schemas[name]
 end
+
+methods.schema_of = schema_of
 
 ---@param state klua.CrdState
 ---@return string

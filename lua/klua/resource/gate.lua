@@ -1,4 +1,4 @@
--- The one way out for a script's writes, and what a dry run means above the guard in C.
+-- The one way out for a script's writes, and what a dry run or a plan means above the guard in C.
 local call = require "klua.native.call"
 local core = require "klua.native.core"
 local native_client = require "klua.native.client"
@@ -10,25 +10,54 @@ local gate = {}
 ---@field target klua.Address
 ---@field message klua.Message With the body.
 ---@field action klua.Action
----@field asker "script"|"klua" klua itself asks for a controller's Lease and Events.
+---@field asker "script"|"undo"|"klua" klua itself asks for a controller's Lease and Events.
 
 ---@alias klua.Proceed fun(write: klua.Write): any, integer
 
 ---Stands between a write and the server. It may wait, raise, or answer in the server's place.
 ---@alias klua.Observer fun(write: klua.Write, proceed: klua.Proceed): any, integer
 
+---Answers in the server's place. change/plan/ is the one there is.
+---@class klua.Planner
+---@field write fun(self, write: klua.Write): any, integer
+---@field read fun(self, target: klua.Address, message: table, action: klua.Action): any, integer
+---@field pages fun(self, target: klua.Address, settings: table, open: function): klua.Pager
+---@field resolve fun(self, client: klua.Client, wanted: klua.TypeName): klua.Resource?
+---@field refresh fun(self, R: klua.Resource): klua.Resource?
+---@field schema_of fun(self, R: klua.Resource): klua.Schema?
+---@field schema_source_of fun(self, R: klua.Resource): table?
+---@field skip_wait fun(self, target: klua.Address, is_deletion: boolean)
+---@field notice fun(self, text: string)
+
 ---What a client passes on to those derived from it.
 ---@class klua.ClientTraits
----@field asker? "klua"
+---@field asker? "undo"|"klua"
 ---@field route? klua.Proceed Through its observers, the newest first.
----@field namespace? string As the script gave it, if it did.
----@field as? string Likewise.
+---@field plan? klua.Planner
+---@field namespace? string As the script gave it, if it did. So are the next three.
+---@field as? string
+---@field kubeconfig? string
+---@field dry_run? true
 
 ---@type table<klua.Client, klua.ClientTraits?>
 local traits = setmetatable({}, { __mode = "k" })
 
+---@type klua.Planner?
+local host_plan
+
+---@param client? klua.Client Without one: the host's.
+---@return klua.Planner?
+function gate.plan_of(client)
+  local own = traits[client]
+  return own and own.plan or host_plan
+end
+
 ---@type klua.Proceed
 local function to_server(write)
+  local plan = gate.plan_of(write.target.client)
+  if plan then
+    return plan:write(write)
+  end
   return call.send(write.target, write.message)
 end
 
@@ -49,23 +78,34 @@ function gate.observe_all(observer)
   end
 end
 
+---The host has to be in a dry run too, so that the guard below stores nothing either.
+---@param plan klua.Planner
+function gate.plan_all(plan)
+  host_plan = plan
+end
+
 ---@param client klua.Client
 ---@param opts table The checked options that it was made with.
 function gate.note_given(client, opts)
-  traits[client] = options.merge(traits[client] or {}, { namespace = opts.namespace, as = opts.as })
+  traits[client] = options.merge(traits[client] or {}, {
+    namespace = opts.namespace,
+    as = opts.as,
+    kubeconfig = opts.kubeconfig,
+    dry_run = opts.dry_run or nil,
+  })
 end
 
----Whether the script gave the client this option, rather than leaving it to the host's defaults.
+---What the script gave the client as this option; nil if it left that to the host's defaults.
 ---@param client klua.Client
----@param option "namespace"|"as"
----@return boolean
-function gate.was_given(client, option)
-  return (traits[client] or {})[option] ~= nil
+---@param option "namespace"|"as"|"kubeconfig"|"dry_run"
+---@return any
+function gate.given(client, option)
+  return (traits[client] or {})[option]
 end
 
 ---@param client klua.Client
 ---@param opts table Checked options.
----@param more? { asker?: "klua", observer?: klua.Observer }
+---@param more? { asker?: "undo"|"klua", observer?: klua.Observer }
 ---@return klua.Client
 function gate.derive(client, opts, more)
   local derived, base = native_client.derive(client, opts), traits[client] or {}
@@ -80,14 +120,23 @@ function gate.derive(client, opts, more)
   return derived
 end
 
+---@param client klua.Client
+---@param plan klua.Planner
+---@return klua.Client
+function gate.with_plan(client, plan)
+  local planning = gate.derive(client, { dry_run = true })
+  traits[planning].plan, traits[planning].dry_run = plan, nil
+  return planning
+end
+
 ---Sends any single request. One that writes goes through the client's observers.
 ---@param target klua.Address
 ---@param message klua.Message
 ---@return any reply
 ---@return integer code
 function gate.send(target, message)
-  local own = traits[target.client]
-  if host_route ~= through_client or (own and own.route) then
+  local own, plan = traits[target.client], gate.plan_of(target.client)
+  if plan or host_route ~= through_client or (own and own.route) then
     local action, is_write = call.action(target, message)
     if is_write then
       return host_route {
@@ -96,14 +145,20 @@ function gate.send(target, message)
         action = action,
         asker = own and own.asker or "script",
       }
+    elseif plan then
+      return plan:read(target, message, action)
     end
   end
   return call.send(target, message)
 end
 
+---Whether later calls will not see a write. Under a plan they do, unless the script says otherwise.
 ---@param scope { client: klua.Client, dry_run?: boolean } An address, or a bundle's run.
 ---@return boolean
 function gate.is_dry_run(scope)
+  if gate.plan_of(scope.client) then
+    return scope.dry_run or gate.given(scope.client, "dry_run") == true
+  end
   return scope.dry_run or scope.client.dry_run
 end
 

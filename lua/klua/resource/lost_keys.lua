@@ -1,6 +1,7 @@
 -- Keys of a Secret that a manager once applied as stringData, and no longer applies. The server
 -- forgets that they were the manager's, and keeps them.
 local address = require "klua.resource.address"
+local call = require "klua.native.call"
 local errors = require "klua.base.errors"
 local gate = require "klua.resource.gate"
 local json = require "klua.native.json"
@@ -18,7 +19,10 @@ local lost_keys = {}
 ---@return klua.Object?
 local function former_state(target, applied)
   local version = math.tointeger(tonumber(applied.metadata.resourceVersion))
-  if not version then
+  if gate.plan_of(target.client) then
+    -- The server's own object is still as it was.
+    return (errors.catch(send.is_absent, call.send, target, {}))
+  elseif not version then
     return nil
   elseif gate.is_dry_run(target) then
     return send.current(target)

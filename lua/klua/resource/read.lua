@@ -1,6 +1,7 @@
 -- R:get, R:find, R:list, R:each and R:is.
 local address = require "klua.resource.address"
 local errors = require "klua.base.errors"
+local gate = require "klua.resource.gate"
 local native_resource = require "klua.native.resource"
 local options = require "klua.base.options"
 local pager = require "klua.native.pager"
@@ -74,6 +75,13 @@ local function first_page(target, settings)
 end
 
 ---@param target klua.Address
+---@param settings klua.PagerSettings
+---@return klua.Pager
+local function open_served(target, settings)
+  return (send.following_type(first_page, target, settings))
+end
+
+---@param target klua.Address
 ---@param opts table Checked options.
 ---@return klua.Pager
 local function open_pages(target, opts)
@@ -85,7 +93,8 @@ local function open_pages(target, opts)
     metadata_only = opts.metadata_only,
     accept = opts.metadata_only and read.METADATA_LIST or nil,
   }
-  return (send.following_type(first_page, target, settings))
+  local plan = gate.plan_of(target.client)
+  return plan and plan:pages(target, settings, open_served) or open_served(target, settings)
 end
 
 ---@param pages klua.Pager

@@ -1,5 +1,6 @@
 -- R:validate and R:explain, from the schema that the server publishes.
 local errors = require "klua.base.errors"
+local gate = require "klua.resource.gate"
 local native = require "klua.native.schema"
 local native_resource = require "klua.native.resource"
 local options = require "klua.base.options"
@@ -27,6 +28,11 @@ local NAME_RULES = {
 ---@param deadline? number
 ---@return klua.Schema?
 function M.fetch(R, verb, deadline)
+  local plan = gate.plan_of(R.client)
+  local planned = plan and plan:schema_of(R)
+  if planned then
+    return planned
+  end
   return native.fetch(R, {
     api_version = R.api_version,
     kind = R.kind,

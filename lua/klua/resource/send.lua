@@ -15,15 +15,16 @@ local send = {}
 ---@param target klua.Address
 ---@return klua.Resource
 function send.refresh(target)
-  local R = target.resource
-  return lookup.refresh(R, {
-    group = R.group,
-    version = R.version,
-    name = R.kind,
-    deadline = target.deadline,
-    verb = target.verb,
-    object = target.object,
-  })
+  local R, plan = target.resource, gate.plan_of(target.client)
+  return plan and plan:refresh(R)
+    or lookup.refresh(R, {
+      group = R.group,
+      version = R.version,
+      name = R.kind,
+      deadline = target.deadline,
+      verb = target.verb,
+      object = target.object,
+    })
 end
 
 ---The apiVersion and kind that the request reads or writes. The server would answer an unknown
@@ -119,7 +120,9 @@ function send.write(target, message, value)
     json_patch = message.content_type == send.CONTENT_TYPES.json,
     apply = message.content_type == send.CONTENT_TYPES.apply,
   })
-  whole.body = lookup.encode(value, rules, kind == R.kind and R or nil)
+  local plan = gate.plan_of(target.client)
+  local shape = plan and plan:schema_source_of(R) or R
+  whole.body = lookup.encode(value, rules, kind == R.kind and shape or nil)
   whole.query = { "fieldManager", send.manager(target), "fieldValidation", "Strict" }
   values.append(whole.query, message.query or {})
   return send.following_type(gate.send, target, whole)

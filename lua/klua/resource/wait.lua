@@ -23,12 +23,14 @@ function M.wait(R, ref, opts)
   local checked = options.check(opts, OPTIONS)
   goal.check(checked)
   local target = address.of_ref(R, "wait for", ref, checked)
-  if not gate.skips(target, "not waiting for " .. target.object) then
-    return waiter.insist({ target }, goal.describe(checked), goal.judge(checked), target.deadline)
-      or true
+  local seen = not gate.skips(target, "not waiting for " .. target.object)
+    and waiter.insist({ target }, goal.describe(checked), goal.judge(checked), target.deadline)
+  if seen then
+    return seen
   elseif checked.deleted then
     return true
   end
+  -- A dry run or a plan has not waited.
   local metadata = { name = target.name, namespace = R.namespaced and target.namespace or nil }
   local stand_in = { apiVersion = R.api_version, kind = R.kind, metadata = metadata }
   return type(ref) == "table" and ref or read.find(R, stand_in) or stand_in

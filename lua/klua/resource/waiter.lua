@@ -2,6 +2,7 @@
 local address = require "klua.resource.address"
 local core = require "klua.native.core"
 local errors = require "klua.base.errors"
+local gate = require "klua.resource.gate"
 local identity = require "klua.object.identity"
 local native_watch = require "klua.native.watch"
 local progress = require "klua.base.progress"
@@ -147,6 +148,13 @@ end
 ---@param list klua.Awaited[]
 ---@param wait klua.Wait
 function waiter.wait(list, wait)
+  local plan = list[1] and gate.plan_of(list[1].target.client)
+  if plan then
+    for _, awaited in ipairs(list) do
+      plan:skip_wait(awaited.target, wait.judge == waiter.is_gone)
+    end
+    return
+  end
   wait.started, wait.left = core.now(), #list
   for _, awaited in ipairs(list) do
     if awaited.object then

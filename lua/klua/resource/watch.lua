@@ -1,6 +1,7 @@
 -- R:watch
 local address = require "klua.resource.address"
 local errors = require "klua.base.errors"
+local gate = require "klua.resource.gate"
 local identity = require "klua.object.identity"
 local native = require "klua.native.watch"
 local options = require "klua.base.options"
@@ -82,6 +83,10 @@ end
 ---@param opts table
 ---@return klua.Watch
 local function start(target, opts)
+  local plan = gate.plan_of(target.client)
+  if plan then
+    plan:notice "watches and caches show the cluster as it is, without the planned writes"
+  end
   local watch = native.start(target, {
     deadline = target.deadline,
     idle_timeout = opts.idle_timeout,

@@ -5,10 +5,11 @@ local native = require "klua.native.sandbox"
 local sys = require "klua.native.sys"
 local values = require "klua.base.values"
 
-local host = {}
+-- The command's own journal and questions need the system also when the script is confined.
+local host = { system = values.shallow_copy(sys) }
 
-local MEMBERS = "api_version array bundle clean condition controller copy dig duration map null "
-  .. "object quantity set_condition show sleep spawn version"
+local MEMBERS = "api_version array bundle clean condition controller copy diff dig duration map "
+  .. "null object quantity set_condition show sleep spawn version"
 
 -- These load at first use. The script gets a copy, unless the module's metatable is its interface.
 local SUBMODULES = "base64 catalog crd health json time yaml"

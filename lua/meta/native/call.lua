@@ -22,6 +22,8 @@
 ---@field namespace? string
 ---@field name? string
 ---@field subresource? string
+---@field query? string Encoded.
+---@field dry_run boolean The request itself asks for one.
 
 ---@class klua.Error
 ---@field unrouted? true The failure suggests that the type has changed or gone.

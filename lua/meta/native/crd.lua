@@ -31,10 +31,28 @@ function crd.is(value) end
 ---@return klua.CrdState
 function crd.state(value) end
 
+---What discovery says of a type. The lists are words, as in runtime/kube/discovery/discovery.h.
+---@class klua.TypeDescription
+---@field group string
+---@field version string
+---@field kind string
+---@field plural string
+---@field namespaced boolean
+---@field verbs? string
+---@field short_names? string
+---@field categories? string
+---@field subresources? string
+
 ---A Resource for a type that the server does not serve yet. Asks nothing.
 ---@param client klua.Client
----@param type { group: string, version: string, kind: string, plural: string, namespaced: boolean }
+---@param type klua.TypeDescription
 ---@return klua.Resource
 function crd.unserved_resource(client, type) end
+
+---Updates the Resource in place.
+---@param R klua.Resource
+---@param type klua.TypeDescription
+---@return klua.Resource
+function crd.retype(R, type) end
 
 return crd

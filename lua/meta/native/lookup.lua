@@ -39,7 +39,7 @@ function lookup.discover(client, deadline) end
 ---only if it matters.
 ---@param value any
 ---@param how { json_patch?: boolean, apply?: boolean, deadline?: number, verb?: string, object?: string }
----@param R? klua.Resource
+---@param R? klua.Resource|table Or the schema itself.
 ---@return string
 function lookup.encode(value, how, R) end
 

@@ -1,0 +1,366 @@
+-- A plan: it stands in for the server, stores nothing, and remembers what would have changed.
+local World = require "klua.change.plan.world"
+local address = require "klua.resource.address"
+local call = require "klua.native.call"
+local cascade = require "klua.change.cascade"
+local core = require "klua.native.core"
+local errors = require "klua.base.errors"
+local facts_of = require "klua.change.facts"
+local gate = require "klua.resource.gate"
+local intents = require "klua.change.intent"
+local json = require "klua.native.json"
+local lifecycle = require "klua.object.lifecycle"
+local methods = require "klua.crd.methods"
+local native_client = require "klua.native.client"
+local native_crd = require "klua.native.crd"
+local options = require "klua.base.options"
+local originals = require "klua.change.originals"
+local pager = require "klua.native.pager"
+local review = require "klua.change.review"
+local simulate = require "klua.change.simulate"
+local text = require "klua.base.text"
+local types = require "klua.change.plan.types"
+local values = require "klua.base.values"
+local writes = require "klua.change.plan.writes"
+
+local M = {}
+
+---@class klua.Plan: klua.Planner
+---@field world klua.World
+---@field originals klua.Originals
+---@field private _cascade klua.Cascade
+---@field private _facts table<string, klua.TypeFacts>
+---@field private _rulers table<string, string> The planned rules of admission, by namespace.
+---@field private _others klua.Change[] The writes that are about no object.
+---@field private _versions integer
+---@field private _said table<string, true>
+local Plan = {}
+Plan.__index = Plan
+
+---@param target klua.Address
+---@return klua.TypeFacts
+function Plan:facts(target)
+  local key = ("%s %s %p"):format(
+    target.client.server,
+    target.resource,
+    self.world:crd_entry(target.resource)
+  )
+  self._facts[key] = self._facts[key] or facts_of(target)
+  return self._facts[key]
+end
+
+---@param client klua.Client
+---@param wanted klua.TypeName
+---@return klua.Resource?
+function Plan:resolve(client, wanted)
+  return types.resolve(self.world, client, wanted)
+end
+
+---The type's CRD, if the plan has created or changed that.
+---@private
+---@param R klua.Resource
+---@return klua.CrdState?
+function Plan:_crd_of(R)
+  local crd = self.world:planned_crd(self.world:crd_entry(R))
+  return crd and crd.versions[R.version] and crd
+end
+
+---@param R klua.Resource
+---@return klua.Resource?
+function Plan:refresh(R)
+  local crd = self:_crd_of(R)
+  return crd and native_crd.retype(R, types.describe(crd, R.version))
+end
+
+---@param R klua.Resource
+---@return klua.Schema?
+function Plan:schema_of(R)
+  local crd = self:_crd_of(R)
+  return crd and methods.new_schema(crd, R.version)
+end
+
+---@param R klua.Resource
+---@return table?
+function Plan:schema_source_of(R)
+  return values.dig(self:_crd_of(R), "versions", R.version, "schema", "openAPIV3Schema")
+end
+
+---Says it once.
+---@param message string
+function Plan:notice(message)
+  if not self._said[message] then
+    self._said[message] = true
+    core.notice("plan: " .. message)
+  end
+end
+
+---@param target klua.Address
+---@param settings klua.PagerSettings
+---@param open fun(target: klua.Address, settings: klua.PagerSettings): klua.Pager
+---@return klua.Pager
+function Plan:pages(target, settings, open)
+  if self.world:affects(target.client, target.resource) then
+    return self.world:pages(target, settings, open)
+  end
+  return open(target, settings)
+end
+
+---@private
+---@param target klua.Address Of a collection.
+---@return klua.Object[]
+function Plan:_list(target)
+  local objects = {}
+  local pages <close> = self.world:pages(target, {}, pager.start)
+  for obj in pages.next, pages do
+    table.insert(objects, obj)
+  end
+  return objects
+end
+
+---@param target klua.Address
+---@param message klua.Message
+---@param action klua.Action
+---@return any reply
+---@return integer code
+function Plan:read(target, message, action)
+  local is_affected = action.plural
+    and self.world:affects(target.client, { group = action.group or "", plural = action.plural })
+  local intent = is_affected and intents.of(target, message, action)
+  if not intent or intent.verb == "other" or (message.accept or ""):find "as=Table" then
+    return call.send(target, message)
+  elseif intent.verb == "list" then
+    return intents.as_asked(intent, intents.list_of(intent, self:_list(intent.target))), 200
+  end
+  local where = intents.object_address(intent)
+  if not self.world:entry(where) and self.world:on_server(where) == where then
+    return call.send(target, message)
+  end
+  local obj = self.world:find(where) or error(writes.refusal(intent.target, "NotFound"))
+  if intent.target.subresource == "scale" then
+    obj = simulate.scale_of(obj, self:facts(where))
+  end
+  return intents.as_asked(intent, obj), 200
+end
+
+---"12 objects go with it", and what could not be counted.
+---@private
+---@param intent klua.Intent
+---@param obj klua.Object
+---@return string?
+function Plan:_takes_along(intent, obj)
+  local objects, unlisted = self._cascade:of(intent, obj, cascade.NAMES_ONLY)
+  objects = values.filter(objects, function(other)
+    return not lifecycle.comes_with_namespace(other)
+  end)
+  local parts = {}
+  for _, group in
+    ipairs(values.groups(objects, function(other)
+      return other.kind
+    end))
+  do
+    table.insert(parts, ("%d %s"):format(#group, group[1].kind))
+  end
+  local counted = #objects > 0
+    and ("%s (%s)"):format(text.count(#objects, "object"), table.concat(parts, ", "))
+  if #unlisted == 0 then
+    return counted or nil
+  end
+  local uncounted = ("whatever it has of %s that cannot be listed"):format(
+    text.count(#unlisted, "kind")
+  )
+  return counted and counted .. ", and " .. uncounted or uncounted
+end
+
+---@private
+---@param intent klua.Intent
+---@param outcome klua.Outcome
+---@param takes_along? string
+function Plan:_store(intent, outcome, takes_along)
+  local world, target, now = self.world, intent.target, outcome.now
+  local old = world:entry(target)
+  local live = not old and outcome.live and json.encode(outcome.live) or nil
+  local entry =
+    options.merge(old or { position = world:next_position(), live = live, start = live })
+  local before = entry.now or not old and live
+  entry.now = now and json.encode(now)
+  if now and entry.now ~= before then
+    -- So that a write which is tied to an earlier version fails, as it would for real.
+    self._versions = self._versions + 1
+    now.metadata.resourceVersion = ("planned-%p-%d"):format(self, self._versions)
+    entry.now = json.encode(now)
+  end
+  if entry.is_inherited or outcome.is_new or not now then
+    entry.unchecked = nil
+  end
+  local ruler = now and (self._rulers[""] or self._rulers[now.metadata.namespace])
+  entry.unchecked = entry.unchecked or outcome.doubt or ruler and ruler .. " may have a say in it"
+  entry.is_new, entry.is_inherited = entry.is_new or outcome.is_new, nil
+  entry.takes_along = takes_along or entry.takes_along
+  world:of_type(target.client, target.resource)[address.key(target)] = entry
+
+  local obj = now or outcome.deleted
+  if obj and entry.now ~= before and lifecycle.governs(obj) then
+    self._rulers[obj.metadata.namespace or ""] = intents.name_of(obj)
+  elseif outcome.deleted and lifecycle.is_holder(outcome.deleted) then
+    world:sweep(target.client, outcome.deleted)
+  end
+  if now then
+    self._cascade:note(now)
+  end
+end
+
+---@private
+---@param intent klua.Intent About one object.
+---@param is_kept boolean
+---@return any reply
+function Plan:_write_one(intent, is_kept)
+  local is_named = intent.target.name ~= nil
+  intent = is_named and intent
+    or intents.with_generated_name(intent)
+    or error(address.failure(intent.target, "Invalid", "name or generateName is required", 422))
+  local outcome, takes_along
+  repeat
+    -- Another task may write the object while this one waits.
+    local entry = self.world:entry(intent.target)
+    outcome = writes.evaluate(self, intent)
+    takes_along = is_kept and outcome.deleted and self:_takes_along(intent, outcome.deleted) or nil
+  until self.world:entry(intent.target) == entry
+  outcome.doubt = not is_named and "its name is random" or outcome.doubt
+  if is_kept then
+    self:_store(intent, outcome, takes_along)
+  end
+  if intent.target.subresource == "scale" and outcome.now then
+    return simulate.scale_of(outcome.now, self:facts(intent.target))
+  end
+  return outcome.reply or outcome.now
+end
+
+---@private
+---@param intent klua.Intent
+---@param is_kept boolean
+---@return table list
+function Plan:_delete_all(intent, is_kept)
+  local where = self.world:on_server(intent.target)
+  if where then
+    call.send(address.with(where, { dry_run = true }), intent.message)
+  end
+  local objects = self:_list(address.with(intent.target, { managed_fields = true }))
+  for _, obj in ipairs(is_kept and objects or {}) do
+    local delete = intents.delete_of(intent, obj)
+    local outcome = writes.deletion_of(delete, obj)
+    outcome.live = obj
+    self:_store(delete, outcome, self:_takes_along(delete, obj))
+  end
+  return intents.list_of(intent, objects)
+end
+
+---@private
+---@param write klua.Write
+---@param is_kept boolean
+---@return any reply
+function Plan:_write_other(write, is_kept)
+  local target, action = write.target, write.action
+  local reply, absence = errors.catch(function(err)
+    return err.reason == "NotFound" and not target.path and self.world:entry(target)
+  end, call.send, address.with(target, { dry_run = true }), write.message)
+  if is_kept and action.subresource ~= "token" then
+    table.insert(self._others, review.of_request(review.name_of_request(target)))
+  end
+  if absence then
+    core.warn(
+      ("%s is only planned, so its %s has no reply"):format(target.object, action.subresource)
+    )
+    return json.decode(write.message.body or "{}")
+  end
+  return reply
+end
+
+---@param write klua.Write
+---@return any reply
+---@return integer code
+function Plan:write(write)
+  local intent = intents.of(write.target, write.message, write.action)
+  local is_kept = not (intent.dry_run or gate.is_dry_run(write.target) or write.asker == "klua")
+  if intent.verb == "other" then
+    return self:_write_other(write, is_kept), 200
+  elseif intent.verb == "delete_all" then
+    return intents.as_asked(intent, self:_delete_all(intent, is_kept)), 200
+  end
+  return intents.as_asked(intent, self:_write_one(intent, is_kept)), 200
+end
+
+---@param target klua.Address
+---@param is_deletion boolean
+function Plan:skip_wait(target, is_deletion)
+  self:notice "waits return at once"
+  local entries = self.world:of_type(target.client, target.resource)
+  local entry = entries[address.key(target)]
+  local obj = is_deletion and entry and World.decode(entry.now)
+  if obj and obj.metadata.deletionTimestamp then
+    entries[address.key(target)] = options.merge(entry)
+    entries[address.key(target)].now = nil
+  end
+end
+
+---One for each object, in the order of their first writes.
+---@return klua.Change[]
+function Plan:changes()
+  local changes = review.changes()
+  for _, entry in ipairs(self.world:all()) do
+    local before, after = World.decode(entry.start), World.decode(entry.now)
+    if
+      values.dig(after, "metadata", "deletionTimestamp")
+      and not values.dig(before, "metadata", "deletionTimestamp")
+    then
+      after = nil
+    end
+    local change = not entry.is_inherited and review.change(before, after, "planned")
+    if change then
+      change.object.metadata.resourceVersion = nil
+      change.unchecked, change.takes_along = entry.unchecked, entry.takes_along
+      table.insert(changes, change)
+    end
+  end
+  return values.append(changes, self._others)
+end
+
+function Plan:close()
+  self.originals:close()
+end
+
+Plan.__close = Plan.close
+
+---@param outer? klua.Planner The plan of the client that it is made from.
+---@return klua.Plan
+function M.new(outer)
+  return setmetatable({
+    world = World.new(outer and (outer --[[@as klua.Plan]]).world),
+    originals = originals(call.send),
+    _cascade = cascade.new(),
+    _facts = {},
+    _rulers = {},
+    _others = {},
+    _said = {},
+    _versions = 0,
+  }, Plan)
+end
+
+---kube:plan
+---@param client klua.Client
+---@param fn fun(client: klua.Client)
+---@return klua.Change[]
+function M.plan(client, fn)
+  native_client.check(client)
+  if type(fn) ~= "function" then
+    errors.invalid("kube:plan needs a function, got %s", type(fn))
+  end
+  local plan <close> = M.new(gate.plan_of(client))
+  errors.on_error(function(err)
+    if errors.reason(err) then
+      err.changes = plan:changes()
+    end
+  end, fn, gate.with_plan(client, plan))
+  return plan:changes()
+end
+
+return M

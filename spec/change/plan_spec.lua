@@ -1,0 +1,217 @@
+local helpers = require "spec.helpers"
+local klua = require "klua"
+local shapes = require "spec.helpers.shapes"
+local widgets = require "spec.helpers.widgets"
+
+local function named(name, rest)
+  rest = rest or {}
+  rest.metadata = rest.metadata or {}
+  rest.metadata.name = name
+  return rest
+end
+
+local function names_of(objects)
+  local names = {}
+  for i, obj in ipairs(objects) do
+    names[i] = obj.metadata.name
+  end
+  return table.concat(names, " ")
+end
+
+local function summary(changes)
+  local lines = {}
+  for i, change in ipairs(changes) do
+    lines[i] = ("%s %s %s"):format(change.action, change.object.kind, change.object.metadata.name)
+  end
+  return lines
+end
+
+describe("kube:plan", function()
+  local kube, ConfigMap
+  before_each(function()
+    kube = helpers.client()
+    ConfigMap = kube:resource "cm"
+  end)
+
+  it("shows the script its own writes, through selectors too, and stores none", function()
+    for _, name in ipairs { "a", "c", "e" } do
+      ConfigMap:create(named(name, { metadata = { labels = { on = "yes" } }, data = { n = "1" } }))
+    end
+    local changes = kube:plan(function(planning)
+      local R = planning:resource "cm"
+      R:create(named("b", { metadata = { labels = { on = "yes" } } }))
+      R:patch("c", { metadata = { labels = { on = "no" } } })
+      R:delete "e"
+      for _ = 1, 2 do
+        R:update("a", function(obj)
+          obj.data.n = obj.data.n .. "+"
+        end)
+      end
+      assert.equal("a b", names_of(R:list { labels = "on=yes", page_size = 1 }))
+      assert.equal("c", names_of(R:list { fields = "metadata.name=c", metadata_only = true }))
+      assert.is_nil(R:find "e")
+      assert.equal("1++", R:wait("a", { condition = "Never" }).data.n)
+      local path = ("/api/v1/namespaces/%s/configmaps?labelSelector=on"):format(kube.namespace)
+      assert.equal("a b c", names_of(planning:request("GET", path).items))
+    end)
+    assert.same({
+      "created ConfigMap b",
+      "changed ConfigMap c",
+      "deleted ConfigMap e",
+      "changed ConfigMap a",
+    }, summary(changes))
+    assert.matches('\n%-  "n": "1"\n%+  "n": "?1%+%+"?\n', changes[4].diff)
+    assert.equal("a c e", names_of(ConfigMap:list { labels = "on=yes" }))
+  end)
+
+  it("raises what the real run would, with the plan so far", function()
+    ConfigMap:create(named("frozen", { data = { a = "1" } }))
+    for reason, write in pairs {
+      AlreadyExists = function(R)
+        R:create(named "frozen")
+      end,
+      Invalid = function(R)
+        R:patch("frozen", { data = { a = "2" } })
+      end,
+      Conflict = function(R, stale)
+        R:replace(stale)
+      end,
+    } do
+      local err = helpers.raises(reason, function()
+        kube:plan(function(planning)
+          local R = planning:resource "cm"
+          local stale = R:get "frozen"
+          R:patch("frozen", { immutable = true })
+          write(R, stale)
+        end)
+      end)
+      assert.same({ "changed ConfigMap frozen" }, summary(err.changes))
+    end
+  end)
+
+  it("judges objects of a planned CRD and Namespace itself, and says so", function()
+    local crd, namespace = shapes.gadget_crd(), helpers.unique()
+    local changes = kube:plan(function(planning)
+      planning:resource("ns"):create(named(namespace))
+      local Gadget = planning:with({ namespace = namespace }):install(crd)
+      local made = Gadget:create(named("g", { spec = { rules = { { name = "a" } }, tags = {} } }))
+      assert.equal(1, made.spec.rules[1].weight)
+      Gadget:scale("g", 2)
+      Gadget:patch("g", { status = { ready = true } }, { subresource = "status" })
+      helpers.raises("Invalid", function()
+        Gadget:patch("g", { spec = { replicas = -1 } })
+      end, "spec.replicas")
+      local by_name = planning:resource("gadgets." .. crd.spec.group)
+      assert.equal("g", names_of(by_name:list { all_namespaces = true }))
+      planning:resource("cm"):create(named("c"), { namespace = namespace })
+    end)
+    assert.is_nil(changes[2].unchecked)
+    assert.equal("its CRD is not served yet", changes[3].unchecked)
+    assert.same({ 2, true }, { changes[3].object.spec.replicas, changes[3].object.status.ready })
+    assert.equal("its Namespace does not exist yet", changes[4].unchecked)
+    assert.is_nil(kube:resource("crd"):find(crd.metadata.name))
+  end)
+
+  it("says what goes with a Namespace, a CRD or an owner", function()
+    local Widget, crd = widgets.install(kube)
+    local owner = Widget:create(named "w")
+    local reference =
+      { apiVersion = owner.apiVersion, kind = "Widget", name = "w", uid = owner.metadata.uid }
+    ConfigMap:create(named("child", { metadata = { ownerReferences = { reference } } }))
+    local function takes_along(obj)
+      return kube:plan(function(planning)
+        planning:delete(obj)
+        assert.is_nil(planning:resource(obj):find(obj))
+      end)[1].takes_along
+    end
+    assert.equal("1 object (1 ConfigMap)", takes_along(owner))
+    assert.equal("1 object (1 Widget)", takes_along(crd))
+    assert.matches("^2 objects", takes_along(kube:resource("ns"):get(kube.namespace)))
+  end)
+
+  it("covers bundles and overlays", function()
+    local function bundle(...)
+      local objects = {}
+      for i, name in ipairs { ... } do
+        objects[i] = named(name, { apiVersion = "v1", kind = "ConfigMap", data = { a = "1" } })
+      end
+      return klua.bundle { name = "shop", objects = objects }
+    end
+    bundle("kept", "dropped"):apply(kube)
+    local actions = {}
+    for _, change in
+      ipairs(kube:plan(function(planning)
+        bundle("kept", "new"):apply(planning, { prune = true })
+        local R = planning:resource "cm"
+        local _ <close> = R:overlay(named("kept", { data = { a = "2" } }), { force = true })
+        assert.equal("2", R:get("kept").data.a)
+      end))
+    do
+      actions[change.object.metadata.name] = change.action
+    end
+    assert.same(
+      { "unchanged", "created", "deleted" },
+      { actions.kept, actions.new, actions.dropped }
+    )
+    assert.is_table(ConfigMap:find "dropped")
+  end)
+
+  it(
+    "leaves out a call that is a dry run itself, and starts a plan from the one around it",
+    function()
+      local changes = kube:plan(function(planning)
+        planning:resource("cm"):create(named "tried", { dry_run = true })
+        planning:resource("cm"):create(named "outer")
+        assert.same(
+          { "deleted ConfigMap outer" },
+          summary(planning:plan(function(inner)
+            inner:resource("cm"):delete "outer"
+          end))
+        )
+      end)
+      assert.same({ "created ConfigMap outer" }, summary(changes))
+    end
+  )
+
+  it("needs no right but the script's own and to read what it changes", function()
+    ConfigMap:create(named "a")
+    local rule = { apiGroups = { "" }, resources = { "configmaps" }, verbs = { "get", "patch" } }
+    kube:resource("role"):create(named("r", { rules = { rule } }))
+    kube:resource("rolebinding"):create(named("r", {
+      roleRef = { apiGroup = "rbac.authorization.k8s.io", kind = "Role", name = "r" },
+      subjects = { { kind = "User", name = "ann" } },
+    }))
+    local ann = kube:with { as = "ann" }
+    helpers.eventually(function()
+      return ann:can("patch", "cm")
+    end)
+    local changes = ann:plan(function(planning)
+      planning:resource("cm"):patch("a", { data = { a = "1" } })
+      planning:resource("cm"):patch("a", { data = { b = "2" } })
+      helpers.raises("Forbidden", function()
+        planning:resource("cm"):delete "a"
+      end)
+    end)
+    assert.same({ a = "1", b = "2" }, changes[1].object.data)
+    assert.is_nil(changes[1].unchecked)
+  end)
+
+  it("marks what the server picks at random", function()
+    local changes = kube:plan(function(planning)
+      planning:resource("cm"):create { metadata = { generateName = "x-" } }
+      planning:resource("svc"):create(named("s", { spec = { ports = { { port = 80 } } } }))
+    end)
+    assert.equal("its name is random", changes[1].unchecked)
+    assert.matches("addresses", changes[2].unchecked)
+  end)
+end)
+
+describe("klua.diff", function()
+  it("is empty for equal values, and names the field of each hunk", function()
+    assert.equal("", klua.diff({ a = { 1 } }, { a = { 1 } }))
+    assert.equal(
+      "--- a\n+++ b\n@@ -1,2 +1,2 @@ spec\n spec:\n-  size: 1\n+  size: 2\n",
+      klua.diff({ spec = { size = 1 } }, { spec = { size = 2 } })
+    )
+  end)
+end)
