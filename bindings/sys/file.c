@@ -59,18 +59,22 @@ static int sys_read(lua_State *L) {
   return 1;
 }
 
-/* Closes `fd`. Returns 0 or an errno value. */
-static int write_and_close(int fd, const char *bytes, size_t size) {
-  int error = 0;
-  while (size && !error) {
+bool sys_write_all(int fd, const char *bytes, size_t size) {
+  while (size) {
     ssize_t written = write(fd, bytes, size);
     if (written >= 0) {
       bytes += written;
       size -= (size_t)written;
     } else if (errno != EINTR) {
-      error = errno;
+      return false;
     }
   }
+  return true;
+}
+
+/* Closes `fd`. Returns 0 or an errno value. */
+static int write_and_close(int fd, const char *bytes, size_t size) {
+  int error = sys_write_all(fd, bytes, size) ? 0 : errno;
   return close(fd) != 0 && !error ? errno : error;
 }
 

@@ -130,6 +130,7 @@ NATIVE_MODULE(sys) {
       {"show_progress", sys_show_progress},
       {"print", sys_print},
       {"fetch", sys_fetch},
+      {"open", sys_open},
       {"random", sys_random},
       {"hash", sys_hash},
       {"new_key", sys_new_key},

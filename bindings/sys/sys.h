@@ -5,6 +5,10 @@
 
 extern const luaL_Reg sys_file_functions[], sys_process_functions[];
 int sys_fetch(lua_State *L);
+int sys_open(lua_State *L);
+
+/* On failure, errno says why. */
+bool sys_write_all(int fd, const char *bytes, size_t size);
 
 /* A string argument for the system, which would cut it at a NUL: that raises Invalid. */
 const char *sys_check_text(lua_State *L, int index, const char *what);

@@ -103,6 +103,29 @@ function sys.rename(from, to) end
 ---@return klua.Lock?
 function sys.try_lock(path) end
 
+---Closable.
+---@class klua.OpenFile
+---@field close fun(self: klua.OpenFile)
+local OpenFile = {}
+
+---Some of the bytes; "" at the end. Nothing while a terminal has no line.
+---@param offset? integer
+---@return string?
+function OpenFile:read(offset) end
+
+---@param bytes string
+---@param offset? integer
+function OpenFile:write(bytes, offset) end
+
+---Returns once what was written is on the disk.
+function OpenFile:sync() end
+
+---A "new" file must not exist, and gets mode 0600. It is locked, and so is an "old" one.
+---@param path string
+---@param kind "new"|"old"|"terminal"
+---@return klua.OpenFile
+function sys.open(path, kind) end
+
 ---@param size integer
 ---@return string
 function sys.random(size) end

@@ -1,0 +1,378 @@
+-- Records each write before it is sent. The write is then tied to the version that was recorded, so
+-- that what differs between its before and after is its own doing.
+local address = require "klua.resource.address"
+local call = require "klua.native.call"
+local cascade = require "klua.change.cascade"
+local clusters = require "klua.change.journal.clusters"
+local core = require "klua.native.core"
+local errors = require "klua.base.errors"
+local gate = require "klua.resource.gate"
+local intents = require "klua.change.intent"
+local lifecycle = require "klua.object.lifecycle"
+local options = require "klua.base.options"
+local originals = require "klua.change.originals"
+local read = require "klua.resource.read"
+local review = require "klua.change.review"
+local send = require "klua.resource.send"
+local text = require "klua.base.text"
+local turns = require "klua.base.turns"
+local values = require "klua.base.values"
+
+-- No object has it, so a write that is tied to it goes through only where there is none.
+local VERSION_OF_NOTHING = "1"
+local MOST_TRIES = 5
+
+---@class klua.WriteRecord
+---@field write integer Its number.
+---@field cluster integer
+---@field verb klua.IntentVerb
+---@field object klua.Object Only what names it. None for the verb "other".
+---@field what? string For the verb "other".
+---@field subresource? string
+---@field manager? string
+---@field before? klua.Object
+---@field body? any
+---@field with? integer The delete that takes this object along.
+---@field notes? string[] What will not come back.
+
+---@class klua.RecorderOpts
+---@field plan? klua.Planner The one that it records under, if any.
+---@field is_lenient? boolean It lets pass what it cannot record, and looks for no dependents.
+---@field most_bytes? integer Past this it stops recording.
+
+---@class klua.Recorder
+---@field store klua.JournalStore
+---@field clients klua.Client[] By the numbers of their clusters.
+---@field count integer Of its writes.
+---@field is_undoing? boolean
+---@field is_over_limit? boolean
+---@field private _opts klua.RecorderOpts
+---@field private _numbers table<string, integer> Of the clusters.
+---@field private _describing klua.Turns
+---@field private _originals klua.Originals
+---@field private _cascade klua.Cascade
+local Recorder = {}
+Recorder.__index = Recorder
+
+---@param obj? klua.Object
+---@return string
+local function version_of(obj)
+  return obj and obj.metadata.resourceVersion or VERSION_OF_NOTHING
+end
+
+---@param intent klua.Intent
+---@return boolean
+local function needs_tying(intent)
+  return intent.verb ~= "create" and not intents.version_of(intent)
+end
+
+---@private
+---@param client klua.Client
+---@return integer
+function Recorder:_cluster_of(client)
+  local key = ("%s %s %s"):format(client.server, client.context, gate.given(client, "as"))
+  local _ <close> = self._describing:take()
+  if not self._numbers[key] then
+    local number = #self.clients + 1
+    if self.store.path then
+      self.store:add(clusters.describe(client, number))
+    end
+    self._numbers[key], self.clients[number] = number, client
+  end
+  return self._numbers[key]
+end
+
+---@private
+---@param target klua.Address
+---@param record table It gets its number and its cluster.
+---@param along klua.Object[] What it deletes too, in the order in which it can be made again.
+function Recorder:_add(target, record, along)
+  record.cluster = self:_cluster_of(target.client)
+  self.count = self.count + #along + 1
+  record.write = self.count
+  local is_room, err = errors.catch("Failed", function()
+    for position = #along, 1, -1 do
+      local obj = along[position]
+      self.store:add {
+        write = record.write - position,
+        cluster = record.cluster,
+        verb = "delete",
+        object = intents.reference(obj),
+        before = obj,
+        with = record.write,
+      }
+    end
+    self.store:add(record)
+    self.store:sync()
+    return true
+  end)
+  if not is_room then
+    errors.catch("Failed", self.store.add, self.store, { failed = record.write })
+    ---@cast err klua.Error
+    error(
+      address.failure(
+        target,
+        "Failed",
+        "not made, since the journal cannot record it: " .. err.message
+      )
+    )
+  end
+  self.is_over_limit = self.store.size > (self._opts.most_bytes or math.huge)
+end
+
+---@param err klua.Error
+---@return boolean
+local function is_refusal(err)
+  return err.reason ~= "OutcomeUnknown" and err.reason ~= "Cancelled" and (err.code or 0) < 500
+end
+
+---The object as a write has left it, if that can be known.
+---@private
+---@param record klua.WriteRecord
+---@param target klua.Address
+---@param reply any
+---@return klua.Object?
+function Recorder:_after(record, target, reply)
+  if record.subresource == "scale" then
+    local where = address.with(target, { subresource = false })
+    local obj = errors.catch(errors.any, self._originals.fresh, self._originals, where)
+    local version = values.dig(reply, "metadata", "resourceVersion")
+    return obj and obj.metadata.resourceVersion == version and obj or nil
+  elseif record.object and not intents.is_deletion(record) then
+    return values.dig(reply, "kind") == record.object.kind and reply or nil
+  end
+end
+
+---Sends a recorded write, and records how it ended. Without that record, undo looks for itself.
+---@private
+---@param record klua.WriteRecord
+---@param proceed klua.Proceed
+---@param write klua.Write
+---@return any reply
+---@return integer code
+function Recorder:_send(record, proceed, write)
+  local ok, reply, code = pcall(proceed, write)
+  local ending
+  if ok then
+    ending = { done = record.write, after = self:_after(record, write.target, reply) }
+  elseif errors.reason(reply) and is_refusal(reply) then
+    ending = { failed = record.write }
+  end
+  if ending then
+    errors.catch("Failed", self.store.add, self.store, ending)
+  end
+  if not ok then
+    error(reply, 0)
+  end
+  return reply, code
+end
+
+---@private
+---@param write klua.Write
+---@param proceed klua.Proceed
+---@return any reply
+---@return integer code
+function Recorder:_write_other(write, proceed)
+  local record = { verb = "other", what = review.name_of_request(write.target) }
+  self:_add(write.target, record, {})
+  return self:_send(record, proceed, write)
+end
+
+---@param client klua.Client
+---@param partial klua.Object
+---@return klua.Object?
+local function read_whole(client, partial)
+  return read.find(client:resource(partial), partial, { managed_fields = true })
+end
+
+---What a delete takes along, and what of that cannot be recorded.
+---@private
+---@param intent klua.Intent
+---@param obj klua.Object
+---@return klua.Object[] along
+---@return string? note
+function Recorder:_taken_along(intent, obj)
+  local is_holder = lifecycle.is_holder(obj)
+  if intents.orphans(intent) and not is_holder then
+    return {}, "what it owned does not get it back as an owner"
+  elseif self._opts.is_lenient and not is_holder then
+    return {}, "what it owned does not come back"
+  end
+  local objects, unlisted = self._cascade:of(intent, obj, cascade.WHOLE)
+  local along = {}
+  for _, other in ipairs(objects) do
+    if not (lifecycle.is_derived(other) or other.metadata.deletionTimestamp) then
+      along[#along + 1] = is_holder and other or read_whole(intent.target.client, other)
+    end
+  end
+  local kinds = unlisted[1] and text.abridge(unlisted)
+  if kinds and is_holder and not self._opts.is_lenient then
+    local format = "refused: the journal cannot record what goes with it, since it cannot list %s"
+    error(address.failure(intent.target, "Forbidden", format:format(kinds)))
+  end
+  local note = kinds and ("what went with it of %s was not recorded"):format(kinds)
+  return lifecycle.in_order_of_creation(along), note
+end
+
+---@private
+---@param intent klua.Intent
+---@param before? klua.Object
+---@param write klua.Write
+---@param proceed klua.Proceed
+---@return any reply
+---@return integer code
+function Recorder:_attempt(intent, before, write, proceed)
+  local record = {
+    verb = intent.verb,
+    object = intents.reference_to(intent.target),
+    subresource = intent.target.subresource,
+    manager = intent.manager,
+    before = before,
+    body = intent.body,
+  }
+  local along, note = {}, nil
+  if before and intents.is_deletion(intent) then
+    along, note = self:_taken_along(intent, before)
+  end
+  record.notes = note and { note }
+  self:_add(intent.target, record, along)
+
+  local target, message = intents.request(
+    intent,
+    needs_tying(intent) and intents.pinned(intent, version_of(before)) or nil
+  )
+  -- Sent twice, it would meet its own first write as a conflict.
+  message.repeatable = nil
+  local request = { target = target, message = message, action = call.action(target, message) }
+  return self:_send(record, proceed, options.merge(write, request))
+end
+
+---@private
+---@param intent klua.Intent
+---@return klua.Object?
+function Recorder:_before(intent)
+  local where, asked = intents.object_address(intent), intents.version_of(intent)
+  local recent = intent.verb ~= "create" and self._originals:recent(where)
+  if recent and (not asked or asked == version_of(recent)) then
+    return recent
+  end
+  return self._originals:fresh(where)
+end
+
+---@private
+---@param intent klua.Intent
+---@param write klua.Write
+---@param proceed klua.Proceed
+---@return any reply
+---@return integer code
+function Recorder:_write_one(intent, write, proceed)
+  local before, unreadable = errors.catch("Forbidden", self._before, self, intent)
+  if unreadable and self._opts.is_lenient then
+    return self:_write_other(write, proceed)
+  elseif unreadable then
+    local message = "refused: the journal has to read it first: " .. unreadable.message
+    error(address.failure(intent.target, "Forbidden", message, unreadable.code))
+  end
+  local deadline = intent.target.deadline or core.now() + intent.target.client.timeout
+  local tries = 0
+  while true do
+    local ok, reply, code = pcall(self._attempt, self, intent, before, write, proceed)
+    if ok then
+      self._cascade:note(reply)
+      return reply, code
+    end
+    local reason, tried = errors.reason(reply), version_of(before)
+    local may_be_overtaken = reason == "Conflict" and needs_tying(intent)
+    local may_repeat = reason == "OutcomeUnknown" and intent.message.repeatable
+    tries = tries + 1
+    if core.now() >= deadline or not (may_be_overtaken or (may_repeat and tries < MOST_TRIES)) then
+      error(reply, 0)
+    end
+    before = self._originals:fresh(intents.object_address(intent))
+    if may_be_overtaken and version_of(before) == tried then
+      -- The conflict is the script's own.
+      error(reply, 0)
+    end
+  end
+end
+
+---One at a time, since one request would also delete what was made after the list.
+---@private
+---@param intent klua.Intent
+---@param write klua.Write
+---@param proceed klua.Proceed
+---@return table list
+function Recorder:_delete_all(intent, write, proceed)
+  local selected = send.request(address.with(intent.target, { managed_fields = false }), {
+    accept = read.METADATA_LIST,
+  })
+  local deleted = {}
+  for _, obj in ipairs(selected.items or {}) do
+    local _, absence = errors.catch(function(err)
+      return err.reason == "NotFound" or err.reason == "Conflict"
+    end, self._write_one, self, intents.delete_of(intent, obj), write, proceed)
+    deleted[#deleted + 1] = not absence and obj or nil
+  end
+  return intents.list_of(intent, deleted)
+end
+
+---@private
+---@param write klua.Write
+---@return boolean
+function Recorder:_concerns(write)
+  local client = write.target.client
+  local is_own_undo = write.asker == "undo" and self.is_undoing
+  if
+    self.is_over_limit
+    or is_own_undo
+    or write.asker == "klua"
+    or write.action.subresource == "token"
+  then
+    return false
+  end
+  return gate.plan_of(client) == self._opts.plan
+    and not (gate.is_dry_run(write.target) or client.read_only)
+end
+
+---@param write klua.Write
+---@param proceed klua.Proceed
+---@return any reply
+---@return integer code
+function Recorder:observe(write, proceed)
+  local intent = self:_concerns(write) and intents.of(write.target, write.message, write.action)
+    or nil
+  if intent and intent.verb == "create" and not intent.target.name then
+    -- Without a name it would not be found, if its reply were lost.
+    intent = intents.with_generated_name(intent)
+  end
+  if not intent or intent.dry_run then
+    return proceed(write)
+  elseif intent.verb == "other" then
+    return self:_write_other(write, proceed)
+  elseif intent.verb == "delete_all" then
+    return intents.as_asked(intent, self:_delete_all(intent, write, proceed)), 200
+  end
+  local reply, code = self:_write_one(intent, write, proceed)
+  return intents.as_asked(intent, reply), code
+end
+
+---Lets go of what it has read ahead.
+function Recorder:rest()
+  self._originals:close()
+end
+
+---@param store klua.JournalStore
+---@param opts klua.RecorderOpts
+---@return klua.Recorder
+return function(store, opts)
+  return setmetatable({
+    store = store,
+    clients = {},
+    count = 0,
+    _opts = opts,
+    _numbers = {},
+    _describing = turns.new(),
+    _originals = originals(gate.send),
+    _cascade = cascade.new(),
+  }, Recorder)
+end
