@@ -8,11 +8,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 typedef enum flag_kind { SWITCH, TEXT, DURATION, SIZE } flag_kind;
 
-/* Where a flag counts. Each place includes those before it. */
-typedef enum place { BEFORE_SCRIPT, AFTER_SUBCOMMAND, AFTER_SCRIPT } place;
+/* Where a flag counts. Each place includes those before it. One that is SHARED counts after the
+ * script, and reaches the script too. */
+typedef enum place { BEFORE_SCRIPT, AFTER_SUBCOMMAND, AFTER_SCRIPT, SHARED } place;
 
 typedef struct flag {
   const char *name;
@@ -27,6 +29,12 @@ static const flag known_flags[] = {
     {"--dry-run", offsetof(flags, dry_run), SWITCH, AFTER_SCRIPT},
     {"--read-only", offsetof(flags, read_only), SWITCH, AFTER_SCRIPT},
     {"--local", offsetof(flags, local), SWITCH, AFTER_SCRIPT},
+    {"--plan", offsetof(flags, plan), SWITCH, SHARED},
+    {"--plan-full", offsetof(flags, plan_full), SWITCH, SHARED},
+    {"--plan-file", offsetof(flags, plan_file), TEXT, SHARED},
+    {"--ask", offsetof(flags, ask), SWITCH, SHARED},
+    {"--journal", offsetof(flags, journal), TEXT, SHARED},
+    {"--undo-on-error", offsetof(flags, undo_on_error), SWITCH, SHARED},
     {"--namespace", offsetof(flags, namespace), TEXT, AFTER_SUBCOMMAND},
     {"-n", offsetof(flags, namespace), TEXT, AFTER_SUBCOMMAND},
     {"--as", offsetof(flags, as), TEXT, AFTER_SUBCOMMAND},
@@ -47,6 +55,7 @@ void flags_print_help(void) {
   puts("Usage: klua [flags] SCRIPT [ARG...]   run a Lua script; - reads it from stdin\n"
        "       klua [flags] -e CODE [ARG...]  run CODE\n"
        "       klua [flags]                   start the prompt\n"
+       "       klua undo [--force] FILE       take back the writes of a journal\n"
        "       klua validate [--crds PATH]... PATH...\n"
        "       klua types [--crds PATH]... -o DIR\n"
        "       klua local install|up|status|down\n"
@@ -60,6 +69,12 @@ void flags_print_help(void) {
        "  --local                 start a private cluster, and remove it at the end\n"
        "\n"
        "Safety:\n"
+       "  --plan                  store nothing, and show what would change\n"
+       "  --plan-full             the same, with all of each new or deleted object\n"
+       "  --plan-file FILE        the same, and write the plan as JSON\n"
+       "  --ask                   show each write, and ask before making it\n"
+       "  --journal FILE          record the writes, for klua undo\n"
+       "  --undo-on-error         take the writes back if the script fails\n"
        "  --dry-run               the server checks each write and stores nothing\n"
        "  --read-only             refuse every write\n"
        "  --sandbox               no files, processes, environment or credentials\n"
@@ -71,8 +86,8 @@ void flags_print_help(void) {
        "  -v                      log each request to stderr\n"
        "  --version, -h, --help\n"
        "\n"
-       "--dry-run, --read-only, --local, --context and --kubeconfig also count after\n"
-       "SCRIPT, up to a --.");
+       "--local, --context, --kubeconfig and the safety flags from --plan to --read-only\n"
+       "also count after SCRIPT, up to a --.");
 }
 
 __attribute__((format(printf, 1, 2))) static bool refuse(const char *format, ...) {
@@ -199,15 +214,33 @@ static bool has_ascii_name(const char *word) {
 static const char *misspelt_flag(const char *word) {
   for (const flag *which = known_flags; which->name; which++) {
     bool is_guard = text_is(which->name, "--dry-run") || text_is(which->name, "--read-only");
-    if (which->reach == AFTER_SCRIPT && resembles(word, which->name) &&
+    if (which->reach >= AFTER_SCRIPT && resembles(word, which->name) &&
         (is_guard || !has_ascii_name(word)))
       return which->name;
   }
   return NULL;
 }
 
+static bool is_among(const char *word, const char *const *words) {
+  while (*words && !text_is(*words, word))
+    words++;
+  return *words != NULL;
+}
+
+/* A script's own --plan=premium is none of klua's, but --plan=true must not let it write. */
+static bool is_scripts_own(const flag *which, const char *word) {
+  static const char *const yes[] = {"=true", "=1", "=yes", NULL};
+  const char *value = strchr(word, '=');
+  return which->reach == SHARED && which->kind == SWITCH && value && !is_among(value, yes);
+}
+
+/* A script that is named like one of the later subcommands keeps running as it did. */
 static bool is_subcommand(const char *word) {
-  return strcmp(word, "local") == 0 || strcmp(word, "validate") == 0 || strcmp(word, "types") == 0;
+  static const char *const first[] = {"local", "validate", "types", NULL};
+  static const char *const later[] = {"undo", NULL};
+  struct stat file;
+  return is_among(word, first) ||
+         (is_among(word, later) && (stat(word, &file) != 0 || S_ISDIR(file.st_mode)));
 }
 
 /* Takes the first word that is no flag, and returns the place after it. */
@@ -239,8 +272,14 @@ bool flags_parse(flags *f, int argc, char **argv) {
     const char *word = *words;
     const flag *which = after_dashes ? NULL : find_flag(word, here);
     if (which) {
-      if (!take_flag(f, which, &words))
+      bool is_shared = here == AFTER_SCRIPT && which->reach == SHARED;
+      const char *next = words[1];
+      if (!(is_shared && is_scripts_own(which, word)) && !take_flag(f, which, &words))
         return false;
+      if (is_shared)
+        f->arguments[f->argument_count++] = word;
+      if (is_shared && *words == next)
+        f->arguments[f->argument_count++] = next;
     } else if (!after_dashes && strcmp(word, "--") == 0) {
       after_dashes = true;
       if (f->subcommand)
@@ -260,5 +299,7 @@ bool flags_parse(flags *f, int argc, char **argv) {
     if (!after_dashes)
       f->flaggable_count = f->argument_count;
   }
+  /* An undo's steps build on each other, which a dry run cannot follow. */
+  f->plan |= f->plan_full || f->plan_file || (f->dry_run && text_is(f->subcommand, "undo"));
   return check_combination(f);
 }

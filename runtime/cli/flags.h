@@ -12,6 +12,8 @@ typedef struct flags {
   double request_timeout, max_time;
   size_t max_memory;
   bool dry_run, read_only, local, sandbox, interactive, verbose, version, help;
+  const char *plan_file, *journal;
+  bool plan, plan_full, ask, undo_on_error;
 
   /* At most one of these is set. The script "-" is stdin. */
   const char *script, *code, *subcommand;

@@ -1,6 +1,7 @@
 /* The klua command. */
 #include "cli/flags.h"
 #include "cli/repl.h"
+#include "cli/safety.h"
 #include "cli/signals.h"
 #include "cli/stray_flags.h"
 
@@ -22,7 +23,7 @@
 #define OWN_CHUNK "[klua] command"
 
 /* Prints why a run failed, and returns the exit status for it. */
-static int report(const klua_host *host, klua_status status) {
+static int report(const klua_host *host, klua_status status, FILE *to) {
   int signal = signals_received();
   if (status == KLUA_OK || status == KLUA_EXITED) {
     /* A script that handles SIGTERM and returns has shut down as asked. */
@@ -32,9 +33,9 @@ static int report(const klua_host *host, klua_status status) {
   if (status != KLUA_INTERRUPTED && signal != SIGPIPE) {
     const char *traceback = klua_error_field(host, "traceback");
     fflush(stdout);
-    fprintf(stderr, "klua: %s\n", klua_error(host));
+    fprintf(to, "klua: %s\n", klua_error(host));
     if (traceback)
-      fprintf(stderr, "%s\n", traceback);
+      fprintf(to, "%s\n", traceback);
   }
   return signal ? 128 + signal : EXIT_FAILURE;
 }
@@ -55,7 +56,7 @@ static void close_host(klua_host *host) {
 }
 
 static klua_status configure(klua_host *host, const flags *f) {
-  klua_set_flag(host, KLUA_DRY_RUN, f->dry_run);
+  klua_set_flag(host, KLUA_DRY_RUN, f->dry_run || f->plan);
   klua_set_flag(host, KLUA_READ_ONLY, f->read_only);
   klua_set_flag(host, KLUA_LOG_REQUESTS, f->verbose);
   klua_set_flag(host, KLUA_KEEP_TASKS, f->interactive);
@@ -65,8 +66,9 @@ static klua_status configure(klua_host *host, const flags *f) {
       klua_set_option(host, KLUA_CONTEXT, f->context) ||
       klua_set_option(host, KLUA_NAMESPACE, f->namespace) ||
       klua_set_option(host, KLUA_AS, f->as) || klua_set_request_timeout(host, f->request_timeout) ||
-      klua_set_max_time(host, f->max_time) || klua_set_max_memory(host, f->max_memory) ||
-      klua_set_arguments(host, f->argument_count, f->arguments) || stray_flags_guard(host, f);
+      klua_set_arguments(host, f->argument_count, f->arguments) || safety_begin(host, f) ||
+      stray_flags_guard(host, f) || klua_set_max_time(host, f->max_time) ||
+      klua_set_max_memory(host, f->max_memory);
   return failed ? KLUA_FAILED : KLUA_OK;
 }
 
@@ -87,6 +89,13 @@ static klua_status complete(klua_host *host, klua_status started) {
   return KLUA_INTERRUPTED;
 }
 
+static int finish(klua_host *host, const flags *f, int exit_status) {
+  bool has_failed = exit_status != EXIT_SUCCESS;
+  klua_status status = safety_finish(host, f, has_failed);
+  int own_status = status == KLUA_OK ? EXIT_SUCCESS : report(host, status, stderr);
+  return has_failed ? exit_status : own_status;
+}
+
 static int run(const flags *f) {
   klua_host *host = open_host(f->sandbox);
   if (!host)
@@ -95,12 +104,23 @@ static int run(const flags *f) {
   bool configured = status == KLUA_OK;
   if (configured)
     status = complete(host, start_script(host, f));
-  int exit_status = report(host, status);
+  /* The error comes after the plan, which would push it off the screen. */
+  char *late_error = NULL;
+  size_t size;
+  FILE *late = f->plan && !f->interactive ? open_memstream(&late_error, &size) : NULL;
+  int exit_status = report(host, status, late ? late : stderr);
   if (f->interactive && configured && status != KLUA_EXITED &&
       (!signals_received() || signals_received() == SIGINT)) {
     signals_forget();
     exit_status = repl_run(host);
   }
+  if (configured)
+    exit_status = finish(host, f, exit_status);
+  if (late && fclose(late) == 0) {
+    fflush(stdout);
+    fputs(late_error, stderr);
+  }
+  free(late_error);
   close_host(host);
   return exit_status;
 }
@@ -111,7 +131,7 @@ static int run_with_local_cluster(flags f) {
   if (!keeper)
     return EXIT_FAILURE;
   klua_status status = complete(keeper, klua_start_string(keeper, START_CLUSTER, OWN_CHUNK));
-  int exit_status = report(keeper, status);
+  int exit_status = report(keeper, status, stderr);
   if (status == KLUA_OK && !signals_received()) {
     lua_getglobal(klua_state(keeper), "kubeconfig");
     f.kubeconfig = lua_tostring(klua_state(keeper), -1);

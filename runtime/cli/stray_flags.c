@@ -1,8 +1,7 @@
 #include "cli/stray_flags.h"
 
+#include "cli/private.h"
 #include "data/text.h"
-
-#include <lua.h>
 
 typedef struct stray_flag {
   const char *name, *value;
@@ -22,27 +21,19 @@ static const char *value_at(const flags *f, int index, const char *name) {
   return text_starts_with(word, "-n") && text_is(name, "n") ? rest : NULL;
 }
 
-static int call_guard(lua_State *L) {
-  const stray_flag *stray = lua_touserdata(L, 1);
-  lua_getfield(L, LUA_REGISTRYINDEX, "klua.require");
-  lua_pushliteral(L, "klua.command.stray_flags");
-  lua_call(L, 1, 1);
-  lua_getfield(L, -1, "guard");
+static int push_flag(lua_State *L, const void *data) {
+  const stray_flag *stray = data;
   lua_pushstring(L, stray->name);
   lua_pushstring(L, stray->value);
-  lua_call(L, 2, 0);
-  return 0;
+  return 2;
 }
 
 static klua_status guard(klua_host *host, const flags *f, const char *name, const char *given) {
   klua_status status = KLUA_OK;
   for (int i = 1; i < f->flaggable_count && status == KLUA_OK; i++) {
     stray_flag stray = {name, value_at(f, i, name)};
-    if (text_is_set(stray.value) && *stray.value != '-' && !text_is(stray.value, given)) {
-      lua_pushcfunction(klua_state(host), call_guard);
-      lua_pushlightuserdata(klua_state(host), &stray);
-      status = klua_run_function(host, 1);
-    }
+    if (text_is_set(stray.value) && *stray.value != '-' && !text_is(stray.value, given))
+      status = private_run(host, "klua.command.stray_flags", "guard", push_flag, &stray);
   }
   return status;
 }

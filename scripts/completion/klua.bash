@@ -23,8 +23,9 @@ _klua_contexts() {
 
 _klua() {
   local valued=" --kubeconfig --context -n --namespace --as --request-timeout --max-memory
-    --max-time -e --crds -o "
-  local late="--dry-run --read-only --local --context --kubeconfig"
+    --max-time -e --crds -o --plan-file --journal "
+  local late="--dry-run --read-only --local --context --kubeconfig --plan --plan-full --plan-file
+    --ask --journal --undo-on-error"
   local flags="$late -n --namespace --as --request-timeout --sandbox --max-memory --max-time
     -e -i -v --version --help"
   local words word current flag='' subject='' action='' kubeconfig=''
@@ -55,13 +56,14 @@ _klua() {
   COMPREPLY=()
   case $flag:$subject:$current in
     --context:*) _klua_contexts ;;
-    --kubeconfig:* | --crds:*) _klua_paths -f ;;
+    --kubeconfig:* | --crds:* | --plan-file:* | --journal:*) _klua_paths -f ;;
     -o:*) _klua_paths -d ;;
     -*) ;;
     ::-*) _klua_words "$flags" ;;
-    ::*) _klua_words "validate types local" && _klua_paths -f ;;
+    ::*) _klua_words "undo validate types local" && _klua_paths -f ;;
     :local:*) [[ $action ]] || _klua_words "install up status down" ;;
     :validate:-*) _klua_words "--crds --output --help" ;;
+    :undo:-*) _klua_words "--force --plan --help" ;;
     :types:*) _klua_words "--crds -o --help" ;;
     :*:-*) _klua_words "$late" ;;
     *) _klua_paths -f ;;

@@ -16,6 +16,12 @@ local -a late=(
   '--kubeconfig=[the one kubeconfig to read]:file:_files'
   '--context=[instead of the current context]:context:_klua_contexts'
   '--local[start a private cluster, and remove it at the end]'
+  '--plan[store nothing, and show what would change]'
+  '--plan-full[plan, with all of each new or deleted object]'
+  '--plan-file=[plan, and write it as JSON]:file:_files'
+  '--ask[show each write, and ask before making it]'
+  '--journal=[record the writes, for klua undo]:file:_files'
+  '--undo-on-error[take the writes back if the script fails]'
   '--dry-run[the server checks each write and stores nothing]'
   '--read-only[refuse every write]'
 )
@@ -37,10 +43,11 @@ _arguments -C -S $late \
 
 case $state:$words[1] in
   first:*)
-    _alternative 'commands:command:(validate types local)' 'files:script:_files'
+    _alternative 'commands:command:(undo validate types local)' 'files:script:_files'
     ;;
   rest:local) _arguments '1:action:(install up status down)' ;;
   rest:validate) _arguments $crds '--output=[the format]:format:(text json)' '*:manifest:_files' ;;
+  rest:undo) _arguments $late '--force[also restore what others have written since]' '1:journal:_files' ;;
   rest:types) _arguments $crds '-o[where to write]:folder:_files -/' ;;
   rest:*) _arguments $late '*:argument:_files' ;;
 esac

@@ -1,6 +1,7 @@
--- The command line of a subcommand whose flags each take a value.
+-- The command line of a subcommand.
 local core = require "klua.native.core"
 local errors = require "klua.base.errors"
+local options = require "klua.base.options"
 local sys = require "klua.native.sys"
 
 local arguments = {}
@@ -8,15 +9,18 @@ local arguments = {}
 ---@class klua.CommandSyntax
 ---@field usage string Its first line is shown after a mistake.
 ---@field flags table<string, string> The list for each flag's values. Other words go to `paths`.
+---@field switches? table<string, string> Likewise, for flags without a value.
 ---@field check fun(given: table<string, string[]>): string? What is wrong with them, if anything.
 
 ---@param args string[]
----@param flags table<string, string>
+---@param syntax klua.CommandSyntax
 ---@return table<string, string[]>? given Nil when help is asked for.
 ---@return string? problem
-local function parse(args, flags)
+local function parse(args, syntax)
+  local flags, switches = syntax.flags, syntax.switches or {}
+  local known = options.merge(flags, switches)
   local given, position, takes_flags = { paths = {} }, 1, true
-  for _, list in pairs(flags) do
+  for _, list in pairs(known) do
     given[list] = {}
   end
   while args[position] do
@@ -29,6 +33,8 @@ local function parse(args, flags)
       takes_flags = false
     elseif flag == "--help" or flag == "-h" then
       return nil
+    elseif switches[word] then
+      table.insert(given[switches[word]], word)
     elseif flags[flag] then
       if not value then
         position = position + 1
@@ -39,7 +45,7 @@ local function parse(args, flags)
       end
       table.insert(given[flags[flag]], value)
     else
-      return given, ("unknown flag %s%s"):format(flag, errors.suggestion(flag, flags))
+      return given, ("unknown flag %s%s"):format(flag, errors.suggestion(flag, known))
     end
     position = position + 1
   end
@@ -52,7 +58,7 @@ end
 ---@return fun(args: string[]): integer status
 function arguments.main(syntax, run)
   return function(args)
-    local given, problem = parse(args, syntax.flags)
+    local given, problem = parse(args, syntax)
     if not given then
       sys.print(syntax.usage)
       return 0

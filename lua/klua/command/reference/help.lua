@@ -14,6 +14,7 @@ local OVERVIEW = {
   { "R:list()", "An expression prints its value, and _ holds it" },
   { 'use "context"', "Switches kube to another context; use() lists them" },
   { 'ns "namespace"', "Switches kube to another namespace; ns() lists them" },
+  { "undo()", "Takes back the last entry that wrote" },
   { "help(R.patch)", 'One function or value; also by name, as help "patch"' },
   { "Tab", "Completes names, types, objects, options and fields" },
   { "Ctrl-R, Ctrl-C, Ctrl-D", "Searches the history; cancels; leaves" },

@@ -1,6 +1,7 @@
--- The functions that only the REPL has: help, use and ns.
+-- The functions that only the REPL has: help, use, ns and undo.
 local core = require "klua.native.core"
 local errors = require "klua.base.errors"
+local gate = require "klua.resource.gate"
 local native_client = require "klua.native.client"
 local native_resource = require "klua.native.resource"
 local show = require "klua.show"
@@ -59,7 +60,8 @@ return function(session)
     end
     check_name(context, "context")
     local before = session:client() or {}
-    local opts = { context = context, dry_run = before.dry_run, read_only = before.read_only }
+    local dry_run = before.dry_run and gate.is_dry_run { client = before }
+    local opts = { context = context, dry_run = dry_run, read_only = before.read_only }
     switch(scope, klua.connect(opts))
   end
 
@@ -71,6 +73,10 @@ return function(session)
     end
     check_name(namespace, "namespace")
     switch(scope, kube:with { namespace = namespace })
+  end
+
+  function commands.undo(opts)
+    return session.journals:undo(opts)
   end
 
   return commands

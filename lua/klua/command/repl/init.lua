@@ -4,6 +4,8 @@ local commands_of = require "klua.command.repl.commands"
 local credentials = require "klua.command.repl.credentials"
 local entry = require "klua.command.repl.entry"
 local errors = require "klua.base.errors"
+local gate = require "klua.resource.gate"
+local journals = require "klua.command.repl.undo"
 local native_client = require "klua.native.client"
 local show = require "klua.show"
 local text = require "klua.base.text"
@@ -20,6 +22,7 @@ local WIDEST_CONTEXT = 40
 ---@field klua table The module, as the script has it.
 ---@field scope klua.Scope
 ---@field commands table<string, function>
+---@field journals klua.PromptJournals
 ---@field private _credentials klua.Credentials
 local Session = {}
 Session.__index = Session
@@ -31,6 +34,7 @@ function repl.open(globals)
   local session = setmetatable({
     klua = type(klua) == "table" and klua or {},
     scope = Scope.new(globals),
+    journals = journals(),
     _credentials = credentials.watch(),
   }, Session)
   session.commands = commands_of(session)
@@ -71,7 +75,7 @@ function Session:prompt()
   end
   local guards = kube.read_only and { "read-only" } or {}
   if kube.dry_run then
-    table.insert(guards, "dry run")
+    table.insert(guards, gate.is_dry_run { client = kube } and "dry run" or "plan")
   end
   local note = #guards > 0 and (" (%s)"):format(table.concat(guards, ", ")) or ""
   return ("%s/%s%s> "):format(where, text.one_line(kube.namespace), note)
@@ -165,6 +169,7 @@ function Session:run(source)
     end
   end
   local ok, err = pcall(function()
+    local _ <close> = self.journals:during_entry()
     finish(run())
   end)
   if not ok then

@@ -1,0 +1,98 @@
+-- --ask: each write's diff, and a question on the terminal.
+local address = require "klua.resource.address"
+local core = require "klua.native.core"
+local errors = require "klua.base.errors"
+local options = require "klua.base.options"
+local plans = require "klua.change.plan"
+local review = require "klua.change.review"
+local show_changes = require "klua.show.changes"
+local task = require "klua.native.task"
+local turns = require "klua.base.turns"
+local values = require "klua.base.values"
+
+local POLL_INTERVAL = 0.05
+local ANSWERS = { y = "yes", yes = "yes", a = "all", all = "all", q = "quit", quit = "quit" }
+
+---@class klua.Asker
+---@field answer? "all"|"quit" One that holds for the rest of the run.
+---@field private _terminal klua.OpenFile
+---@field private _screen klua.Screen
+---@field private _turns klua.Turns
+local Asker = {}
+Asker.__index = Asker
+
+---Other tasks run meanwhile. The end of the input is a "quit".
+---@private
+---@return string
+function Asker:_read_answer()
+  local answer
+  repeat
+    self._terminal:write "Make this change? [y]es, [a]ll, [q]uit: "
+    local line = self._terminal:read()
+    while not line do
+      task.sleep(POLL_INTERVAL)
+      line = self._terminal:read()
+    end
+    answer = line == "" and "quit" or ANSWERS[line:lower():match "^%s*(.-)%s*$"]
+  until answer
+  return answer
+end
+
+---Raises what the server would answer.
+---@private
+---@param write klua.Write
+function Asker:_ask(write)
+  local plan <close> = plans.new()
+  local _, unforeseeable = errors.catch("ReadOnly", plan.write, plan, write)
+  local changes = plan:changes()
+  if unforeseeable then
+    table.insert(changes, review.of_request(review.name_of_request(write.target)))
+  end
+  local effective = values.filter(changes, function(change)
+    return change.action ~= "unchanged"
+  end)
+  if effective[1] then
+    self._terminal:write(show_changes.grouped(changes, self._screen, true):match "^(.*\n)")
+    local answer = self:_read_answer()
+    self.answer = answer ~= "yes" and answer or nil
+  end
+end
+
+---@param write klua.Write
+---@param proceed klua.Proceed
+---@return any reply
+---@return integer code
+function Asker:observe(write, proceed)
+  if
+    self.answer == "all"
+    or write.asker == "klua"
+    or write.target.client.dry_run
+    or write.action.dry_run
+  then
+    return proceed(write)
+  end
+  local started = core.now()
+  local patient =
+    options.merge(write, { target = address.with(write.target, { deadline = false }) })
+  do
+    local _ <close> = self._turns:take()
+    if not self.answer then
+      self:_ask(patient)
+    end
+  end
+  if self.answer == "quit" then
+    error(address.failure(write.target, "Cancelled", "not made: the answer was to quit"))
+  end
+  -- The time that a person takes does not count.
+  local deadline = write.target.deadline and write.target.deadline + core.now() - started
+  return proceed(
+    options.merge(write, { target = address.with(write.target, { deadline = deadline }) })
+  )
+end
+
+---@param terminal klua.OpenFile
+---@param screen klua.Screen
+---@return klua.Asker
+return function(terminal, screen)
+  return setmetatable({ _terminal = terminal, _screen = screen, _turns = turns.new() }, Asker)
+end
