@@ -180,6 +180,28 @@ function jobs.apply(bench, count, rounds)
   }, rounds, sum_up_to(count))
 end
 
+---One script that patches each record: as it is, as a dry run, as a plan and with a journal.
+function jobs.patch(bench, namespace, count, rounds)
+  local journal = bench.folder .. "/journal"
+  local function peer(name, flag, answer_of)
+    local function prepare()
+      sys.remove(journal)
+      local script = bench.peers .. "/klua.lua"
+      return { bench.klua, script, "patch", namespace, tostring(count), flag }, answer_of
+    end
+    return { name, prepare }
+  end
+  local function recorded()
+    return select(2, sys.read(journal):gsub('"done":', ""))
+  end
+  return bench.runner:compare({
+    peer "plain",
+    peer("journal", "--journal=" .. journal, recorded),
+    peer("dry_run", "--dry-run"),
+    peer("plan", "--plan", sum_matches "(%d+) changed\n$"),
+  }, rounds, count)
+end
+
 ---kubectl only reads the file; klua also validates it.
 function jobs.validate(bench, count, rounds)
   local crd = write_file(bench, "crd.yaml", klua.yaml.encode(records.crd))

@@ -95,6 +95,15 @@ report(
   0.25
 )
 
+local patched = jobs.patch(bench, namespace, count, rounds)
+local planned = { floor = patched.dry_run, klua = patched.plan }
+report(("Plan %d patches: wall"):format(count), planned, "wall", "floor", 1.3)
+local journaled = { floor = patched.plain, klua = patched.journal }
+report("Make them with a journal: wall", journaled, "wall", "floor", 1.5)
+local grown =
+  { floor = jobs.patch(bench, namespace, count // 5, 1).journal, klua = patched.journal }
+report("The same: peak memory, over that for a fifth", grown, "memory", "floor", 1.25)
+
 if more then
   report(
     ("Sum a field of %d: peak memory"):format(more),

@@ -17,6 +17,15 @@ elseif job == "apply" then
   end)
 elseif job == "bundle" then
   klua.bundle({ files = argument, namespace = namespace }):apply(kube, { wait = false })
+elseif job == "patch" then
+  local names, mark = {}, klua.time.now() .. ""
+  for record in Record:each { metadata_only = true, limit = tonumber(argument) } do
+    names[#names + 1] = record.metadata.name
+  end
+  klua.map(names, function(name)
+    Record:patch(name, { spec = { settings = { mark = mark } } })
+  end)
+  print(#names)
 elseif job == "watch" then
   local sum, left = 0, tonumber(argument)
   for _, record in Record:watch() do
