@@ -16,18 +16,38 @@ static void warn_of_repeat(void *user, const json *dropped) {
               json_key(dropped));
 }
 
+/* Pushes what the box has just parsed. */
+static void push_parsed(lua_State *L, value_box *box) {
+  if (!box->tree)
+    binding_raise(L, &box->fault);
+  if (!json_drop_repeated_keys(box->tree, warn_of_repeat, context_of(L)))
+    binding_raise_no_memory(L);
+  value_push(L, box, box->tree);
+}
+
 static int json_decode(lua_State *L) {
   size_t size;
   const char *text = binding_check_bytes(L, 1, "JSON text", &size);
   const char *name = luaL_optstring(L, 2, NULL);
   value_box *box = value_box_push(L);
   box->reader.name = name;
-  if (!(box->tree = json_parse(&box->reader, text, size)))
-    binding_raise(L, &box->fault);
-  if (!json_drop_repeated_keys(box->tree, warn_of_repeat, context_of(L)))
-    binding_raise_no_memory(L);
-  value_push(L, box, box->tree);
+  box->tree = json_parse(&box->reader, text, size);
+  push_parsed(L, box);
   return 1;
+}
+
+static int json_decode_next(lua_State *L) {
+  size_t size;
+  const char *text = binding_check_bytes(L, 1, "JSON text", &size);
+  size_t offset = (size_t)luaL_checkinteger(L, 2);
+  luaL_argcheck(L, offset <= size, 2, "past the end");
+  const char *name = luaL_optstring(L, 3, NULL);
+  value_box *box = value_box_push(L);
+  box->reader.name = name;
+  box->tree = json_parse_next(&box->reader, text, size, &offset);
+  push_parsed(L, box);
+  lua_pushinteger(L, (lua_Integer)offset);
+  return 2;
 }
 
 static int encode_base64(lua_State *L) {
@@ -49,11 +69,9 @@ static int decode_base64(lua_State *L) {
 
 NATIVE_MODULE(json) {
   static const luaL_Reg functions[] = {
-      {"encode", json_encode},
-      {"decode", json_decode},
-      {"encode_base64", encode_base64},
-      {"decode_base64", decode_base64},
-      {NULL, NULL},
+      {"encode", json_encode},           {"decode", json_decode},
+      {"decode_next", json_decode_next}, {"encode_base64", encode_base64},
+      {"decode_base64", decode_base64},  {NULL, NULL},
   };
   luaL_newlib(L, functions);
   value_push_null(L);

@@ -24,3 +24,9 @@ function json.encode(value, opts) end
 ---@param opts? klua.DecodeOpts
 ---@return any
 function json.decode(text, opts) end
+
+---Reads JSON values that follow one another, as `jq` and `jq -c` write them. An empty text has none.
+---@param text string
+---@param opts? klua.DecodeOpts
+---@return any[]
+function json.decode_all(text, opts) end

@@ -118,3 +118,21 @@ describe("klua.json", function()
     end
   end)
 end)
+
+describe("klua.json.decode_all", function()
+  it("reads values that follow one another", function()
+    local text = '\u{FEFF}{"a":1}\r\n{\n  "b": []\n}{}"x" null false 9007199254740993\n\n'
+    local all = klua.json.decode_all(text)
+    assert.equal('[{"a":1},{"b":[]},{},"x",null,false,9007199254740993]', klua.json.encode(all))
+    for _, empty in ipairs { "", " \n", "\u{FEFF}\r\n" } do
+      assert.equal("[]", klua.json.encode(klua.json.decode_all(empty)))
+    end
+  end)
+
+  it("gives the line of a mistake in the whole text", function()
+    helpers.raises("Invalid", function()
+      klua.json.decode_all('{}\n{}\n{"a":', { name = "log" })
+    end, "log:3:6: the text ends too early")
+    helpers.raises("Invalid", klua.json.decode_all, "JSON text")
+  end)
+end)

@@ -17,6 +17,14 @@ function json.encode(value, indent) end
 ---@return any
 function json.decode(text, name) end
 
+---The value that starts after `offset` bytes, and the offset past it and the space that follows.
+---@param text string
+---@param offset integer
+---@param name? string
+---@return any
+---@return integer offset
+function json.decode_next(text, offset, name) end
+
 ---@param bytes string
 ---@return string
 function json.encode_base64(bytes) end
