@@ -21,6 +21,7 @@ static const script_function functions[] = {
     {"map", "klua.base.map"},
     {"object", "klua.base.values"},
     {"quantity", "klua.base.units"},
+    {"query", "klua.base.path"},
     {"set_condition", "klua.object.conditions"},
     {"show", "klua.show"},
     {"api_version", "klua.object.catalog.names"},

@@ -1,7 +1,7 @@
 ---@meta
 
----A field path such as `"spec.containers[1].image"`, or a heading with a path or a function of the
----row, such as `{ "Owner", "metadata.labels.team" }`.
+---A path as `klua.query` takes it, such as `"spec.containers[1].image"`, or a heading with a path or
+---a function of the row, such as `{ "Owner", "metadata.labels.team" }`.
 ---@alias klua.Column string|[string, string|fun(row: any): any]
 
 ---@class klua.ShowOpts

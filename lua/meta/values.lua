@@ -22,6 +22,13 @@ function klua.object(t) end
 ---@return any
 function klua.dig(value, ...) end
 
+---Every match of a path. One that starts with `.` or `{` is kubectl's JSONPath, and counts from 0;
+---any other counts from 1, as `"spec.containers[1].image"`. Raises `Invalid` for a mistake in it.
+---@param value any
+---@param path string
+---@return any[]
+function klua.query(value, path) end
+
 ---A deep copy that keeps the shapes of empty tables, and nulls. Raises `Invalid` for a cycle.
 ---@generic T
 ---@param value T

@@ -1,3 +1,4 @@
+local bundles = require "spec.helpers.bundles"
 local helpers = require "spec.helpers"
 local klua = require "klua"
 local terminal = require "spec.helpers.terminal"
@@ -149,6 +150,7 @@ describe("klua.show", function()
     end)
 
     it("takes paths and functions as columns", function()
+      bundles.capture_log()
       local row = { a = { { b = false } }, labels = { ["x.io/y"] = "z" } }
       local columns =
         { "a[1].b", { "Y", "labels.x.io/y" }, { "Z", 'labels["x.io/y"]' }, "none", { "F", type } }

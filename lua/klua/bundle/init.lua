@@ -166,10 +166,7 @@ function Bundle:property(gvk, namespace, name, property)
   if type(property) ~= "string" then
     errors.invalid('the property is a name such as "spec", got %s', type(property))
   end
-  for key in property:gmatch "[^.]+" do
-    obj = values.dig(obj, key)
-  end
-  return obj
+  return values.dig(require("klua.base.path").parse(property):value(obj))
 end
 
 ---@return string

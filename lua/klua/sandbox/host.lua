@@ -9,7 +9,7 @@ local values = require "klua.base.values"
 local host = { system = values.shallow_copy(sys) }
 
 local MEMBERS = "api_version array bundle clean condition controller copy diff dig duration map "
-  .. "null object quantity set_condition show sleep spawn version"
+  .. "null object quantity query set_condition show sleep spawn version"
 
 -- These load at first use. The script gets a copy, unless the module's metatable is its interface.
 local SUBMODULES = "base64 catalog crd health json time yaml"

@@ -2,6 +2,7 @@
 local errors = require "klua.base.errors"
 local json = require "klua.native.json"
 local native_resource = require "klua.native.resource"
+local paths = require "klua.base.path"
 local plain = require "klua.show.plain"
 
 local columns = {}
@@ -9,49 +10,26 @@ local columns = {}
 ---@class klua.ShownColumn
 ---@field heading string
 ---@field cell fun(row: any, masked: any): any Gets the row, and its plain copy.
+---@field path? klua.Path If that is all that the cell is.
 ---@field wide? boolean Shown only when it is asked for.
 
 local LEADING = { namespace = 1, kind = 2, name = 3 }
-
----Follows a path. A key may hold dots, as those of labels do.
----@param value any
----@param path string
----@return any
-local function follow(value, path)
-  if type(value) ~= "table" then
-    return nil
-  elseif value[path] ~= nil then
-    return value[path]
-  end
-  local index, rest = path:match "^(%b[])%.?(.*)$"
-  if index then
-    local member = value[index:match '^%["(.*)"%]$' or tonumber(index:sub(2, -2)) or index]
-    if rest == "" then
-      return member
-    end
-    return follow(member, rest)
-  end
-  for head, mark in path:gmatch "()([.[])" do
-    local at = head --[[@as integer]]
-    local inner = value[path:sub(1, at - 1)]
-    if type(inner) == "table" then
-      return follow(inner, path:sub(mark == "." and at + 1 or at))
-    end
-  end
-end
 
 ---@param heading string
 ---@param path string
 ---@param position? integer Stands for the path in a row that is an array.
 ---@return klua.ShownColumn
 function columns.at(heading, path, position)
+  local parsed = paths.parse(path)
+  local takes_position = position and not (parsed.steps or path:find "^%[")
   return {
     heading = heading,
+    path = parsed,
     cell = function(_, masked)
-      if position and plain.is_array(masked) and not path:find "^%[" then
+      if takes_position and plain.is_array(masked) then
         return masked[position]
       end
-      return follow(masked, path)
+      return parsed:value(masked)
     end,
   }
 end
@@ -99,7 +77,10 @@ function columns.chosen(wanted, rows, named)
         if not known and (field == nil or type(field) == "table") then
           known = named()
         end
-        chosen[i].cell = cell_named(known or {}, source) or chosen[i].cell
+        local cell = cell_named(known or {}, source)
+        if cell then
+          chosen[i] = { heading = heading, cell = cell }
+        end
       end
     end
   end
@@ -169,7 +150,8 @@ function columns.of_rows(rows)
   return list
 end
 
----A cell as text: an array of words is joined by commas, and any other table is JSON.
+---A cell as text: a path's matches and an array of words are joined by commas, and any other table
+---is JSON.
 ---@param cell any
 ---@return string
 function columns.cell_text(cell)
@@ -179,6 +161,12 @@ function columns.cell_text(cell)
     return cell
   elseif math.type(cell) == "integer" then
     return tostring(cell)
+  elseif getmetatable(cell) == paths.SEVERAL then
+    local texts = {}
+    for i, match in ipairs(cell) do
+      texts[i] = columns.cell_text(match)
+    end
+    return table.concat(texts, ",")
   elseif plain.is_array(cell) then
     for _, item in ipairs(cell) do
       if type(item) ~= "string" or item:find(",", 1, true) then

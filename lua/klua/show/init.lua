@@ -64,13 +64,23 @@ end
 local function sheet_of(list, opts)
   local rows = table.move(list, 1, math.min(#list, opts.most_rows or #list), 1, {})
   local function default_columns()
-    if all(rows, plain.is_object) or (#rows == 0 and inspect.meta_field(list, "__resource")) then
+    local view = inspect.meta_field(list, "__view")
+    if view then
+      return require("klua.show.views")[view](rows)
+    elseif
+      all(rows, plain.is_object) or (#rows == 0 and inspect.meta_field(list, "__resource"))
+    then
       return require("klua.show.objects").columns(list, rows, opts.client)
     end
     return columns.of_rows(rows)
   end
   local chosen = opts.columns and columns.chosen(opts.columns, rows, default_columns)
-  return columns.fill(chosen or default_columns(), rows)
+  local sheet = columns.fill(chosen or default_columns(), rows)
+  if chosen then
+    local R = inspect.meta_field(list, "__resource")
+    require("klua.show.blanks").warn(chosen, sheet, rows, R and R.client or opts.client)
+  end
+  return sheet
 end
 
 ---The value with nothing but the chosen columns.
@@ -125,7 +135,10 @@ function M.render(value, opts, screen)
     return require("klua.show.changes").each(value, screen)
   elseif not format then
     local is_empty_list = next(value) == nil and inspect.meta_field(value, "__resource")
-    local is_table = is_empty_list or all(value, plain.is_object) or all(value, is_flat)
+    local is_table = is_empty_list
+      or inspect.meta_field(value, "__view")
+      or all(value, plain.is_object)
+      or all(value, is_flat)
     format = is_table and "table" or "yaml"
   end
 

@@ -41,7 +41,7 @@ end
 
 ---@param obj klua.Object
 ---@return string?
-local function age_of(obj)
+function objects.age_of(obj)
   local ok, created = pcall(time.parse, obj.metadata.creationTimestamp)
   if not ok then
     return nil
@@ -140,7 +140,7 @@ local function from_server(R, query, rows)
           if served[obj] then
             return served[obj].cells[i]
           end
-          return definition.name == "Age" and age_of(obj) or "?"
+          return definition.name == "Age" and objects.age_of(obj) or "?"
         end,
       }
   end
@@ -161,7 +161,7 @@ local function own_columns(rows)
       break
     end
   end
-  list[#list + 1] = { heading = "Age", cell = age_of }
+  list[#list + 1] = { heading = "Age", cell = objects.age_of }
   return list
 end
 
