@@ -18,7 +18,8 @@
 ---@field metadata klua.Metadata Name, labels and the like.
 ---@field [string] any
 
----`"name"`, `"namespace/name"`, or an object, whose uid is then a precondition of a write.
+---`"name"`, `"namespace/name"`, an object or an owner reference. A uid in either is a precondition
+---of a write.
 ---@alias klua.Ref string|table
 
 ---One type on one client. Every call on it but `new` and `is` waits for the server.
@@ -59,7 +60,7 @@ function Resource:find(ref, opts) end
 ---@class klua.SelectOpts: klua.TimeoutOpts
 ---@field namespace? string In place of the client's.
 ---@field all_namespaces? boolean In every namespace.
----@field labels? string|table<string, string|integer|string[]> A selector, or labels to match; an array matches any of its values.
+---@field labels? string|table A selector, a LabelSelector, or labels to match; an array matches any of its values.
 ---@field fields? string|table<string, string|integer|boolean> A field selector, or fields to match.
 ---@field where? fun(obj: klua.Object): any Keeps the objects for which it is true. Runs in the client.
 

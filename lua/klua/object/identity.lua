@@ -46,6 +46,13 @@ function identity.controller_of(obj)
   end
 end
 
+---Whether a table points at an object, as an owner reference does, rather than being one.
+---@param ref any
+---@return boolean
+function identity.is_reference(ref)
+  return type(ref) == "table" and ref.metadata == nil and ref.kind ~= nil and ref.name ~= nil
+end
+
 ---Whether it was read with metadata_only.
 ---@param obj table
 ---@return boolean

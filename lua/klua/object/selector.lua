@@ -40,12 +40,18 @@ local function label_value(key, value)
 end
 
 ---@param key string
+local function check_label_key(key)
+  if not key:find "^[%w._/-]+$" then
+    errors.invalid("labels: %q is not a label key", key)
+  end
+end
+
+---@param key string
 ---@param value any
 ---@return string
 local function label_term(key, value)
-  if not key:find "^[%w._/-]+$" then
-    errors.invalid("labels: %q is not a label key", key)
-  elseif type(value) ~= "table" then
+  check_label_key(key)
+  if type(value) ~= "table" then
     return key .. "=" .. label_value(key, value)
   elseif #value == 0 then
     errors.invalid("labels.%s: the list of values is empty", key)
@@ -95,9 +101,65 @@ local function build(given, what, term)
   return text
 end
 
+---@param expression any One of a LabelSelector's matchExpressions.
+---@return string
+local function expression_term(expression)
+  if type(expression) ~= "table" or type(expression.key) ~= "string" then
+    errors.invalid "labels: each of matchExpressions needs a key and an operator"
+  end
+  local key, operator, listed = expression.key, expression.operator, expression.values or {}
+  if operator == "In" or operator == "NotIn" then
+    local term = label_term(key, type(listed) == "table" and listed or { listed })
+    return operator == "In" and term or (term:gsub(" in ", " notin "))
+  elseif operator ~= "Exists" and operator ~= "DoesNotExist" then
+    local format = "labels.%s: the operator must be In, NotIn, Exists or DoesNotExist, got %s"
+    errors.invalid(format, key, operator)
+  elseif type(listed) ~= "table" or next(listed) ~= nil then
+    errors.invalid("labels.%s: %s takes no values", key, operator)
+  end
+  check_label_key(key)
+  return (operator == "Exists" and "" or "!") .. key
+end
+
+---A label may be named matchLabels too, but its value is text or a list of texts.
+---@param given table
+---@return boolean
+local function is_label_selector(given)
+  local labels, expressions = given.matchLabels, given.matchExpressions
+  return type(labels) == "table" and labels[1] == nil
+    or type(expressions) == "table" and not text_of(expressions[1])
+end
+
+---@param given table
+---@return string
+local function label_selector_text(given)
+  for name, part in pairs(given) do
+    if (name ~= "matchLabels" and name ~= "matchExpressions") or type(part) ~= "table" then
+      errors.invalid(
+        "labels: a LabelSelector has the tables matchLabels and matchExpressions, not %s",
+        name
+      )
+    end
+  end
+  local terms, expressions = {}, given.matchExpressions or {}
+  if next(given.matchLabels or {}) then
+    terms[1] = build(given.matchLabels, "labels", label_term)
+  end
+  if next(expressions) and not expressions[1] then
+    errors.invalid "labels: matchExpressions must be an array"
+  end
+  for _, expression in ipairs(expressions) do
+    table.insert(terms, expression_term(expression))
+  end
+  return table.concat(terms, ",")
+end
+
 ---@param given string|table
 ---@return string
 function selector.labels(given)
+  if type(given) == "table" and is_label_selector(given) then
+    given = label_selector_text(given)
+  end
   return build(given, "labels", label_term)
 end
 

@@ -166,7 +166,8 @@ function address.of_ref(R, verb, ref, opts, home)
       target.names_namespace = true
     end
   elseif type(ref) == "table" then
-    local metadata = checked_metadata(target, ref)
+    local metadata =
+      checked_metadata(target, identity.is_reference(ref) and { metadata = ref } or ref)
     name, namespace = metadata.name, metadata.namespace
     target.uid = metadata.uid ~= "" and metadata.uid or nil
     local group = type(ref.apiVersion) == "string" and identity.split_api_version(ref.apiVersion)

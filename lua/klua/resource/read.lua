@@ -2,10 +2,12 @@
 local address = require "klua.resource.address"
 local errors = require "klua.base.errors"
 local gate = require "klua.resource.gate"
+local identity = require "klua.object.identity"
 local native_resource = require "klua.native.resource"
 local options = require "klua.base.options"
 local pager = require "klua.native.pager"
 local send = require "klua.resource.send"
+local values = require "klua.base.values"
 
 local read = {}
 
@@ -44,7 +46,15 @@ function read.get(R, ref, opts)
     accept = checked.metadata_only and PARTIAL:format "" or nil,
     reply = checked.subresource and "either" or nil,
   }
-  return (send.request(address.of_ref(R, "get", ref, checked), message))
+  local target = address.of_ref(R, "get", ref, checked)
+  local obj = send.request(target, message)
+  -- A reference means one object, and not a later one of its name.
+  local uid = target.uid and identity.is_reference(ref) and values.dig(obj, "metadata", "uid")
+  if uid and uid ~= target.uid then
+    local problem = ("the object of that name has the uid %s, not %s"):format(uid, target.uid)
+    error(address.failure(target, "NotFound", problem, 404))
+  end
+  return obj
 end
 
 ---@param R klua.Resource
