@@ -116,11 +116,13 @@ static const binding_type resource_type = {
     .script_methods =
         (const script_function[]){
             {"apply", "klua.resource.write"},
+            {"blame", "klua.resource.blame"},
             {"cache", "klua.resource.cache"},
             {"create", "klua.resource.write"},
             {"delete", "klua.resource.delete"},
             {"delete_all", "klua.resource.delete"},
             {"each", "klua.resource.read"},
+            {"edit", "klua.change.edit"},
             {"explain", "klua.resource.schema"},
             {"find", "klua.resource.read"},
             {"get", "klua.resource.read"},

@@ -153,6 +153,10 @@ static int sys_spawn(lua_State *L) {
                                binding_text_field(L, 2, "stdout"),
                                binding_text_field(L, 2, "stderr")};
   bool feed = binding_flag_field(L, 2, "feed");
+  if (binding_flag_field(L, 2, "terminal")) {
+    options.tie = PROCESS_CHILD;
+    options.stdio[0] = options.stdio[1] = options.stdio[2] = PROCESS_INHERIT;
+  }
   loop *l = context_of(L)->loop;
   child *c = binding_new(L, &child_type, sizeof *c, 0);
   wait_list_init(&c->waiters);

@@ -20,6 +20,7 @@ klua = {}
 ---@field object? string What it was done to, as `Kind namespace/name`.
 ---@field written? boolean True when the call had made its write, or some of them, before it failed.
 ---@field where? string The script's `file:line`.
+---@field file? string From `R:edit`: where the edited text is kept.
 ---@field index? integer From `klua.map`: the position of the item that failed.
 ---@field item? string From `klua.map`: that position, with the item's name.
 

@@ -11,13 +11,15 @@ local contents = {}
 ---@class klua.ContentsOpts
 ---@field metadata_only? boolean
 ---@field managed_fields? boolean
+---@field labels? string|table
+---@field fields? string|table
 ---@field deadline? number
 ---@field except? table<string, true> Kinds, as "Kind.group", that are not listed in a Namespace.
 
 ---For `errors.catch`: the server has answered, and the fault lies with this type alone.
 ---@param err klua.Error
 ---@return boolean
-local function concerns_type(err)
+function contents.concerns_type(err)
   return err.reason == "UnknownResource" or (err.code ~= nil and err.reason ~= "Unauthorized")
 end
 
@@ -32,15 +34,20 @@ end
 ---@param opts klua.ContentsOpts
 ---@return klua.Object[] objects
 ---@return string[] unlisted
-local function list_types(types, namespace, opts)
+---@return table<string, klua.Error> refusals Why each is.
+function contents.list_types(types, namespace, opts)
+  local refusals = {}
   local lists = map(types, function(R)
-    local list, err = errors.catch(concerns_type, R.list, R, {
+    local list, err = errors.catch(contents.concerns_type, R.list, R, {
       namespace = namespace,
       all_namespaces = not namespace,
+      labels = opts.labels,
+      fields = opts.fields,
       metadata_only = opts.metadata_only,
       managed_fields = opts.managed_fields,
       timeout = options.time_left(opts.deadline),
     })
+    refusals[group_kind_of(R)] = err
     -- A type that has gone just now holds nothing.
     return list or (values.dig(err, "reason") == "UnknownResource" and {})
   end)
@@ -59,26 +66,33 @@ local function list_types(types, namespace, opts)
       end
     end
   end
-  return objects, unlisted
+  return objects, unlisted, refusals
 end
 
----Every object in the namespace; without one, every object of the cluster. Types that cannot be
----deleted, such as metrics, store nothing and are left out.
+---Types that cannot be deleted, such as metrics, store nothing.
+---@param R klua.Resource
+---@param namespace? string Nil for the whole cluster.
+---@return boolean
+function contents.is_stored_in(R, namespace)
+  local is_stored = values.position(R.verbs, "list") and values.position(R.verbs, "delete")
+  return is_stored ~= nil and (R.namespaced or not namespace)
+end
+
+---Every object that is stored in the namespace; without one, in the cluster.
 ---@param client klua.Client
 ---@param namespace? string
 ---@param opts? klua.ContentsOpts
 ---@return klua.Object[] objects
 ---@return string[] unlisted Each a "Kind.group", or the "group/version" of an API that is down.
+---@return table<string, klua.Error> refusals Why each kind is unlisted.
 function contents.in_namespace(client, namespace, opts)
   opts = opts or {}
   local served, unavailable = lookup.discover(client, opts.deadline)
   local types = values.filter(served, function(R)
-    local is_stored = values.position(R.verbs, "list") and values.position(R.verbs, "delete")
-    local is_wanted = not values.dig(opts.except, group_kind_of(R))
-    return is_stored and is_wanted and (R.namespaced or not namespace)
+    return contents.is_stored_in(R, namespace) and not values.dig(opts.except, group_kind_of(R))
   end)
-  local objects, unlisted = list_types(types, namespace, opts)
-  return objects, values.append(unlisted, values.matches(unavailable or ""))
+  local objects, unlisted, refusals = contents.list_types(types, namespace, opts)
+  return objects, values.append(unlisted, values.matches(unavailable or "")), refusals
 end
 
 ---@param client klua.Client
@@ -89,9 +103,10 @@ end
 local function of_crd(client, crd, opts)
   local plural, group = crd.metadata.name:match "^([^.]*)%.?(.*)$"
   local name = { group = group, name = plural, deadline = opts.deadline }
-  local R = errors.catch(concerns_type, lookup.resolve, client, name)
+  local R = errors.catch(contents.concerns_type, lookup.resolve, client, name)
   if R then
-    return list_types({ R }, nil, opts)
+    local objects, unlisted = contents.list_types({ R }, nil, opts)
+    return objects, unlisted
   elseif values.dig(crd, "status", "acceptedNames", "kind") == "" then
     -- Its names were refused, so it has never had an object.
     return {}, {}
@@ -106,6 +121,7 @@ end
 ---@param opts? klua.ContentsOpts
 ---@return klua.Object[] objects
 ---@return string[] unlisted As from `in_namespace`.
+---@return table<string, klua.Error>? refusals
 function contents.of(client, holder, opts)
   local group_kind = identity.group_kind(holder)
   if group_kind == identity.NAMESPACE then

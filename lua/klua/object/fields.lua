@@ -115,6 +115,22 @@ function fields.get(value, path)
   return value
 end
 
+---The names and positions that the path stands for in `value`. Nil where there is nothing.
+---@param value any
+---@param path klua.FieldPath
+---@return any[]?
+function fields.keys(value, path)
+  local keys = {}
+  for depth, step in ipairs(path) do
+    keys[depth] = type(value) == "table" and key_of(value, step)
+    if not keys[depth] then
+      return nil
+    end
+    value = value[keys[depth]]
+  end
+  return keys
+end
+
 ---@param obj table
 ---@param path klua.FieldPath
 local function remove(obj, path)

@@ -51,6 +51,14 @@ local function entry_of(obj, owner)
   end
 end
 
+---When the owner last changed any of its fields.
+---@param obj klua.Object
+---@param owner klua.FieldOwner
+---@return string?
+function owners.last_write(obj, owner)
+  return values.dig(entry_of(obj, owner), "time")
+end
+
 ---A node with children is owned itself only if it has a ".".
 ---@param node? table
 ---@return boolean

@@ -146,6 +146,7 @@ function sys.new_key() end
 ---@field stdout? string A file to append to.
 ---@field stderr? string A file to append to.
 ---@field feed? boolean Stdin is what `write` sends, and ends when we do.
+---@field terminal? boolean It shares our three streams, our session and Ctrl-C, as an editor must.
 ---@field detached? boolean It outlives its handle and us. Otherwise either end kills it.
 
 ---Closable.
