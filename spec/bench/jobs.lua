@@ -215,6 +215,38 @@ function jobs.validate(bench, count, rounds)
   }, rounds, count)
 end
 
+---Lists a namespace that has one object of each of some custom kinds, added until it has `kinds`.
+function jobs.survey(bench, kinds, rounds)
+  local namespace = new_namespace(bench)
+  local function plurals()
+    local names = {}
+    for _, R in ipairs(bench.kube:resources { verb = "list" }) do
+      if R.namespaced then
+        table.insert(names, R.group == "" and R.plural or R.plural .. "." .. R.group)
+      end
+    end
+    return names
+  end
+  local crds = {}
+  for n = 1, kinds - #plurals() do
+    crds[n] = klua.copy(records.crd)
+    crds[n].metadata.name = ("kind%ds.bench.example.com"):format(n)
+    crds[n].spec.names = { kind = "Kind" .. n, plural = ("kind%ds"):format(n) }
+  end
+  klua.map(crds, function(crd, n)
+    local record = records.new(n)
+    record.kind, record.metadata.namespace = crd.spec.names.kind, namespace
+    bench.kube:install(crd):create(record)
+  end)
+  -- kubectl is spared finding the kinds, which would take it another command.
+  local kubectl = { "kubectl", "get", table.concat(plurals(), ","), "-n", namespace }
+  table.insert(kubectl, "--output=jsonpath={.items[*].spec.size}")
+  return bench.runner:compare({
+    fixed("kubectl", kubectl, sum_matches "%d+"),
+    (script_peers(bench, "survey", namespace)),
+  }, rounds, sum_up_to(#crds))
+end
+
 jobs.new_namespace = new_namespace
 
 return jobs

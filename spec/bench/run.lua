@@ -103,6 +103,7 @@ report("Make them with a journal: wall", journaled, "wall", "floor", 1.5)
 local grown =
   { floor = jobs.patch(bench, namespace, count // 5, 1).journal, klua = patched.journal }
 report("The same: peak memory, over that for a fifth", grown, "memory", "floor", 1.25)
+report("List a namespace of 60 kinds: wall", jobs.survey(bench, 60, rounds), "wall", "kubectl", 0.2)
 
 if more then
   report(

@@ -10,6 +10,12 @@ elseif job == "sum" then
     sum = sum + record.spec.size
   end
   print(sum)
+elseif job == "survey" then
+  local sum = 0
+  for _, size in ipairs(klua.query(Record.client:list "*", "[*].spec.size")) do
+    sum = sum + size
+  end
+  print(sum)
 elseif job == "apply" then
   local file <close> = assert(io.open(argument))
   klua.map(klua.json.decode(file:read "a").items, function(record)
