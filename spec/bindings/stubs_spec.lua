@@ -20,6 +20,7 @@ local function instances()
       kind = "Thing",
       spec = { a = klua.crd.string() },
     },
+    ["klua.Journal"] = kube:journal(),
     ["klua.LocalCluster"] = klua.local_cluster(),
     ["klua.Overlay"] = R:overlay { metadata = { name = "a" }, data = { b = "c" } },
     ["klua.Resource"] = R,
