@@ -11,12 +11,14 @@ local review = {}
 local MASK = "***"
 local CHANGES = { __jsontype = "array", __changes = true }
 
----A copy without the server's noise.
+---The object without the server's noise. It shares its parts with `obj`.
 ---@param obj klua.Object
 ---@param with_status? boolean
 ---@return table
 function review.essence(obj, with_status)
-  local cleaned = clean(obj)
+  local cleaned = values.shallow_copy(obj)
+  cleaned.metadata = clean({ metadata = obj.metadata }).metadata
+  values.remove(cleaned, "status")
   cleaned.metadata.ownerReferences = obj.metadata.ownerReferences
   cleaned.status = with_status and obj.status or nil
   return cleaned
@@ -71,8 +73,8 @@ function review.unified(before, after, style)
 end
 
 ---Nil for an object that is there neither before nor after.
----@param before? klua.Object
----@param after? klua.Object Edited: it loses its managedFields.
+---@param before? klua.Object Edited: it loses its managedFields.
+---@param after? klua.Object Likewise.
 ---@param label string What the diff calls the new side.
 ---@return klua.Change?
 function review.change(before, after, label)
@@ -80,7 +82,9 @@ function review.change(before, after, label)
   if not obj then
     return nil
   end
-  obj.metadata.managedFields = nil
+  for _, side in pairs { before, after } do
+    side.metadata.managedFields = nil
+  end
   local name = intents.name_of(obj)
   local text = review.unified(
     before,
