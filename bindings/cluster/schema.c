@@ -38,6 +38,7 @@ static schema_traits read_traits(lua_State *L, int index) {
       .namespaced = binding_flag_field(L, index, "namespaced"),
       .has_status = binding_flag_field(L, index, "has_status"),
       .keeps_unknown = binding_flag_field(L, index, "keeps_unknown"),
+      .builtin = binding_flag_field(L, index, "builtin"),
   };
 }
 
@@ -47,11 +48,14 @@ static schema **push_empty(lua_State *L) {
 
 static int schema_from_table(lua_State *L) {
   luaL_checktype(L, 1, LUA_TTABLE);
+  lua_settop(L, 3);
   schema_traits traits = read_traits(L, 2);
-  value_box *box = value_box_push(L);
+  value_box *box = value_box_push(L), *components = value_box_push(L);
   value_to_tree(L, 1, box);
+  if (!lua_isnil(L, 3))
+    value_to_tree(L, 3, components);
   schema **self = push_empty(L);
-  if (!(*self = schema_new(box->tree, NULL, &traits, box->reader.budget)))
+  if (!(*self = schema_new(box->tree, components->tree, &traits, box->reader.budget)))
     binding_raise_no_memory(L);
   return 1;
 }
@@ -88,7 +92,8 @@ static int fetch_finish(lua_State *L) {
   if (!(*self = schema_new(work->schema.root, work->schema.components, &traits, memory)))
     binding_raise_no_memory(L);
   lua_pushvalue(L, 3);
-  return 1;
+  lua_pushstring(L, traits.builtin ? json_key(work->schema.root) : NULL);
+  return 2;
 }
 
 static int schema_fetch(lua_State *L) {

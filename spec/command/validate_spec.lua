@@ -42,11 +42,11 @@ describe("klua validate", function()
         .. "in/a.yaml:6: Widget/bad: spec.sise: unknown field; did you mean 'size'?\n"
         .. 'in/a.yaml:9: Widget/bad: spec.tags[1]: Invalid value: "integer": spec.tags[1] in body '
         .. 'must be of type string: "integer"\n'
-        .. "1 CEL rule was not checked; a dry run on a cluster checks them\n"
+        .. "1 document was not checked, for lack of a schema: v1/ConfigMap (1)\n"
+        .. "1 rule was not checked; a dry run on a cluster checks them\n"
         .. "1 valid, 1 invalid, 1 skipped\n",
       result.stdout
     )
-    assert.matches("v1/ConfigMap (1)", result.stderr, 1, true)
     assert.equal(1, result.status)
   end)
 
@@ -123,8 +123,100 @@ describe("klua validate", function()
     assert.matches("kind: Invalid value: .widget.: must be Widget", result.stdout)
   end)
 
+  it("takes a slip for a mistake, and another kind of a CRD's group for unknown", function()
+    local text = table.concat({
+      (GOOD:gsub("Widget", "Widgte")),
+      (GOOD:gsub("example", "exmple")),
+      (GOOD:gsub("Widget", "Gadget")),
+      (GOOD:gsub("Widget", "Widget2")),
+      (GOOD:gsub("example.com/", "")),
+    }, "---\n")
+    local result = validate({ stdin = text }, "--crds", "crd.yaml", "-")
+    assert.matches("^stdin:2: Widgte/good: kind: [^\n]*did you mean 'Widget'%?\n", result.stdout)
+    assert.matches("\nstdin:6: Widget/good: apiVersion: [^\n]* as example.com/v1\n", result.stdout)
+    assert.matches("0 valid, 2 invalid, 3 skipped\n$", result.stdout)
+  end)
+
+  it("finds a repeated finalizer of a custom resource", function()
+    local text = GOOD:gsub("name: good", "%0, finalizers: [a/b, a/b]")
+    local result = validate({ stdin = text }, "--crds", "crd.yaml", "-")
+    assert.matches(
+      '^stdin:3: Widget/good: metadata.finalizers%[1%]: Duplicate value: "a/b"',
+      result.stdout
+    )
+    assert.equal(1, result.status)
+  end)
+
+  it(
+    "fails with --strict for a skipped document or an unchecked rule, and for nothing else",
+    function()
+      local function strict(spec, text)
+        local crd = klua.crd { group = "example.com", kind = "Widget", spec = spec }
+        local files = { ["crd.yaml"] = klua.yaml.encode(crd:manifest()), stdin = text }
+        local lenient = validate(files, "--crds", "crd.yaml", "-")
+        assert.equal(0, lenient.status)
+        local result = validate(files, "--crds", "crd.yaml", "--strict", "-")
+        return { result.status, result.stdout:match "[^\n]*" }
+      end
+      local plain = { size = field.integer() }
+      assert.same({ 0, "1 valid, 0 invalid, 0 skipped" }, strict(plain, GOOD))
+      assert.same(
+        { 1, "stdin:1: ConfigMap/a: not checked, for lack of a schema for v1/ConfigMap" },
+        strict(plain, CONFIG_MAP)
+      )
+      local too_large = { size = field.string { pattern = ("(ab|cd){1000}"):rep(40) } }
+      assert.same(
+        { 1, "stdin:1: Widget/good: 1 rule not checked" },
+        strict(too_large, (GOOD:gsub("size: 1", "size: a")))
+      )
+    end
+  )
+
+  it("writes SARIF, in which file names and messages stay text", function()
+    local files = {
+      ["a b#.yaml"] = GOOD .. '"{0}[a](b)": 1\n---\n' .. CONFIG_MAP,
+      ["c.yaml"] = "a:\n\tb: 1",
+    }
+    local result = validate(files, "--crds", "crd.yaml", "-o", "sarif", "./a b#.yaml", "c.yaml")
+    local log = klua.json.decode(result.stdout)
+    local run = log.runs[1]
+    assert.same({ 1, "2.1.0", 2 }, { result.status, log.version, #run.results })
+    assert.same({
+      ruleId = "UnknownField",
+      level = "error",
+      message = { text = "Widget/good: {{0}}[a] (b): unknown field" },
+      locations = {
+        {
+          physicalLocation = {
+            artifactLocation = { uri = "a%20b%23.yaml" },
+            region = { startLine = 5 },
+          },
+        },
+      },
+    }, run.results[1])
+    local region = run.results[2].locations[1].physicalLocation.region
+    assert.same({ startLine = 2, startColumn = 1 }, region)
+    local rules = run.tool.driver.rules
+    assert.same({ "UnknownField", "Syntax" }, { rules[1].id, rules[2].id })
+    local note = run.invocations[1].toolExecutionNotifications[1].message.text
+    assert.matches("v1/ConfigMap (1)", note, 1, true)
+    assert.matches("0 valid, 2 invalid, 1 skipped\n$", result.stderr)
+
+    local clean = validate({}, "-o", "sarif", "crd.yaml")
+    assert.equal(0, clean.status)
+    assert.matches('"results": []', clean.stdout, 1, true)
+  end)
+
   it("exits with 2 for wrong usage", function()
-    for _, args in ipairs { {}, { "--crd", "a" }, { "a", "--crds" }, { "-o", "xml", "a" } } do
+    for _, args in ipairs {
+      {},
+      { "--crd", "a" },
+      { "a", "--crds" },
+      { "-o", "xml", "a" },
+      { "--strict=no", "a" },
+      { "--schemas", "--strict", "a" },
+      { "--schemas=a", "--schemas=b", "a" },
+    } do
       local result = validate({}, table.unpack(args))
       assert.equal(2, result.status)
       assert.matches("usage: klua validate", result.stderr)

@@ -33,14 +33,17 @@ local function parse(args, syntax)
       takes_flags = false
     elseif flag == "--help" or flag == "-h" then
       return nil
-    elseif switches[word] then
-      table.insert(given[switches[word]], word)
+    elseif switches[flag] then
+      if value then
+        return given, flag .. " takes no value"
+      end
+      table.insert(given[switches[flag]], flag)
     elseif flags[flag] then
       if not value then
         position = position + 1
         value = args[position] or ""
       end
-      if value == "" or flags[value] then
+      if value == "" or known[value] then
         return given, flag .. " needs a value"
       end
       table.insert(given[flags[flag]], value)

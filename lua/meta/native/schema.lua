@@ -8,6 +8,7 @@
 ---@field namespaced? boolean
 ---@field has_status? boolean
 ---@field keeps_unknown? boolean
+---@field builtin? boolean A Go type: its defaults and list types do not bind what is sent.
 ---@field names? "label"|"segment"|"none" A DNS subdomain by default.
 ---@field spec_replicas? string
 ---@field status_replicas? string
@@ -44,13 +45,15 @@ local schema = {}
 
 ---@param root table
 ---@param traits klua.SchemaTraits
+---@param components? table<string, table> What `root` may refer to, by name.
 ---@return klua.Schema
-function schema.new(root, traits) end
+function schema.new(root, traits, components) end
 
 ---Waits. Nothing when the server publishes none.
 ---@param R klua.Resource
 ---@param traits klua.SchemaTraits
 ---@return klua.Schema?
+---@return string? go_type The name of its component, unless it is a CRD's.
 function schema.fetch(R, traits) end
 
 ---Why RE2 would refuse the expression.

@@ -1,8 +1,9 @@
 -- Where `klua types` gets its schemas: CRD files, or the cluster's OpenAPI.
 local core = require "klua.native.core"
 local discovery = require "klua.client.discovery"
-local errors = require "klua.base.errors"
 local load_crds = require("klua.crd.load").load_crds
+local published = require "klua.schema.published"
+local served = require "klua.command.served"
 local settling = require "klua.resource.settling"
 local values = require "klua.base.values"
 
@@ -29,17 +30,6 @@ function sources.files(paths)
     end
   end
   return kinds
-end
-
----Nil when the server does not serve that document now.
----@param client klua.Client
----@param path string
----@return table?
-local function fetch(client, path)
-  local document = errors.catch(function(err)
-    return err.code == 404 or err.code == 503
-  end, client.request, client, "GET", path)
-  return type(document) == "table" and document or nil
 end
 
 ---@param components table<string, table>
@@ -72,30 +62,26 @@ local function own_names(client, api_version, resource)
 end
 
 ---@param client klua.Client
----@param group string
----@param version string
+---@param at klua.ServedVersion
 ---@return klua.KindSchema[] kinds
 ---@return string[] missing Those without a schema.
-local function served_kinds(client, group, version)
-  local api_version = group == "" and version or group .. "/" .. version
-  local path = (group == "" and "/api/" or "/apis/") .. api_version
-  local listed = fetch(client, path)
-  if not listed then
+local function served_kinds(client, at)
+  local api_version, resources = at.api_version, served.resources(client, at)
+  if not resources then
     return {}, { api_version }
   end
-  local document = fetch(client, "/openapi/v3" .. path) or {}
+  local document = served.fetch(client, "/openapi/v3" .. at.path) or {}
   local components = document.components and document.components.schemas or {}
+  published.relax(components)
   local kinds, missing = {}, {}
-  for _, resource in ipairs(listed.resources or {}) do
-    if not resource.name:find "/" then
-      local found = { group = group, version = version, kind = resource.kind }
-      found.schema, found.components = find_schema(components, found), components
-      if found.schema then
-        found.other_names = own_names(client, api_version, resource)
-        kinds[#kinds + 1] = found
-      else
-        missing[#missing + 1] = api_version .. "/" .. resource.kind
-      end
+  for _, resource in ipairs(resources) do
+    local found = { group = at.group, version = at.version, kind = resource.kind }
+    found.schema, found.components = find_schema(components, found), components
+    if found.schema then
+      found.other_names = own_names(client, api_version, resource)
+      kinds[#kinds + 1] = found
+    else
+      missing[#missing + 1] = api_version .. "/" .. resource.kind
     end
   end
   return kinds, missing
@@ -105,25 +91,21 @@ end
 ---@param client klua.Client
 ---@return klua.KindSchema[]
 function sources.cluster(client)
-  local groups = client:request("GET", "/apis").groups
-  table.insert(groups, 1, { name = "", versions = { { version = "v1" } } })
   local all, deadline = {}, nil
-  for _, group in ipairs(groups) do
-    for _, served in ipairs(group.versions) do
-      local kinds, missing
-      local function is_complete()
-        kinds, missing = served_kinds(client, group.name, served.version)
-        return #missing == 0
-      end
-      if not is_complete() then
-        deadline = deadline or core.now() + settling.PATIENCE
-        settling.retry(deadline, is_complete)
-      end
-      if missing[1] then
-        core.warn("left out, as the server gives no schema: " .. table.concat(missing, ", "))
-      end
-      values.append(all, kinds)
+  for _, at in ipairs(served.versions(client)) do
+    local kinds, missing
+    local function is_complete()
+      kinds, missing = served_kinds(client, at)
+      return #missing == 0
     end
+    if not is_complete() then
+      deadline = deadline or core.now() + settling.PATIENCE
+      settling.retry(deadline, is_complete)
+    end
+    if missing[1] then
+      core.warn("left out, as the server gives no schema: " .. table.concat(missing, ", "))
+    end
+    values.append(all, kinds)
   end
   return all
 end

@@ -2,11 +2,14 @@
 -- What talks to a cluster is loaded only when one is asked.
 local core = require "klua.native.core"
 local define = require "klua.crd.define"
+local duplicates = require "klua.schema.duplicates"
 local errors = require "klua.base.errors"
 local identity = require "klua.object.identity"
 local manifest = require "klua.manifest"
 local methods = require "klua.crd.methods"
 local paths = require "klua.manifest.paths"
+local published = require "klua.schema.published"
+local text = require "klua.base.text"
 local values = require "klua.base.values"
 local verdict = require "klua.schema.verdict"
 
@@ -30,11 +33,20 @@ local survey = {}
 
 ---@alias klua.Judge fun(document: klua.Document): boolean, klua.LocatedProblem[], integer
 
+---The types of one cluster, asked for or saved.
+---@class klua.SchemaSource
+---@field find fun(api_version: string, kind: string): klua.PublishedType? Nil if it is not served.
+---@field types fun(): { api_version: string, kind: string }[] A kind's preferred version is first.
+---@field name string For messages.
+
 ---@class klua.Survey
 ---@field report klua.SurveyReport
 ---@field crds table<string, klua.Crd> By group and kind.
 ---@field waiting { entry: klua.ManifestEntry, document: klua.Document }[] Their CRD may come later.
 ---@field file_order table<string, integer>
+---@field strict boolean
+---@field saved? klua.SchemaSource
+---@field judge_of_crds? klua.Judge
 local Survey = {}
 Survey.__index = Survey
 
@@ -47,6 +59,28 @@ end
 
 ---@param entry klua.ManifestEntry
 ---@param document klua.Document
+---@param problem table
+function Survey:add_problem(entry, document, problem)
+  problem.file, problem.line, problem.kind = entry.file, problem.line or entry.line, entry.kind
+  problem.name = manifest.text_at(document, "metadata", "name")
+    or manifest.text_at(document, "metadata", "generateName")
+  problem.namespace = manifest.text_at(document, "metadata", "namespace")
+  table.insert(self.report.problems, problem)
+end
+
+---What was not checked is a problem only to a strict survey.
+---@param entry klua.ManifestEntry
+---@param document klua.Document
+---@param reason string
+---@param message string
+function Survey:note_gap(entry, document, reason, message)
+  if self.strict then
+    self:add_problem(entry, document, { field = "", reason = reason, message = message })
+  end
+end
+
+---@param entry klua.ManifestEntry
+---@param document klua.Document
 ---@param ok boolean
 ---@param problems table[]
 ---@param unchecked integer
@@ -54,19 +88,45 @@ function Survey:record(entry, document, ok, problems, unchecked)
   local report, outcome = self.report, ok and "valid" or "invalid"
   report[outcome], report.unchecked = report[outcome] + 1, report.unchecked + unchecked
   for _, problem in ipairs(problems) do
-    problem.file, problem.line, problem.kind = entry.file, problem.line or entry.line, entry.kind
-    problem.name = manifest.text_at(document, "metadata", "name")
-      or manifest.text_at(document, "metadata", "generateName")
-    problem.namespace = manifest.text_at(document, "metadata", "namespace")
-    table.insert(report.problems, problem)
+    self:add_problem(entry, document, problem)
   end
+  if unchecked > 0 then
+    self:note_gap(entry, document, "Unchecked", text.count(unchecked, "rule") .. " not checked")
+  end
+end
+
+---@param entry klua.ManifestEntry
+---@param document klua.Document
+---@param judge klua.Judge
+function Survey:judge(entry, document, judge)
+  -- First, since a schema drops a repeated owner from the document.
+  local repeated = duplicates.in_metadata(document)
+  local ok, problems, unchecked = judge(document)
+  self:record(entry, document, ok and #repeated == 0, values.append(problems, repeated), unchecked)
 end
 
 ---@param field string
 ---@param message string
----@return false, klua.Problem[], integer
-local function refusal(field, message)
-  return false, { { field = field, reason = "FieldValueInvalid", message = message } }, 0
+---@param line? integer 0 when the field is its List's.
+---@return false, klua.LocatedProblem[], integer
+local function refusal(field, message, line)
+  local problem = { field = field, reason = "FieldValueInvalid", message = message }
+  problem.line = line ~= 0 and line or nil
+  return false, { problem }, 0
+end
+
+---@param described klua.PublishedType
+---@return klua.Judge
+local function published_judge(described)
+  local schema = published.compile(described)
+  local keyed_lists = described.go_type and duplicates.compile(described)
+  return function(document)
+    local _, problems, unchecked = verdict.of(schema, document)
+    if keyed_lists then
+      values.append(problems, duplicates.find(keyed_lists, document))
+    end
+    return #problems == 0, problems, unchecked
+  end
 end
 
 ---The line of the deepest part of a path that the document has.
@@ -90,7 +150,14 @@ function Survey:take_crd(entry, document)
   for _, problem in ipairs(problems) do
     (problem --[[@as klua.LocatedProblem]]).line = line_of(document, problem.field)
   end
-  self:record(entry, document, crd ~= nil, problems, 0)
+  local described = crd and self.saved and self.saved.find(entry.api_version, entry.kind)
+  if described and described.schema then
+    -- The schema of CRDs knows more, such as which fields do not exist.
+    self.judge_of_crds = self.judge_of_crds or published_judge(described)
+    self:judge(entry, document, self.judge_of_crds)
+  else
+    self:record(entry, document, crd ~= nil, problems, 0)
+  end
   local key = crd and crd_key(crd)
   if key and not self.crds[key] then
     self.crds[key] = crd
@@ -103,7 +170,9 @@ end
 function Survey:judge_by_crd(entry, document)
   local crd = self.crds[crd_key(entry)]
   if crd then
-    self:record(entry, document, methods.judge(crd, document, entry))
+    self:judge(entry, document, function()
+      return methods.judge(crd, document, entry)
+    end)
   end
   return crd ~= nil
 end
@@ -126,10 +195,10 @@ end
 ---A file that does not parse counts as one invalid document, and the others are still read.
 ---@param file string
 function Survey:read(file)
-  local text, name = paths.read(file)
+  local content, name = paths.read(file)
   table.insert(self.file_order, name)
   self.file_order[name] = #self.file_order
-  local _, err = errors.catch("Invalid", manifest.each_in_text, text, name, function(...)
+  local _, err = errors.catch("Invalid", manifest.each_in_text, content, name, function(...)
     return self:visit(...)
   end)
   if not err then
@@ -150,59 +219,68 @@ function Survey:read(file)
   })
 end
 
----@param client klua.Client
----@param entry klua.ManifestEntry
----@return klua.Judge?
-local function cluster_judge(client, entry)
-  local group, version = identity.split_api_version(entry.api_version)
-  if (group .. version .. entry.kind):find "[^%w.-]" or version == "" then
-    return nil
-  end
-  local find = require("klua.client.discovery").find
-  local R, unknown = find(client, { group = group, version = version, kind = entry.kind })
-  local schema = R and require("klua.resource.schema").fetch(R, "validate")
-  if schema then
-    return function(document)
-      return verdict.of(schema, document)
-    end
-  elseif unknown and find(client, { group = group, kind = entry.kind }) then
-    return function()
-      return refusal("apiVersion", unknown.message)
-    end
-  end
-end
-
 ---Input that brings its own CRDs can be checked on a machine that knows no cluster.
----@return klua.Client?
+---@return klua.SchemaSource?
 function Survey:connect()
-  local client, err = errors.catch("Config", require("klua.client").connect)
+  local source, err = errors.catch("Config", require "klua.command.validate.live")
   if not err then
-    return client
+    return source
   elseif next(self.crds) then
     core.warn("no cluster to ask for the other schemas: " .. err.message)
     return nil
   end
-  errors.raise("Config", "give schemas with --crds PATH, or a cluster to ask: %s", err.message)
+  local format = "give schemas with --schemas DIR or --crds PATH, or a cluster to ask: %s"
+  errors.raise("Config", format, err.message)
+end
+
+---For a type that no CRD defines. Nil when nothing can be said of it.
+---@param entry klua.ManifestEntry
+---@param source? klua.SchemaSource
+---@return klua.Judge?
+function Survey:judge_for(entry, source)
+  local described = source and source.find(entry.api_version, entry.kind)
+  if described then
+    return described.schema and published_judge(described)
+  end
+  local defined = {}
+  for _, key in ipairs(values.sorted_keys(self.crds)) do
+    table.insert(defined, self.crds[key])
+  end
+  local field, message = require "klua.command.validate.unserved"(entry, defined, source)
+  if field and message then
+    return function(document)
+      return refusal(field, message, document:line(field))
+    end
+  end
+end
+
+---@param entry klua.ManifestEntry
+---@param document klua.Document
+---@param name string Of its type.
+function Survey:skip(entry, document, name)
+  local report = self.report
+  report.skipped = report.skipped + 1
+  report.skipped_types[name] = (report.skipped_types[name] or 0) + 1
+  self:note_gap(entry, document, "Skipped", "not checked, for lack of a schema for " .. name)
 end
 
 ---@param may_ask_cluster boolean
 function Survey:finish_waiting(may_ask_cluster)
-  local report, judges, client = self.report, {}, nil
+  local judges, source = {}, self.saved
   for _, waiting in ipairs(self.waiting) do
     local entry, document = waiting.entry, waiting.document
     if not self:judge_by_crd(entry, document) then
       local name = entry.api_version .. "/" .. entry.kind
       if may_ask_cluster then
-        client, may_ask_cluster = self:connect(), false
+        source, may_ask_cluster = self:connect(), false
       end
-      if client and judges[name] == nil then
-        judges[name] = cluster_judge(client, entry) or false
+      if judges[name] == nil then
+        judges[name] = self:judge_for(entry, source) or false
       end
       if judges[name] then
-        self:record(entry, document, judges[name](document))
+        self:judge(entry, document, judges[name])
       else
-        report.skipped = report.skipped + 1
-        report.skipped_types[name] = (report.skipped_types[name] or 0) + 1
+        self:skip(entry, document, name)
       end
     end
   end
@@ -221,13 +299,14 @@ function Survey:sort_problems()
   end)
 end
 
----A type's schema is that of `crds`, else of its first CRD in the input, else, without `crds`, the
----cluster's.
+---A type's schema is that of `crds`, else of its first CRD in the input, else that of `saved`. The
+---cluster is asked only without `crds` and `saved`.
 ---@param given string[]
----@param crds? klua.Crd[]
+---@param how { crds?: klua.Crd[], saved?: klua.SchemaSource, strict: boolean }
 ---@return klua.SurveyReport
-function survey.run(given, crds)
+function survey.run(given, how)
   local self = setmetatable({ crds = {}, waiting = {}, file_order = {} }, Survey)
+  self.strict, self.saved = how.strict, how.saved
   self.report = {
     valid = 0,
     invalid = 0,
@@ -236,13 +315,13 @@ function survey.run(given, crds)
     problems = values.array(),
     skipped_types = values.object(),
   }
-  for _, crd in ipairs(crds or {}) do
+  for _, crd in ipairs(how.crds or {}) do
     self.crds[crd_key(crd)] = crd
   end
   for _, file in ipairs(paths.expand(given)) do
     self:read(file)
   end
-  self:finish_waiting(crds == nil)
+  self:finish_waiting(not how.crds and not how.saved)
   if self.report.valid + self.report.invalid + self.report.skipped == 0 then
     errors.invalid("found no document in %s", table.concat(self.file_order, ", "))
   end
