@@ -56,7 +56,8 @@ void flags_print_help(void) {
        "       klua [flags] -e CODE [ARG...]  run CODE\n"
        "       klua [flags]                   start the prompt\n"
        "       klua undo [--force] FILE       take back the writes of a journal\n"
-       "       klua validate [--crds PATH]... PATH...\n"
+       "       klua validate [--schemas DIR] [--crds PATH]... [--strict] PATH...\n"
+       "       klua schemas -o DIR\n"
        "       klua types [--crds PATH]... -o DIR\n"
        "       klua local install|up|status|down\n"
        "\n"
@@ -237,7 +238,7 @@ static bool is_scripts_own(const flag *which, const char *word) {
 /* A script that is named like one of the later subcommands keeps running as it did. */
 static bool is_subcommand(const char *word) {
   static const char *const first[] = {"local", "validate", "types", NULL};
-  static const char *const later[] = {"undo", NULL};
+  static const char *const later[] = {"schemas", "undo", NULL};
   struct stat file;
   return is_among(word, first) ||
          (is_among(word, later) && (stat(word, &file) != 0 || S_ISDIR(file.st_mode)));

@@ -23,7 +23,7 @@ _klua_contexts() {
 
 _klua() {
   local valued=" --kubeconfig --context -n --namespace --as --request-timeout --max-memory
-    --max-time -e --crds -o --plan-file --journal "
+    --max-time -e --crds --schemas --output -o --plan-file --journal "
   local late="--dry-run --read-only --local --context --kubeconfig --plan --plan-full --plan-file
     --ask --journal --undo-on-error"
   local flags="$late -n --namespace --as --request-timeout --sandbox --max-memory --max-time
@@ -57,12 +57,14 @@ _klua() {
   case $flag:$subject:$current in
     --context:*) _klua_contexts ;;
     --kubeconfig:* | --crds:* | --plan-file:* | --journal:*) _klua_paths -f ;;
-    -o:*) _klua_paths -d ;;
+    --output:validate:* | -o:validate:*) _klua_words "text json sarif" ;;
+    -o:* | --schemas:*) _klua_paths -d ;;
     -*) ;;
     ::-*) _klua_words "$flags" ;;
-    ::*) _klua_words "undo validate types local" && _klua_paths -f ;;
+    ::*) _klua_words "undo validate schemas types local" && _klua_paths -f ;;
     :local:*) [[ $action ]] || _klua_words "install up status down" ;;
-    :validate:-*) _klua_words "--crds --output --help" ;;
+    :validate:-*) _klua_words "--schemas --crds --strict --output --help" ;;
+    :schemas:*) _klua_words "-o --help" ;;
     :undo:-*) _klua_words "--force --plan --help" ;;
     :types:*) _klua_words "--crds -o --help" ;;
     :*:-*) _klua_words "$late" ;;

@@ -43,10 +43,15 @@ _arguments -C -S $late \
 
 case $state:$words[1] in
   first:*)
-    _alternative 'commands:command:(undo validate types local)' 'files:script:_files'
+    _alternative 'commands:command:(undo validate schemas types local)' 'files:script:_files'
     ;;
   rest:local) _arguments '1:action:(install up status down)' ;;
-  rest:validate) _arguments $crds '--output=[the format]:format:(text json)' '*:manifest:_files' ;;
+  rest:validate)
+    _arguments $crds '--schemas=[what klua schemas saved]:folder:_files -/' \
+      '--strict[also fail if anything was not checked]' \
+      '(-o --output)'{-o,--output=}'[the format]:format:(text json sarif)' '*:manifest:_files'
+    ;;
+  rest:schemas) _arguments '-o[where to write]:folder:_files -/' ;;
   rest:undo) _arguments $late '--force[also restore what others have written since]' '1:journal:_files' ;;
   rest:types) _arguments $crds '-o[where to write]:folder:_files -/' ;;
   rest:*) _arguments $late '*:argument:_files' ;;
