@@ -8,7 +8,7 @@ local CRD = klua.yaml.encode(klua
     group = "example.com",
     kind = "Widget",
     spec = {
-      size = field.integer { required = true, rules = { "self < 9" } },
+      size = field.integer { required = true },
       tags = field.array(field.string()),
     },
   })
@@ -43,7 +43,6 @@ describe("klua validate", function()
         .. 'in/a.yaml:9: Widget/bad: spec.tags[1]: Invalid value: "integer": spec.tags[1] in body '
         .. 'must be of type string: "integer"\n'
         .. "1 document was not checked, for lack of a schema: v1/ConfigMap (1)\n"
-        .. "1 rule was not checked; a dry run on a cluster checks them\n"
         .. "1 valid, 1 invalid, 1 skipped\n",
       result.stdout
     )

@@ -115,7 +115,7 @@ local function load(folder)
 end
 
 ---@param folder string
----@return klua.SchemaSource
+---@return klua.ClusterTypes
 function saved.read(folder)
   local content = load(folder)
   return {

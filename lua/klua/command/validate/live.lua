@@ -6,7 +6,7 @@ local lookup = require "klua.native.lookup"
 local resource_schema = require "klua.resource.schema"
 
 ---Raises Config when there is no cluster to ask.
----@return klua.SchemaSource
+---@return klua.ClusterTypes
 return function()
   local kube = client.connect()
   return {

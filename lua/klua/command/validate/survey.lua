@@ -34,7 +34,7 @@ local survey = {}
 ---@alias klua.Judge fun(document: klua.Document): boolean, klua.LocatedProblem[], integer
 
 ---The types of one cluster, asked for or saved.
----@class klua.SchemaSource
+---@class klua.ClusterTypes
 ---@field find fun(api_version: string, kind: string): klua.PublishedType? Nil if it is not served.
 ---@field types fun(): { api_version: string, kind: string }[] A kind's preferred version is first.
 ---@field name string For messages.
@@ -45,7 +45,7 @@ local survey = {}
 ---@field waiting { entry: klua.ManifestEntry, document: klua.Document }[] Their CRD may come later.
 ---@field file_order table<string, integer>
 ---@field strict boolean
----@field saved? klua.SchemaSource
+---@field saved? klua.ClusterTypes
 ---@field judge_of_crds? klua.Judge
 local Survey = {}
 Survey.__index = Survey
@@ -220,7 +220,7 @@ function Survey:read(file)
 end
 
 ---Input that brings its own CRDs can be checked on a machine that knows no cluster.
----@return klua.SchemaSource?
+---@return klua.ClusterTypes?
 function Survey:connect()
   local source, err = errors.catch("Config", require "klua.command.validate.live")
   if not err then
@@ -235,7 +235,7 @@ end
 
 ---For a type that no CRD defines. Nil when nothing can be said of it.
 ---@param entry klua.ManifestEntry
----@param source? klua.SchemaSource
+---@param source? klua.ClusterTypes
 ---@return klua.Judge?
 function Survey:judge_for(entry, source)
   local described = source and source.find(entry.api_version, entry.kind)
@@ -302,7 +302,7 @@ end
 ---A type's schema is that of `crds`, else of its first CRD in the input, else that of `saved`. The
 ---cluster is asked only without `crds` and `saved`.
 ---@param given string[]
----@param how { crds?: klua.Crd[], saved?: klua.SchemaSource, strict: boolean }
+---@param how { crds?: klua.Crd[], saved?: klua.ClusterTypes, strict: boolean }
 ---@return klua.SurveyReport
 function survey.run(given, how)
   local self = setmetatable({ crds = {}, waiting = {}, file_order = {} }, Survey)

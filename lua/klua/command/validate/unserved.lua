@@ -105,7 +105,7 @@ end
 ---What is wrong with a type that neither a CRD nor the source has; nothing if it may well exist.
 ---@param entry klua.ManifestEntry
 ---@param crds klua.Crd[]
----@param source? klua.SchemaSource
+---@param source? klua.ClusterTypes
 ---@return string? field
 ---@return string? message
 return function(entry, crds, source)
