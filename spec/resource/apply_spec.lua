@@ -38,6 +38,13 @@ describe("a write gives what the object says:", function()
     end
   end)
 
+  it("an object that is being deleted gets a warning", function()
+    local obj = { metadata = { name = "going", finalizers = { "example.com/hold" } } }
+    kube:delete(kube:resource("cm"):create(obj))
+    local code = "kube:resource('cm'):apply { metadata = { name = 'going' } }"
+    assert.matches("it is being deleted", stderr_of(code))
+  end)
+
   describe("a Secret's stringData", function()
     local Secret
     before_each(function()
@@ -66,6 +73,26 @@ describe("a write gives what the object says:", function()
       assert.equal(1, select(2, log:gsub("/secrets", "")))
       assert.same({ a = "MQ==" }, Secret:get("s").data)
       assert.same(Secret:get "s", Secret:apply(secret { a = "1" }))
+    end)
+
+    it("overwrites another manager's key, which a bundle does not", function()
+      Secret:create(secret { a = "1", theirs = "1" }, { field_manager = "kubectl-create" })
+      for _, value in ipairs { "1", "2", "3" } do
+        local stored = Secret:apply(secret { a = value, own = value })
+        local encoded = klua.base64.encode(value)
+        assert.same({ a = encoded, own = encoded, theirs = "MQ==" }, stored.data)
+      end
+      assert.same({ a = "NA==", theirs = "MQ==" }, Secret:apply(secret { a = "4" }).data)
+      helpers.raises("Conflict", function()
+        klua.bundle({ objects = secret { a = "5" } }):apply(kube)
+      end)
+      helpers.raises("Conflict", function()
+        Secret:apply {
+          metadata = { name = "s" },
+          data = { theirs = "Mg==" },
+          stringData = { a = "5" },
+        }
+      end, ".data.theirs")
     end)
 
     it("loses a key that 0.1.0 applied, and nobody else's", function()

@@ -146,6 +146,13 @@ function write.replace(R, obj, opts)
   return stored
 end
 
+---For `errors.catch`: a conflict between managers, and not between versions.
+---@param err klua.Error
+---@return boolean
+function write.is_field_conflict(err)
+  return err.reason == "Conflict" and #err.causes > 0
+end
+
 ---For `errors.catch`: a conflict with nobody but the manager's own other writes.
 ---@param target klua.Address
 ---@return fun(err: klua.Error): boolean
@@ -157,7 +164,7 @@ local function own_conflict(target)
         return false
       end
     end
-    return err.reason == "Conflict" and #err.causes > 0
+    return write.is_field_conflict(err)
   end
 end
 
@@ -208,12 +215,16 @@ end
 ---@param force? boolean
 ---@return klua.Object
 local function apply_secret(target, body, force)
-  -- The server words its own refusal of a value of the wrong type.
-  if not secrets.problem(body) then
-    secrets.fold_string_data(body)
-  end
   local with_owners = address.with(target, { managed_fields = true })
-  local stored = apply_over_own(with_owners, body, force)
+  local stored
+  -- The server words its own refusal of a value of the wrong type.
+  if body.stringData and not secrets.problem(body) then
+    local folded = values.shallow_copy(body)
+    secrets.fold_string_data(folded)
+    stored = errors.catch(write.is_field_conflict, apply_over_own, with_owners, folded, force)
+  end
+  -- Sent as it is, stringData overwrites another manager's key, as a rotation needs.
+  stored = stored or apply_over_own(with_owners, body, force)
   if secrets.unowned_keys(stored)[1] then
     local remove = require("klua.resource.lost_keys").remove
     stored =
@@ -221,6 +232,21 @@ local function apply_secret(target, body, force)
   end
   if not target.managed_fields then
     stored.metadata.managedFields = nil
+  end
+  return stored
+end
+
+---@param target klua.Address
+---@param body table
+---@param force? boolean
+---@return klua.Object
+local function apply_object(target, body, force)
+  reserved.drop_placeholders(body)
+  local stored, refusal = errors.catch("Invalid", apply_over_own, target, body, force)
+  if refusal then
+    return require("klua.resource.unblock").apply(target, body, force, refusal, apply_over_own)
+  elseif reserved.ignored_finalizers(target.resource, body, stored) then
+    address.warn(target, write.FINALIZERS_ADVICE)
   end
   return stored
 end
@@ -237,21 +263,12 @@ function write.apply(R, obj, opts)
   drop_server_fields(body.metadata)
   if target.subresource then
     return apply_over_own(target, body, checked.force)
-  elseif secrets.is_secret(body) then
-    return apply_secret(target, body, checked.force)
   end
-  reserved.drop_placeholders(body)
-  local stored, refusal = errors.catch("Invalid", apply_over_own, target, body, checked.force)
-  if refusal then
-    return require("klua.resource.unblock").apply(
-      target,
-      body,
-      checked.force,
-      refusal,
-      apply_over_own
-    )
-  elseif reserved.ignored_finalizers(R, body, stored) then
-    address.warn(target, write.FINALIZERS_ADVICE)
+  local apply = secrets.is_secret(body) and apply_secret or apply_object
+  local stored = apply(target, body, checked.force)
+  -- The trials that come before an adoption or an overlay would repeat the warning.
+  if stored.metadata.deletionTimestamp and not checked.dry_run then
+    address.warn(target, "it is being deleted, and what was applied goes with it")
   end
   return stored
 end
