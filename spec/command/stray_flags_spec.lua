@@ -43,6 +43,8 @@ describe("a flag after the script", function()
     assert_refused(run(CREATE, { "-n", shop }, { "--sandbox" }))
     for _, code in ipairs {
       "for obj in C:each() do C:patch(obj, { data = { a = 'b' } }) end",
+      "for o in C:each() do C:delete(o.metadata.namespace .. '/' .. o.metadata.name) end",
+      "C:delete('old', { namespace = C:get('old').metadata.namespace })",
       "C:delete_all { everything = true }",
       "klua.connect():with { timeout = 9 }:resource('cm'):delete 'old'",
       "klua.bundle { name = 'x', objects = { C:new { metadata = { name = 'b' } } } }:apply(kube)",
@@ -51,6 +53,13 @@ describe("a flag after the script", function()
     end
     local left = kube:resource("cm"):list()
     assert.same({ 1, "old" }, { #left, left[1].metadata.name, left[1].data })
+  end)
+
+  it("warns if the namespace may have come from an object of another kind", function()
+    local code = "kube:resource('secrets'):list() C:delete('old', { namespace = kube.namespace })"
+    local ran = run(code, { "-n", shop })
+    assert.equal(0, ran.status)
+    assert.matches("put it before the script", ran.stderr, 1, true)
   end)
 
   it("leaves alone a script whose own flag it is", function()

@@ -12,6 +12,7 @@ local M = {}
 ---@field name "-n"|"--namespace"|"--as"
 ---@field value string
 ---@field exists table<string, boolean> By server, once it has been asked about the namespace.
+---@field has_warned? true
 
 ---@param write klua.Write
 ---@param namespace? string Nil for all.
@@ -55,20 +56,30 @@ end
 ---@param flag klua.StrayFlag
 local function check_namespace(write, flag)
   local target, client = write.target, write.target.client
+  local is_by_default, of_same_kind = address.is_by_default(target)
   if
     gate.given(client, "namespace")
-    or not address.is_by_default(target)
+    or not is_by_default
     or target.namespace == flag.value
+    -- The script has read the flag, and chooses its namespaces.
+    or (target.names_namespace and address.visited[flag.value])
   then
     return
   end
   if flag.exists[client.server] == nil then
     flag.exists[client.server] = names_namespace(write, flag)
   end
-  if flag.exists[client.server] then
-    local format = "refused: '%s %s' went to the script, so the namespace is still '%s'; "
-      .. "put it before the script, or after -- if it is the script's own"
-    address.refuse(target, format, flag.name, flag.value, target.namespace)
+  if not flag.exists[client.server] then
+    return
+  end
+  local format = "'%s %s' went to the script, so the namespace is still '%s'; "
+    .. "put it before the script, or after -- if it is the script's own"
+  local advice = format:format(flag.name, flag.value, target.namespace)
+  if of_same_kind or not target.names_namespace then
+    address.refuse(target, "refused: %s", advice)
+  elseif not flag.has_warned then
+    flag.has_warned = true
+    address.warn(target, advice)
   end
 end
 
@@ -87,6 +98,7 @@ end
 ---@param value string
 function M.guard(name, value)
   local flag = { name = name, value = value, exists = {} }
+  address.visited[value] = false
   local check = name == "--as" and check_user or check_namespace
   gate.observe_all(function(write, proceed)
     check(write, flag)

@@ -86,28 +86,41 @@ local function new_address(R, verb, opts)
   }
 end
 
----The namespaces that a call has used because it named none.
----@type table<string, true?>
+---The namespaces that a call has used because it named none, each with the kinds of those calls.
+---@type table<string, table<string, true?>?>
 local used_by_default = {}
+
+---Whether a call has been about a namespace, for those that somebody has entered as false.
+---@type table<string, boolean?>
+address.visited = {}
+
+---@param target klua.Address
+local function note_visit(target)
+  if target.resource.namespaced and address.visited[target.namespace] == false then
+    address.visited[target.namespace] = true
+  end
+end
 
 ---The client's namespace, for a call that names none.
 ---@param client klua.Client
+---@param kind? string
 ---@return string
-function address.default_namespace(client)
-  used_by_default[client.namespace] = true
+function address.default_namespace(client, kind)
+  local kinds = used_by_default[client.namespace] or {}
+  used_by_default[client.namespace], kinds[kind or ""] = kinds, true
   return client.namespace
 end
 
----Whether the call is in its client's namespace for want of another. An object's own namespace is
----no choice if the object may have been read, or placed, by a call that named none.
+---Whether the call may be in its client's namespace for want of another. Even a namespace that it
+---names may have come from an object that was read, or placed, by a call that named none.
 ---@param target klua.Address
 ---@return boolean
+---@return boolean of_same_kind Whether such a call was about the same kind.
 function address.is_by_default(target)
   local R = target.resource
-  if not (R and R.namespaced) or target.names_namespace then
-    return false
-  end
-  return target.namespace == R.client.namespace and used_by_default[target.namespace] == true
+  local is_clients = R and R.namespaced and target.namespace == R.client.namespace
+  local kinds = is_clients and used_by_default[target.namespace] or nil
+  return kinds ~= nil, kinds ~= nil and kinds[R.kind] == true
 end
 
 ---The namespace stays in the address of a cluster-scoped type; the path leaves it out.
@@ -123,7 +136,8 @@ local function locate(target, name, own_namespace, opts, home)
   target.namespace = own_namespace
     or opts.namespace
     or home
-    or (R.namespaced and address.default_namespace(R.client) or R.client.namespace)
+    or (R.namespaced and address.default_namespace(R.client, R.kind) or R.client.namespace)
+  note_visit(target)
   local prefix = R.namespaced and target.namespace .. "/" or ""
   local suffix = opts.subresource and " (" .. opts.subresource .. ")" or ""
   target.object = R.kind .. " " .. prefix .. (name or "") .. suffix
@@ -222,7 +236,8 @@ function address.of_collection(R, verb, opts)
   local target = new_address(R, verb, opts)
   target.namespace = address.list_namespace(R.client, opts)
   if R.namespaced and target.namespace then
-    target.namespace = opts.namespace or address.default_namespace(R.client)
+    target.namespace = opts.namespace or address.default_namespace(R.client, R.kind)
+    note_visit(target)
     target.object = ("%s in %s"):format(R.kind, target.namespace)
   end
   if opts.labels or opts.fields then
