@@ -1,3 +1,4 @@
+local bundles = require "spec.helpers.bundles"
 local helpers = require "spec.helpers"
 local klua = require "klua"
 
@@ -139,6 +140,33 @@ describe("R:overlay", function()
     assert.equal("off", data().mode)
     later:release()
     assert.same(before, snapshot(ConfigMap))
+  end)
+
+  it("restores after its annotation has gone, or says that it cannot tell", function()
+    local function overlay_and_drop()
+      local overlay = ConfigMap:overlay(with_data { mode = "off" }, FORCE)
+      ConfigMap:update(name, function(obj)
+        obj.metadata.annotations = { note = "x" }
+      end)
+      return overlay
+    end
+    local log, overlay = bundles.capture_log(), overlay_and_drop()
+    overlay:release { dry_run = true }
+    assert.same({ note = "x" }, ConfigMap:get(name).metadata.annotations)
+    overlay:release()
+    assert.same({ { mode = "normal", size = "1" }, {} }, { data(), log })
+    assert.same({ note = "x" }, ConfigMap:get(name).metadata.annotations)
+    ConfigMap:overlay(name, { field_manager = overlay_and_drop().field_manager }):release()
+    assert.matches("earlier values for .data.mode", log[1], 1, true)
+  end)
+
+  it("names the overlays that are there when it releases one that is not", function()
+    local log = bundles.capture_log()
+    ConfigMap:overlay(with_data { extra = "1" }, { field_manager = "brief" }):release()
+    ConfigMap:overlay(with_data { mode = "off" }, { field_manager = "window", force = true })
+    ConfigMap:overlay(name, { field_manager = "typo" }):release()
+    assert.equal(1, #log)
+    assert.matches('no overlay "typo"; it has "window"', log[1], 1, true)
   end)
 
   it("refuses an annotation that it cannot read", function()

@@ -25,6 +25,7 @@ local write = require "klua.resource.write"
 ---@field force? boolean
 ---@field sets_nothing boolean It is being released, or updated to no field at all.
 ---@field memory table<string, any> The withheld values.
+---@field annotation? string The ledger as this overlay last saw it.
 ---@field live klua.Object As the last read or write left it, with managedFields.
 
 ---@param change klua.OverlayChange
@@ -51,6 +52,30 @@ local function apply(change, body, dry_run)
   return write.apply(change.target.resource, body, write_options(change, how))
 end
 
+---@param change klua.OverlayChange
+---@param ledger klua.Ledger
+---@param text? string
+local function annotate(change, ledger, text)
+  local live = change.live
+  local metadata = {
+    resourceVersion = live.metadata.resourceVersion,
+    annotations = { [ledger.key] = text or json.null },
+  }
+  local how = { field_manager = ledger.owner.manager, dry_run = change.target.dry_run }
+  change.live =
+    patch.patch(change.target.resource, live, { metadata = metadata }, write_options(change, how))
+end
+
+---Puts back a ledger that somebody's write has dropped while the overlay held its fields.
+---@param change klua.OverlayChange
+local function recover(change)
+  local own = ledgers.empty(change.manager, change.target.subresource)
+  local is_lost = change.annotation and not values.dig(change.live.metadata.annotations, own.key)
+  if is_lost and ledgers.claims(change.live, own)[1] then
+    annotate(change, own, change.annotation)
+  end
+end
+
 ---Writes the ledgers that have changed.
 ---@param change klua.OverlayChange
 ---@param ... klua.Ledger
@@ -59,12 +84,7 @@ local function store(change, ...)
     local live = change.live
     local text = ledgers.encode(ledger, live, change.memory)
     if text ~= values.dig(live.metadata.annotations, ledger.key) then
-      local metadata = {
-        resourceVersion = live.metadata.resourceVersion,
-        annotations = { [ledger.key] = text or json.null },
-      }
-      local opts = write_options(change, { field_manager = ledger.owner.manager })
-      change.live = patch.patch(change.target.resource, live, { metadata = metadata }, opts)
+      annotate(change, ledger, text)
     end
   end
 end
@@ -249,6 +269,7 @@ end
 ---@param desired table
 ---@return klua.Object
 local function attempt(change, desired)
+  recover(change)
   local transition = with_returning(change, desired)
   if gate.is_dry_run(change.target) then
     return apply(change, transition or desired, true)

@@ -4,11 +4,13 @@ local clean = require("klua.object.clean").clean
 local converge = require "klua.change.overlay.converge"
 local core = require "klua.native.core"
 local errors = require "klua.base.errors"
+local fields = require "klua.object.fields"
 local ledgers = require "klua.change.overlay.ledger"
 local options = require "klua.base.options"
 local private = require "klua.base.private"
 local secrets = require "klua.object.secrets"
 local send = require "klua.resource.send"
+local text = require "klua.base.text"
 local values = require "klua.base.values"
 local write = require "klua.resource.write"
 
@@ -26,6 +28,10 @@ local UNCERTAIN = { Cancelled = true, OutcomeUnknown = true, Timeout = true }
 ---@field ref table The object's name and namespace and, once it has been read, its uid.
 ---@field opts table The checked options, with `field_manager`.
 ---@field memory table<string, any> A Secret's displaced values; kept here so that none is printed.
+---@field ledger klua.Ledger An empty one, for its key and owner.
+---@field annotation? string Under that key, when the object was last seen.
+---@field caveat? string What a release has to warn of.
+---@field is_unused? boolean It was not on the object, and has set nothing since.
 ---@field released? boolean
 
 local Overlay = {}
@@ -111,7 +117,14 @@ local function set_fields(state, target, desired, force)
   local manager = state.opts.field_manager
   local change = { target = target, manager = manager, force = force, memory = state.memory }
   change.sets_nothing = not (sets_status or sets_rest)
+  change.annotation = state.annotation
   local stored = converge(change, desired)
+  if not target.dry_run then
+    state.annotation = values.dig(stored.metadata.annotations, state.ledger.key)
+  end
+  if state.is_unused and not change.sets_nothing then
+    state.is_unused, state.caveat = false, nil
+  end
   if not state.opts.managed_fields then
     stored.metadata.managedFields = nil
   end
@@ -156,12 +169,11 @@ function Overlay:release(opts)
   local target = address_of(state, "release the overlay on", checked)
   local function say_how_to_finish(err)
     if errors.reason(err) then
-      local format = "%s\n  the overlay is still in place; to finish, run: "
-        .. "kube:resource(%q):overlay(%q, { field_manager = %q%s }):release()"
-      local status = target.subresource and ', subresource = "status"' or ""
-      local ref = address.key(target):gsub("^/", "")
-      err.message =
-        format:format(err.message, tostring(state.resource), ref, self.field_manager, status)
+      local command = ledgers.release_command(state.resource, state.ref, state.ledger.owner)
+      err.message = ("%s\n  the overlay is still in place; to finish, run: %s"):format(
+        err.message,
+        command
+      )
     end
   end
   local stored = errors.on_error(say_how_to_finish, errors.catch, function(err)
@@ -169,6 +181,38 @@ function Overlay:release(opts)
   end, set_fields, state, target, { metadata = {} }, true)
   self.object = stored or self.object
   state.released = not checked.dry_run
+  if stored and state.caveat then
+    address.warn(target, state.caveat)
+  end
+end
+
+---Notes what an earlier run has left under the manager's name. Without an annotation, an overlay
+---that only added fields looks the same as one whose annotation somebody has dropped.
+---@param state klua.OverlayState
+---@param live klua.Object With its managedFields.
+local function take_up(state, live)
+  state.annotation = values.dig(live.metadata.annotations, state.ledger.key)
+  if state.annotation then
+    return
+  end
+  local held, present = {}, {}
+  for position, claim in ipairs(ledgers.claims(live, state.ledger)) do
+    held[position] = fields.describe(claim.path)
+  end
+  if held[1] then
+    local format = "no annotation tells of earlier values for %s; if there were any, set them again"
+    state.caveat = format:format(text.abridge(held))
+    return
+  end
+  for position, ledger in ipairs(ledgers.all(live, {})) do
+    present[position] = ("%q%s"):format(
+      ledger.owner.manager,
+      ledger.owner.subresource and " (status)" or ""
+    )
+  end
+  local others = present[1] and "; it has " .. text.abridge(present) or ""
+  state.is_unused = true
+  state.caveat = ("it has no overlay %q%s"):format(state.ledger.owner.manager, others)
 end
 
 ---@param R klua.Resource
@@ -179,7 +223,7 @@ function M.overlay(R, obj, opts)
   local checked = options.check(opts, OPTIONS)
   local target = address.of_ref(R, "overlay", obj, checked)
   local desired, annotated = desired_of(target, type(obj) == "table" and obj or {})
-  local live = send.current(target)
+  local live = send.current(address.with(target, { managed_fields = true }))
   send.check_uid(target, live)
   target = address.with(target, { uid = live.metadata.uid })
 
@@ -188,6 +232,13 @@ function M.overlay(R, obj, opts)
   checked.force = checked.force or checked.force == nil and annotated
   local metadata = { name = target.name, namespace = target.namespace, uid = target.uid }
   local state = { resource = R, ref = { metadata = metadata }, opts = checked, memory = {} }
+  state.ledger = ledgers.empty(checked.field_manager, checked.subresource)
+  if not is_random then
+    take_up(state, live)
+  end
+  if not checked.managed_fields then
+    live.metadata.managedFields = nil
+  end
   local self = new(state, { field_manager = checked.field_manager, object = live })
 
   local function release_if_lost(err)

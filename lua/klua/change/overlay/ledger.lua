@@ -30,7 +30,7 @@ local UNKNOWN = "\0withheld:"
 ---@param manager string
 ---@param subresource? string
 ---@return klua.Ledger
-local function empty(manager, subresource)
+function M.empty(manager, subresource)
   local hash = sys.hash("sha256", manager):sub(1, 16)
   return {
     owner = { manager = manager, operation = "Apply", subresource = subresource },
@@ -58,7 +58,7 @@ end
 local function decode(text, memory)
   local stored = json.decode(text)
   assert(stored.version == 1 or stored.version == 2)
-  local ledger = empty(stored.manager, stored.subresource)
+  local ledger = M.empty(stored.manager, stored.subresource)
   for _, entry in ipairs(stored.displaced) do
     local record = { path = entry.path, owners = entry.owners, effect = entry.effect }
     record.value = values.member(entry, "value")
@@ -135,6 +135,36 @@ function M.encode(ledger, obj, memory)
   return (stored.displaced[1] or stored.orders) and json.encode(stored)
 end
 
+---@param key string Of an annotation.
+---@return boolean
+function M.is_key(key)
+  return key:sub(1, #PREFIX) == PREFIX
+end
+
+---The overlays that can be told on the object: by an annotation, or by a name that klua made up.
+---@param obj klua.Object
+---@param memory table<string, any>
+---@return klua.Ledger[]
+function M.all(obj, memory)
+  local found, all = {}, {}
+  for _, entry in ipairs(obj.metadata.managedFields or {}) do
+    if entry.operation == "Apply" and entry.manager:find "^klua%-overlay%-" then
+      local ledger = M.empty(entry.manager, entry.subresource)
+      found[ledger.key] = ledger
+    end
+  end
+  for key, text in pairs(obj.metadata.annotations or {}) do
+    if M.is_key(key) then
+      local ok, ledger = pcall(decode, text, memory)
+      found[key] = ok and ledger.key == key and ledger or nil
+    end
+  end
+  for position, key in ipairs(values.sorted_keys(found)) do
+    all[position] = found[key]
+  end
+  return all
+end
+
 ---@param obj klua.Object
 ---@param manager string
 ---@param subresource? string
@@ -142,29 +172,42 @@ end
 ---@return klua.Ledger own
 ---@return klua.Ledger[] others Of the other overlays on the object, also those that keep nothing.
 function M.read(obj, manager, subresource, memory)
-  local own, found, others = empty(manager, subresource), {}, {}
-  for _, entry in ipairs(obj.metadata.managedFields or {}) do
-    if entry.operation == "Apply" and entry.manager:find "^klua%-overlay%-" then
-      local ledger = empty(entry.manager, entry.subresource)
-      found[ledger.key] = ledger
+  local own, others = M.empty(manager, subresource), {}
+  local text = values.dig(obj.metadata.annotations, own.key)
+  if text and not pcall(decode, text, memory) then
+    local format = "cannot read the annotation %s: it is damaged, or a newer klua wrote it"
+    errors.raise("Failed", format, own.key)
+  end
+  for _, ledger in ipairs(M.all(obj, memory)) do
+    if ledger.key == own.key then
+      own = ledger
+    else
+      table.insert(others, ledger)
     end
   end
-  for key, text in pairs(obj.metadata.annotations or {}) do
-    if key:sub(1, #PREFIX) == PREFIX then
-      local ok, ledger = pcall(decode, text, memory)
-      if key == own.key and not ok then
-        local format = "cannot read the annotation %s: it is damaged, or a newer klua wrote it"
-        errors.raise("Failed", format, key)
-      end
-      found[key] = ok and ledger.key == key and ledger or nil
-    end
-  end
-  for _, key in ipairs(values.sorted_keys(found)) do
-    if key ~= own.key then
-      table.insert(others, found[key])
-    end
-  end
-  return found[own.key] or own, others
+  return own, others
+end
+
+---The fields that the overlay sets.
+---@param obj klua.Object
+---@param ledger klua.Ledger
+---@return klua.Claim[]
+function M.claims(obj, ledger)
+  return values.filter(owners.claims(obj), function(claim)
+    return owners.is_same(claim, ledger.owner)
+  end)
+end
+
+---The Lua that releases an overlay.
+---@param R klua.Resource
+---@param obj table
+---@param owner klua.FieldOwner
+---@return string
+function M.release_command(R, obj, owner)
+  local ref = (R.namespaced and obj.metadata.namespace .. "/" or "") .. obj.metadata.name
+  local status = owner.subresource and ', subresource = "status"' or ""
+  local format = "kube:resource(%q):overlay(%q, { field_manager = %q%s }):release()"
+  return format:format(tostring(R), ref, owner.manager, status)
 end
 
 return M
