@@ -58,7 +58,7 @@ function Bundle:yaml() end
 ---@field prune? boolean Also delete the recorded members that the bundle no longer has.
 ---@field allow_empty? boolean Prune although the bundle, or one of its files, is empty.
 ---@field cascade? boolean Delete a Namespace or a CRD although it holds objects that are not members. By default only `delete` does, for those that a bundle without `into` has.
----@field adopt? boolean|string[] Take over all fields of `kubectl apply` and of an unnamed bundle, or of these managers, and remove those that the bundle lacks. By default that happens only if it removes nothing; with `false`, never.
+---@field adopt? boolean|string[] Take over all fields of `kubectl apply`, `create` and `replace` and of an unnamed bundle, or of these managers, and remove those that the bundle lacks. By default that happens only if it removes nothing; with `false`, never.
 ---@field force? boolean Take over fields that another manager owns.
 ---@field wait? boolean With `false`, wait neither for health nor for finalizers.
 ---@field dry_run? boolean Have the server check each write, and store nothing.

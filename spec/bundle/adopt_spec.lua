@@ -56,6 +56,10 @@ describe("a bundle that succeeds another manager", function()
     ["kubectl apply --server-side"] = function(obj)
       kubectl_apply(obj, "--server-side")
     end,
+    ["kubectl create --save-config"] = function(obj)
+      local args = { "-n", kube.namespace, "create", "--save-config", "-f", "-" }
+      helpers.kubectl(args, { stdin = klua.json.encode(obj) })
+    end,
     ["an unnamed bundle"] = function(obj)
       klua.bundle({ objects = obj, skip_await = true }):apply(kube)
     end,
@@ -171,6 +175,40 @@ describe("a bundle that succeeds another manager", function()
     assert.equal(1, #log)
     assert.matches('.env[{"name":"B"}]; adopt = { "helm" } removes them', log[1], 1, true)
     assert.equal(1, #container(apply(deployment "A", { adopt = { "helm" } })).env)
+  end)
+
+  it("says how to get past a conflict", function()
+    local ConfigMap, wanted = kube:resource "v1/ConfigMap", {}
+    for manager, advice in pairs {
+      ["kubectl-client-side-apply"] = "adopt = true",
+      ["kubectl-create"] = "adopt = true",
+      helm = 'adopt = { "helm" }',
+    } do
+      ConfigMap:create(config_map(manager, { a = "1", old = "1" }), { field_manager = manager })
+      wanted = config_map(manager, { a = "2" })
+      local err = helpers.raises("Conflict", function()
+        app(wanted):apply(kube)
+      end, advice)
+      assert.matches("force = true", err.message)
+      assert.same({ a = "2" }, apply(wanted, load("return {" .. advice .. "}")()).data)
+    end
+    ConfigMap:overlay(config_map(wanted.metadata.name, { a = "3" }), { force = true })
+    local err = helpers.raises("Conflict", function()
+      app(wanted):apply(kube)
+    end)
+    assert(load(err.message:match "run: (.-:release%(%))", "advice", "t", { kube = kube }))()
+    assert.equal("unchanged", app(wanted):apply(kube)[1].action)
+  end)
+
+  it("warns of a mistyped manager, and of what a renamed bundle keeps", function()
+    klua.bundle({ name = "old", objects = config_map("c", { a = "1", b = "1" }) }):apply(kube)
+    local wanted = config_map("c", { a = "1" })
+    app(wanted):apply(kube, { force = true, adopt = { "klua/Old" } })
+    assert.matches('.data.b; adopt = { "klua/old" } removes them', log[1], 1, true)
+    assert.matches('"klua/Old", which manages none .*: klua/old$', log[2])
+    assert.same({ a = "1" }, apply(wanted, { adopt = { "klua/old" } }).data)
+    apply(wanted, { adopt = { "klua/old" } })
+    assert.equal(2, #log)
   end)
 
   it("takes nothing with adopt = false", function()

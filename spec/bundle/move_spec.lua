@@ -92,6 +92,24 @@ describe("a backup of one namespace", function()
     assert.equal("None", results[2].object.spec.clusterIP)
   end)
 
+  it("moves an export without what tied it to the original", function()
+    local log, job = bundles.capture_log(), { template = { spec = bundles.pod("j").spec } }
+    job.template.spec.restartPolicy = "Never"
+    local manifests =
+      { config_map("a", { mode = "on" }), object("batch/v1/Job", "j", { spec = job }) }
+    local app = klua.bundle { name = "app", objects = manifests, skip_await = true }
+    app:apply(kube)
+    local ConfigMap, there = kube:resource "v1/ConfigMap", helpers.client()
+    ConfigMap:overlay(config_map("a", { mode = "off" }), { force = true })
+    local export = { ConfigMap:get "a", ConfigMap:get "app", kube:resource("jobs"):get "j" }
+    klua.bundle({ objects = export, into = there.namespace, skip_await = true }):apply(kube)
+    assert.same({ "a" }, names(there, "v1/ConfigMap"))
+    local copy = there:resource("v1/ConfigMap"):get("a").metadata
+    assert.same({}, { copy.labels, copy.annotations })
+    assert.matches("exported under an overlay", log[1])
+    assert.equal(2, #app:apply(there))
+  end)
+
   it("does not take a ClusterRoleBinding away from the original", function()
     local objects =
       { config_map(prod .. "/a"), binding("ClusterRoleBinding", helpers.unique(), prod) }

@@ -54,6 +54,31 @@ describe("a named bundle", function()
     assert.same({ "app" }, names(kube, "v1/ConfigMap"))
   end)
 
+  it("warns once when its record has been deleted", function()
+    local bundle = app(config_map "a", config_map "b")
+    bundle:apply(kube)
+    ConfigMap:delete "app"
+    bundle:apply(kube, PRUNE)
+    assert.equal(1, #log)
+    assert.matches("record, .* was missing", log[1])
+  end)
+
+  it("does not call deleted what has not gone in time", function()
+    local held = object("v1/Secret", "held", { metadata = { finalizers = { "example.com/hold" } } })
+    app(config_map "a", held):apply(kube)
+    local waiter = helpers.private "klua.resource.waiter"
+    local is_gone = waiter.is_gone
+    helpers.defer(function()
+      waiter.is_gone = is_gone
+    end)
+    waiter.is_gone = function()
+      return "failed", "it is still there"
+    end
+    local _, err = pcall(app().apply, app(config_map "a"), kube, PRUNE)
+    assert.same({ "unchanged ConfigMap a" }, actions(err.applied))
+    assert.equal("held", err.failed[1].object.metadata.name)
+  end)
+
   describe("prunes", function()
     it("its members only, also the last of a kind and of a namespace", function()
       local other = helpers.client().namespace

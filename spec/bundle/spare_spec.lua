@@ -193,7 +193,8 @@ describe("what a bundle deletes", function()
       helpers.write_file(root .. "/app/new.yaml", "")
       assert.equal(2, #from("/app"):apply(kube, PRUNE))
       helpers.write_file(root .. "/app/new.yaml", klua.yaml.encode(config_map "new"))
-      for _, text in ipairs { "", "\n", helpers.utf16 "\r\n" } do
+      local no_items = "apiVersion: v1\nkind: List\nitems: []"
+      for _, text in ipairs { "", "\n", helpers.utf16 "\r\n", "null", "# export\n" .. no_items } do
         helpers.write_file(root .. "/app/db/b.yaml", text)
         for _, verb in ipairs { "diff", "apply" } do
           local err = helpers.raises("Invalid", function()

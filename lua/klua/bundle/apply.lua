@@ -197,6 +197,7 @@ function M.apply(run)
     with_record(run, "recording", record_again)
     await.served(run, values.filter(wave, is_crd))
   end
+  claim.check_adopted(run)
   await_health(run)
   if run.opts.prune then
     with_record(run, "pruning", remove.prune)
@@ -219,6 +220,7 @@ function M.preview(run)
     run:each(wave, preview_one)
   end
   run:check()
+  claim.check_adopted(run)
   if set and run.opts.prune then
     remove.prune(run, set)
   end

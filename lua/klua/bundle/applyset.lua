@@ -1,6 +1,7 @@
 -- A named bundle's record of its members: an ApplySet (KEP-3659) whose parent is a ConfigMap.
 local address = require "klua.resource.address"
 local base64 = require "klua.base.base64"
+local core = require "klua.native.core"
 local discovery = require "klua.client.discovery"
 local errors = require "klua.base.errors"
 local gate = require "klua.resource.gate"
@@ -17,6 +18,7 @@ local M = {}
 
 local ID = "applyset.kubernetes.io/id"
 local PART_OF = "applyset.kubernetes.io/part-of"
+local LABEL_PATH = { "f:metadata", "f:labels", "f:" .. PART_OF }
 local TOOLING = "applyset.kubernetes.io/tooling"
 local GROUP_KINDS = "applyset.kubernetes.io/contains-group-kinds"
 local NAMESPACES = "applyset.kubernetes.io/additional-namespaces"
@@ -27,11 +29,14 @@ local TOOL = "klua/v1"
 -- How many run at once. Several kinds are listed at once too.
 local LISTS_OF_A_KIND = 4
 
+M.LABEL_PATH = LABEL_PATH
+
 ---@class klua.ApplySet
 ---@field run klua.BundleRun
 ---@field id string
 ---@field target klua.Address For the parent.
 ---@field parent? klua.Object As last read or written.
+---@field was_missing boolean The run found no parent, and has not warned of that.
 local ApplySet = {}
 ApplySet.__index = ApplySet
 
@@ -88,8 +93,15 @@ function M.open(run)
     metadata.labels[PART_OF] = self.id
   end
   self:read()
-  run.set = self
+  run.set, self.was_missing = self, not self.parent
   return self
+end
+
+---Whether a manifest is the export of some bundle's record.
+---@param obj table
+---@return boolean
+function M.is_record(obj)
+  return values.dig(obj.metadata.annotations, TOOLING) == TOOL
 end
 
 ---@param annotation string
@@ -222,8 +234,8 @@ end
 ---@param obj klua.Object Read with its managedFields.
 ---@return boolean
 function ApplySet:has_labelled(obj)
-  local path = { "f:metadata", "f:labels", "f:" .. PART_OF }
-  return owners.has(obj, { manager = self.run.field_manager, operation = "Apply", path = path })
+  local manager = self.run.field_manager
+  return owners.has(obj, { manager = manager, operation = "Apply", path = LABEL_PATH })
 end
 
 ---Bundles of one name share a field manager, so the server sees no conflict between them.
@@ -231,6 +243,25 @@ end
 ---@return boolean
 function ApplySet:is_of_namesake(obj)
   return self:is_of_another(obj) and self:has_labelled(obj)
+end
+
+---The manager of the other bundle that has the object, if one has.
+---@param obj klua.Object Read with its managedFields.
+---@return string?
+function ApplySet:other_manager(obj)
+  local labeller = owners.claims(obj, LABEL_PATH)[1]
+  return labeller and self:is_of_another(obj) and labeller.manager:match "^klua/.*" or nil
+end
+
+---A member that is older than the record shows that an earlier record has been deleted.
+---@param obj klua.Object As it was before the run.
+function ApplySet:warn_if_lost(obj)
+  if self.was_missing and values.dig(obj.metadata.labels, PART_OF) == self.id then
+    self.was_missing = false
+    local format = "the bundle's record, %s, was missing; earlier members of other kinds or "
+      .. "namespaces are not pruned. They have the label %s=%s"
+    core.warn(format:format(self.target.object, PART_OF, self.id))
+  end
 end
 
 ---Whether a kind that is not served may still have objects. Only a CRD's are known to go with it.

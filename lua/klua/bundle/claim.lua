@@ -1,12 +1,16 @@
 -- Applies one object of a bundle, and settles what it may take from others.
 local address = require "klua.resource.address"
 local adopt = require "klua.resource.adopt"
+local clean = require "klua.object.clean"
 local core = require "klua.native.core"
+local errors = require "klua.base.errors"
 local fields = require "klua.object.fields"
+local ledgers = require "klua.change.overlay.ledger"
 local move = require "klua.bundle.move"
 local succession = require "klua.object.succession"
 local text = require "klua.base.text"
 local values = require "klua.base.values"
+local write = require "klua.resource.write"
 
 local claim = {}
 
@@ -65,23 +69,35 @@ local function may_adopt(run, step)
   return run.opts.adopt ~= false and step.member.opts.force ~= false
 end
 
+---The managers that `adopt = true` stands for.
+---@param run klua.BundleRun
+---@param with_whole boolean Whether `kubectl create` and `replace` are among them.
+---@return string[]
+local function usual_managers(run, with_whole)
+  local usual =
+    values.append({ table.unpack(adopt.KUBECTL) }, with_whole and adopt.KUBECTL_WHOLE or {})
+  if run.client.field_manager ~= run.field_manager then
+    table.insert(usual, run.client.field_manager)
+  end
+  return usual
+end
+
 ---Whoever applied the same manifests before is succeeded unasked, if that removes nothing.
 ---@param run klua.BundleRun
 ---@param step klua.BundleStep
 ---@param live? klua.Object
 ---@return klua.Predecessors
 local function predecessors(run, step, live)
-  local asked, usual = run.opts.adopt, { table.unpack(adopt.KUBECTL) }
-  if run.client.field_manager ~= run.field_manager then
-    table.insert(usual, run.client.field_manager)
-  end
   if not may_adopt(run, step) then
     return { always = {}, if_harmless = {} }
   end
   local is_of_another = live and run.set and run.set:is_of_another(live)
+  -- With --save-config, a create stands for a first apply.
+  local is_saved = values.dig(live, "metadata", "annotations", clean.LAST_APPLIED) ~= nil
+  local asked = run.opts.adopt
   return {
-    always = asked == true and usual or asked or {},
-    if_harmless = is_of_another and {} or usual,
+    always = asked == true and usual_managers(run, true) or asked or {},
+    if_harmless = is_of_another and {} or usual_managers(run, is_saved),
   }
 end
 
@@ -105,12 +121,79 @@ end
 ---@param live klua.Object
 ---@param from klua.Predecessors
 local function warn_of_shared(run, step, live, from)
-  local shared = succession.still_shared(live, step.object, run.field_manager)
+  local former = run.set and run.set:other_manager(live)
+  local shared = succession.still_shared(live, step.object, run.field_manager, former)
   for _, manager in ipairs(values.sorted_keys(shared)) do
     if
       not (values.position(from.always, manager) or values.position(from.if_harmless, manager))
     then
       warn_of_staying(step, shared[manager], manager, ("{ %q }"):format(manager))
+    end
+  end
+end
+
+---Adds to a conflict between managers what can be done about it.
+---@param run klua.BundleRun
+---@param step klua.BundleStep
+---@param err any
+local function advise(run, step, err)
+  if not (step.live and errors.reason(err) and write.is_field_conflict(err)) then
+    return
+  end
+  local opponents, lines = {}, { err.message }
+  for _, cause in ipairs(err.causes) do
+    local manager, can_be_succeeded = adopt.opponent(cause)
+    opponents[manager or ""] = can_be_succeeded
+  end
+  for _, ledger in ipairs(ledgers.all(step.live, {})) do
+    if opponents[ledger.owner.manager] ~= nil then
+      opponents[ledger.owner.manager] = nil
+      local command = ledgers.release_command(step.resource, step.live, ledger.owner)
+      table.insert(lines, "an overlay holds the field; to release it, run: " .. command)
+    end
+  end
+  local quoted, are_usual = {}, true
+  for _, manager in ipairs(values.sorted_keys(opponents)) do
+    if opponents[manager] then
+      table.insert(quoted, ("%q"):format(manager))
+      are_usual = are_usual and values.position(usual_managers(run, true), manager) ~= nil
+    end
+  end
+  if quoted[1] then
+    local format = "adopt = %s takes over all their fields, and removes those that the bundle lacks"
+    local list = ("{ %s }"):format(table.concat(quoted, ", "))
+    table.insert(lines, format:format(are_usual and "true" or list))
+  end
+  if next(opponents) then
+    table.insert(lines, "force = true takes over only the fields in conflict")
+  end
+  err.message = table.concat(lines, "\n")
+end
+
+---@param run klua.BundleRun
+---@param live klua.Object
+local function take_note(run, live)
+  for _, entry in ipairs(live.metadata.managedFields or {}) do
+    if entry.manager and entry.manager ~= run.field_manager and not entry.subresource then
+      run.managers[entry.manager] = true
+    end
+  end
+  if run.set then
+    run.set:warn_if_lost(live)
+  end
+end
+
+---Warns of a name in `adopt` that no object had, if it may have been meant for one that they have.
+---@param run klua.BundleRun Whose objects have all been applied.
+function claim.check_adopted(run)
+  local asked = type(run.opts.adopt) == "table" and run.opts.adopt or {}
+  local others = values.filter(values.sorted_keys(run.managers), function(manager)
+    return not values.position(asked, manager)
+  end)
+  for _, manager in ipairs(others[1] and asked or {}) do
+    if not run.managers[manager] then
+      local format = "adopt names %q, which manages none of the objects; these do: %s"
+      core.warn(format:format(manager, text.abridge(others)))
     end
   end
 end
@@ -126,7 +209,12 @@ function claim.apply(run, step)
   claim.check_subjects(run, step)
   local opts = run:options { field_manager = run.field_manager, force = force }
   local from = predecessors(run, step, live)
-  local adoption = adopt.apply(step.resource, step.object, live, from, opts)
+  if live then
+    take_note(run, live)
+  end
+  local adoption = errors.on_error(function(err)
+    advise(run, step, err)
+  end, adopt.apply, step.resource, step.object, live, from, opts)
   run:note_write()
   if adoption.staying[1] then
     warn_of_staying(step, adoption.staying, table.concat(adoption.spared, " and "), "true")

@@ -1,6 +1,11 @@
 -- The option `into`: moves a bundle's objects to another namespace.
+local applyset = require "klua.bundle.applyset"
+local core = require "klua.native.core"
+local fields = require "klua.object.fields"
 local identity = require "klua.object.identity"
 local kinds = require "klua.bundle.kinds"
+local ledgers = require "klua.change.overlay.ledger"
+local lifecycle = require "klua.object.lifecycle"
 local values = require "klua.base.values"
 
 local move = {}
@@ -70,15 +75,25 @@ local function drop_namespaced_owners(metadata)
   metadata.ownerReferences = kept[1] and kept or nil
 end
 
----The original still holds what the server allocated. Only an export has `clusterIPs`.
----@param service table
-local function drop_allocations(service)
-  local spec = service.spec
-  if values.dig(spec, "clusterIPs") and spec.clusterIP ~= "None" then
-    spec.clusterIP, spec.clusterIPs, spec.healthCheckNodePort = nil, nil, nil
-    for _, port in ipairs(tables_in(spec.ports)) do
-      port.nodePort = nil
+---Takes off an export what is true only of its original.
+---@param member klua.BundleMember
+local function detach(member)
+  local obj = member.object
+  drop_namespaced_owners(obj.metadata)
+  fields.set(obj, applyset.LABEL_PATH, nil)
+  for key in pairs(obj.metadata.annotations or {}) do
+    if ledgers.is_key(key) then
+      obj.metadata.annotations[key] = nil
+      local format = "%s: %s %s was exported under an overlay, whose values the copy keeps for good"
+      core.warn(format:format(member.origin, obj.kind, obj.metadata.name))
     end
+  end
+  if values.dig(obj, "spec", "selector") then
+    lifecycle.forget_uid(obj)
+  end
+  -- Only an export has this; an address or a node port that an author chose stays.
+  if values.dig(obj, "spec", "clusterIPs") then
+    lifecycle.release_allocations(obj)
   end
 end
 
@@ -87,14 +102,18 @@ end
 ---@param into string
 function move.all(list, into)
   local left = {}
+  for position = #list, 1, -1 do
+    local obj = list[position].object
+    -- A record's id is that of its own namespace.
+    if applyset.is_record(obj) and obj.metadata.namespace ~= into then
+      table.remove(list, position)
+    end
+  end
   for _, member in ipairs(list) do
     local metadata = member.object.metadata
     if metadata.namespace and metadata.namespace ~= into then
       left[metadata.namespace], metadata.namespace = true, into
-      drop_namespaced_owners(metadata)
-      if identity.group_kind(member.object) == "Service" then
-        drop_allocations(member.object)
-      end
+      detach(member)
     end
   end
   for _, member in ipairs(list) do
@@ -103,6 +122,7 @@ function move.all(list, into)
       move_subjects(member, left, into)
     elseif group_kind == identity.NAMESPACE and left[metadata.name] then
       metadata.name = into
+      detach(member)
       if values.dig(metadata.labels, NAME_LABEL) then
         metadata.labels[NAME_LABEL] = into
       end

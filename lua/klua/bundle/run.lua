@@ -32,6 +32,7 @@ local HOPELESS =
 ---@field by_member table<klua.BundleMember, klua.BundleStep>
 ---@field failed klua.BundleStep[]
 ---@field set? klua.ApplySet Of a named bundle, once it has been opened.
+---@field managers table<string, true> Those that it has met on its objects, besides its own.
 ---@field written? true Whether it has made a write.
 local Run = {}
 Run.__index = Run
@@ -59,6 +60,7 @@ function M.start(bundle, client, verb, opts)
     steps = {},
     by_member = {},
     failed = {},
+    managers = {},
   }, Run)
 end
 
@@ -157,7 +159,8 @@ function Run:check()
   local applied, failed, not_tried = values.array(), values.array(), values.array()
   local done_names, failure_texts, left_names = {}, {}, {}
   for _, step in ipairs(self.steps) do
-    if step.result then
+    -- What is unhealthy has still been applied, but what has not gone is not deleted.
+    if step.result and not (step.error and step.result.action == "deleted") then
       applied[#applied + 1], done_names[#done_names + 1] = step.result, step.name
     end
     if step.error then

@@ -182,8 +182,10 @@ local function each_object(checked, visit)
   local empty = {}
   local function read(text, name)
     local entries = manifests.parse(text, name)
-    -- A command that failed leaves no word; a person or a template leaves a comment.
-    if #entries == 0 and not text:find "[%w#]" then
+    -- A command that failed leaves nothing, a null or an empty List; a person or a template leaves
+    -- only comments.
+    local is_comment = text:find "#" and not text:gsub("#[^\n]*", ""):find "[%w~]"
+    if #entries == 0 and not is_comment then
       table.insert(empty, name .. " is empty")
     end
     for _, entry in ipairs(entries) do

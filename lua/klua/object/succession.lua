@@ -204,16 +204,18 @@ end
 ---@param live klua.Object
 ---@param wanted table
 ---@param heir string
+---@param former? string A manager whose fields count as if `heir` had applied them.
 ---@return table<string, klua.FieldPath[]> By that manager.
-function succession.still_shared(live, wanted, heir)
+function succession.still_shared(live, wanted, heir, former)
   local applies, found = { manager = heir, operation = "Apply" }, {}
   for _, entry in ipairs(live.metadata.managedFields or {}) do
     if entry.manager ~= heir and not entry.subresource then
       local paths = found[entry.manager] or {}
       local theirs = { metadata = { managedFields = { entry } } } --[[@as table]]
       for _, claim in ipairs(owners.claims(theirs)) do
-        local is_dropped = owners.has(live, owners.claim(applies, claim.path))
-          and fields.get(wanted, claim.path) == nil
+        local was_ours = entry.manager == former
+          or owners.has(live, owners.claim(applies, claim.path))
+        local is_dropped = was_ours and fields.get(wanted, claim.path) == nil
         if is_dropped and not (paths[1] and fields.is_within(claim.path, paths[#paths])) then
           table.insert(paths, claim.path)
         end

@@ -14,6 +14,8 @@ local adopt = {}
 
 ---The managers of `kubectl apply`, on the client's side and the server's.
 adopt.KUBECTL = { "kubectl-client-side-apply", "kubectl", "kubectl-last-applied" }
+---Those of kubectl's other commands that write a whole manifest.
+adopt.KUBECTL_WHOLE = { "kubectl-create", "kubectl-replace" }
 
 ---@class klua.Predecessors
 ---@field always string[] Managers that are succeeded, whatever that removes.
@@ -83,10 +85,12 @@ local function is_refusal(err)
   return err.code == 400 or err.code == 403 or err.code == 422
 end
 
----@param err klua.Error
----@return boolean
-local function is_field_conflict(err)
-  return err.reason == "Conflict" and #err.causes > 0
+---@param cause table Of a conflict.
+---@return string? manager
+---@return boolean can_be_succeeded It is not so for a write to a subresource.
+function adopt.opponent(cause)
+  local manager, rest = (cause.message or ""):match '^conflict with "(.-)"(.*)$'
+  return manager, manager ~= nil and not rest:find "^ with subresource"
 end
 
 ---@param conflict? klua.Error
@@ -94,8 +98,8 @@ end
 ---@return boolean
 local function is_only_with(conflict, managers)
   for _, cause in ipairs(conflict and conflict.causes or {}) do
-    local manager, rest = (cause.message or ""):match '^conflict with "(.-)"(.*)$'
-    if not values.position(managers, manager) or rest:find "^ with subresource" then
+    local manager, can_be_succeeded = adopt.opponent(cause)
+    if not (can_be_succeeded and values.position(managers, manager)) then
       return false
     end
   end
@@ -167,7 +171,7 @@ local function make_plan(call, live, from)
   local function try_apply()
     local applied
     local trial = { dry_run = true, managed_fields = true }
-    applied, conflict = errors.catch(is_field_conflict, apply, call, trial)
+    applied, conflict = errors.catch(write.is_field_conflict, apply, call, trial)
     return applied or apply(call, options.merge(trial, { force = true }))
   end
   local applied = errors.catch(is_refusal, try_apply)
