@@ -112,6 +112,23 @@ describe("releasing an overlay", function()
     end)
   end
 
+  it("takes away an empty map that two overlays set, around one that filled it", function()
+    local Gadget, name = kube:resource(types.Gadget), helpers.unique()
+    Gadget:apply { metadata = { name = name }, spec = { replicas = 1 } }
+    local before = essence(Gadget, name)
+    for _, order in ipairs { { 2, 3, 1 }, { 2, 1, 3 } } do
+      local overlays = {}
+      for i, settings in ipairs { klua.object(), { a = "1" }, klua.object() } do
+        local patch = { metadata = { name = name }, spec = { settings = settings } }
+        overlays[i] = Gadget:overlay(patch, { field_manager = "klua-overlay-" .. i })
+      end
+      for _, i in ipairs(order) do
+        overlays[i]:release()
+      end
+      assert.equal(before, essence(Gadget, name))
+    end
+  end)
+
   it("says how to finish when it fails", function()
     local ConfigMap = kube:resource "v1/ConfigMap"
     ConfigMap:create { metadata = { name = "held" }, data = { mode = "on" } }

@@ -71,7 +71,9 @@ end
 local function bequeath(obj, own, others, record)
   local id = fields.id(record.path)
   for _, heir in ipairs(others) do
-    if not heir.records[id] and withdraw.is_held(obj, heir, record.path) then
+    -- An overlay that owned the displaced value would restore its own.
+    local was_beneath = #divide(record.owners, heir) > 0
+    if not heir.records[id] and not was_beneath and withdraw.is_held(obj, heir, record.path) then
       heir.records[id] = record
       -- The server will make these again, for the heir's value.
       for other_id, other in pairs(own.records) do
