@@ -10,16 +10,18 @@ local Client = {}
 ---@field object klua.Object As it is afterwards; a deleted one as it was. A Secret's values are masked.
 ---@field diff string A unified diff of YAML, empty when nothing changes.
 ---@field unchecked? string Why the change may not be exact.
----@field takes_along? string From a plan: what a delete takes with it.
+---@field cluster? string From a plan or an undo: the context, or else the server.
+---@field takes_along? string From a plan: what a delete, or a change of a CRD, takes with it.
+---@field goes_along? string[] From a plan: the names of the objects that a delete takes with it.
 ---@field left? string[] From an undo: what it has not taken back, and why.
----@field notes? string[] From an undo: what cannot be as it was, such as the uid.
+---@field notes? string[] What else to know, such as that an undo has given it a new uid.
 
 ---@class klua.Error
 ---@field changes? klua.Change[] From `kube:plan`: the plan so far. From an undo: all that it did and left.
 
 ---Calls `fn` with a client that stores nothing and sees its own writes, and returns what would
----change. Only that client, and the types and clients that come from it, are planned. Waits return
----at once. An error of `fn` passes through.
+---change. Only that client, and the types and clients that come from it, are planned: a write
+---through `kube` itself is real. Waits return at once. An error of `fn` passes through.
 ---@param fn fun(client: klua.Client)
 ---@return klua.Change[]
 function Client:plan(fn) end

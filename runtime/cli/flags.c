@@ -210,11 +210,18 @@ static bool has_ascii_name(const char *word) {
   return !*word || *word == '=';
 }
 
+static bool is_among(const char *word, const char *const *words) {
+  while (*words && !text_is(*words, word))
+    words++;
+  return *words != NULL;
+}
+
 /* Passed on to the script, a misspelt guard would let it write, and a flag with a pasted dash would
  * leave it on another cluster. A word such as -context may well be the script's own. */
 static const char *misspelt_flag(const char *word) {
+  static const char *const guards[] = {"--dry-run", "--read-only", "--plan", NULL};
   for (const flag *which = known_flags; which->name; which++) {
-    bool is_guard = text_is(which->name, "--dry-run") || text_is(which->name, "--read-only");
+    bool is_guard = is_among(which->name, guards);
     if (which->reach >= AFTER_SCRIPT && resembles(word, which->name) &&
         (is_guard || !has_ascii_name(word)))
       return which->name;
@@ -222,15 +229,9 @@ static const char *misspelt_flag(const char *word) {
   return NULL;
 }
 
-static bool is_among(const char *word, const char *const *words) {
-  while (*words && !text_is(*words, word))
-    words++;
-  return *words != NULL;
-}
-
 /* A script's own --plan=premium is none of klua's, but --plan=true must not let it write. */
 static bool is_scripts_own(const flag *which, const char *word) {
-  static const char *const yes[] = {"=true", "=1", "=yes", NULL};
+  static const char *const yes[] = {"=true", "=True", "=TRUE", "=1", "=yes", "=y", "=on", NULL};
   const char *value = strchr(word, '=');
   return which->reach == SHARED && which->kind == SWITCH && value && !is_among(value, yes);
 }
@@ -260,6 +261,8 @@ static place take_operand(flags *f, const char *word, bool after_dashes) {
 static bool check_combination(const flags *f) {
   if (f->local && (f->kubeconfig || f->context))
     return refuse("--local cannot be combined with %s", f->context ? "--context" : "--kubeconfig");
+  if (text_is(f->subcommand, "local") && (f->plan || f->ask || f->journal || f->undo_on_error))
+    return refuse("'klua local' cannot be planned or taken back");
   if (f->subcommand && (f->sandbox || f->interactive))
     return refuse("%s does not apply to 'klua %s'", f->sandbox ? "--sandbox" : "-i", f->subcommand);
   return true;

@@ -29,6 +29,7 @@ static int push_flags(lua_State *L, const void *data) {
   set_switch(L, "ask", f->ask);
   set_switch(L, "undo_on_error", f->undo_on_error);
   set_switch(L, "stores_nothing", f->dry_run || f->read_only);
+  set_switch(L, "is_subcommand", f->subcommand != NULL);
   set_text(L, "plan_file", f->plan_file);
   set_text(L, "journal", f->journal);
   return 1;

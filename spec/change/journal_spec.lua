@@ -12,10 +12,25 @@ local function named(name, rest)
   return rest
 end
 
-local function owned_by(owner, name)
-  local reference = { apiVersion = owner.apiVersion, kind = owner.kind }
-  reference.name, reference.uid = owner.metadata.name, owner.metadata.uid
-  return named(name, { metadata = { ownerReferences = { reference } }, data = { a = "1" } })
+local function owned_by(name, ...)
+  local references = {}
+  for i, owner in ipairs { ... } do
+    references[i] = { apiVersion = owner.apiVersion, kind = owner.kind }
+    references[i].name, references[i].uid = owner.metadata.name, owner.metadata.uid
+  end
+  return named(name, { metadata = { ownerReferences = references }, data = { a = "1" } })
+end
+
+local function owner_uids(obj)
+  local uids = {}
+  for _, owner in ipairs(obj.metadata.ownerReferences or {}) do
+    uids[owner.name] = owner.uid
+  end
+  return uids
+end
+
+local function spec_properties(crd, position)
+  return crd.spec.versions[position or 1].schema.openAPIV3Schema.properties.spec.properties
 end
 
 describe("kube:journal", function()
@@ -84,7 +99,7 @@ describe("kube:journal", function()
     journal, ConfigMap = kube:journal(), kube:resource "cm"
     local owner = Widget:create(named("w", { spec = { text = "a" } }))
     Widget:patch("w", { status = { phase = "Done" } }, { subresource = "status" })
-    ConfigMap:create(owned_by(ConfigMap:create(owned_by(owner, "child")), "grandchild"))
+    ConfigMap:create(owned_by("grandchild", ConfigMap:create(owned_by("child", owner))))
     journal.client:delete(owner)
     ConfigMap:delete "child"
     assert.same({ "it has a new uid" }, journal:undo()[1].notes)
@@ -93,6 +108,134 @@ describe("kube:journal", function()
     local child = ConfigMap:get "child"
     assert.equal(owner.metadata.uid, child.metadata.ownerReferences[1].uid)
     assert.equal(child.metadata.uid, ConfigMap:get("grandchild").metadata.ownerReferences[1].uid)
+  end)
+
+  it("links a dependent to its owners again, in whatever order they and it were deleted", function()
+    for _, order in ipairs { { "a", "b" }, { "a", "kid" }, { "kid", "b", "a" }, { "b" } } do
+      kube = helpers.client()
+      journal, ConfigMap = kube:journal(), kube:resource "cm"
+      ConfigMap:create(owned_by("kid", ConfigMap:create(named "a"), ConfigMap:create(named "b")))
+      for _, name in ipairs(order) do
+        journal.client:resource("cm"):delete(name)
+      end
+      if not (ConfigMap:find "a" or ConfigMap:find "b") then
+        ConfigMap:delete "kid"
+      end
+      journal:undo()
+      local uids = { a = ConfigMap:get("a").metadata.uid, b = ConfigMap:get("b").metadata.uid }
+      assert.same(uids, owner_uids(ConfigMap:get "kid"))
+    end
+  end)
+
+  it("leaves a dependent alone that somebody has saved", function()
+    local owner = ConfigMap:create(named("a", { metadata = { finalizers = { "example.com/x" } } }))
+    ConfigMap:create(owned_by("kid", owner))
+    Recorded:delete "a"
+    ConfigMap:patch(
+      "kid",
+      { metadata = { ownerReferences = klua.null }, data = { a = "2" } },
+      OTHER
+    )
+    ConfigMap:patch("a", { metadata = { finalizers = klua.null } }, OTHER)
+    journal:undo()
+    assert.same({ { a = "2" }, {} }, { ConfigMap:get("kid").data, owner_uids(ConfigMap:get "kid") })
+  end)
+
+  it("spares what it made once that has others' data, or owns their objects", function()
+    Recorded:create(named "empty")
+    Recorded:create(named("filled", { data = { a = "1" } }))
+    for _, name in ipairs { "empty", "filled" } do
+      ConfigMap:patch(name, { data = { precious = "1" } }, OTHER)
+    end
+    ConfigMap:create(owned_by("theirs", Recorded:create(named "owner")), OTHER)
+    local err = helpers.raises("Conflict", function()
+      journal:undo()
+    end, "other has written to it since")
+    assert.matches("it owns 1 object that the run did not make", err.changes[1].left[1])
+    assert.same({ "somebody has written to it since" }, err.changes[3].left)
+    assert.equal(3, #journal:undo { force = true })
+  end)
+
+  it("brings back a Service's own Endpoints", function()
+    local subsets = { { addresses = { { ip = "192.0.2.1" } } } }
+    kube:resource("svc"):create(named("far", { spec = { ports = { { port = 80 } } } }))
+    kube:resource("v1/Endpoints"):create(named("far", { subsets = subsets }))
+    journal.client:resource("svc"):delete "far"
+    journal:undo()
+    assert.same(subsets, kube:resource("v1/Endpoints"):get("far").subsets)
+  end)
+
+  it("restores the other fields when the server refuses one", function()
+    ConfigMap:create(named("a", { metadata = { labels = { a = "1" } } }))
+    Recorded:patch("a", { metadata = { labels = { a = "2" } }, immutable = true })
+    assert.matches("^%.immutable: .*is invalid", left_by_undo()[1])
+    assert.equal("1", ConfigMap:get("a").metadata.labels.a)
+  end)
+
+  describe("of a change to a CRD", function()
+    local Widget, crd
+    before_each(function()
+      Widget, crd = widgets.install(kube)
+      crd = klua.copy(crd)
+      Widget:create(named("w", { spec = { text = "old", count = 1 } }))
+    end)
+
+    it("restores the fields that its objects lost by it", function()
+      spec_properties(crd).text, spec_properties(crd).title = nil, { type = "string" }
+      journal.client:install(crd):patch("w", { spec = { title = "old" } })
+      journal:undo()
+      assert.same({ text = "old", count = 1 }, Widget:get("w").spec)
+    end)
+
+    it("restores them after a move to a new storage version", function()
+      local versions = crd.spec.versions
+      versions[2] = klua.copy(versions[1])
+      versions[1].storage, versions[2].name = false, "v2"
+      spec_properties(crd, 2).text, spec_properties(crd, 2).title = nil, { type = "string" }
+      journal.client:install(crd, { version = "v2" }):patch("w", { spec = { title = "old" } })
+      assert.matches("v2 stays, unserved", klua.json.encode(journal:undo()))
+      assert.same({ text = "old", count = 1 }, Widget:get("w").spec)
+    end)
+
+    it("keeps a new field that others' objects have by now", function()
+      spec_properties(crd).title = { type = "string" }
+      journal.client:install(crd)
+      Widget:patch("w", { spec = { title = "theirs" } }, OTHER)
+      assert.same({ "its old schema would drop .spec.title of 1 object" }, left_by_undo())
+      assert.equal("theirs", Widget:get("w").spec.title)
+    end)
+  end)
+
+  it("takes a later object for the outcome of no lost create, and masks what it sent", function()
+    local is_lost = true
+    local losing = helpers.private("klua.resource.gate").derive(kube, {}, {
+      observer = function(write, proceed)
+        if is_lost then
+          helpers.private("klua.base.errors").raise("OutcomeUnknown", "lost")
+        end
+        return proceed(write)
+      end,
+    })
+    journal = losing:journal()
+    helpers.raises("OutcomeUnknown", function()
+      journal.client:resource("secret"):create(named("s", { stringData = { a = "hunter2" } }))
+    end)
+    assert.is_nil(klua.json.encode(journal:changes()):find "hunter2")
+    is_lost = false
+    kube:resource("secret"):create(named("s", { stringData = { a = "later" } }))
+    assert.matches("outcome of its create is unknown", left_by_undo()[1])
+  end)
+
+  it("lets the server refuse what it would refuse without a journal", function()
+    local Widget = widgets.shared()
+    local obj = klua.clean(Widget:create(named "w"))
+    local path = ("/apis/%s/namespaces/%s/widgets/w"):format(
+      Widget.api_version,
+      obj.metadata.namespace
+    )
+    helpers.raises("Invalid", function()
+      journal.client:request("PUT", path, { body = obj })
+    end, "resourceVersion")
   end)
 
   it("brings a CRD and a Namespace back with what they held", function()
@@ -168,7 +311,7 @@ describe("kube:journal", function()
     end, "the journal has to read it first")
     helpers.raises("Forbidden", function()
       ann:resource("ns"):delete(kube.namespace)
-    end, "cannot record what goes with it")
+    end, "cannot be listed, and is not recorded")
     assert.is_nil(kube:resource("ns"):get(kube.namespace).metadata.deletionTimestamp)
   end)
 

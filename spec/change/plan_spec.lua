@@ -196,6 +196,69 @@ describe("kube:plan", function()
     assert.is_nil(changes[1].unchecked)
   end)
 
+  it("builds on a new Service or Job, and on a port that it has freed", function()
+    local ports = { { port = 80 } }
+    local old =
+      kube:resource("svc"):create(named("old", { spec = { type = "NodePort", ports = ports } }))
+    kube:resource("svc"):create(named("plain", { spec = { ports = ports } }))
+    local pod = { restartPolicy = "Never", containers = { { name = "a", image = "a" } } }
+    local changes = kube:plan(function(planning)
+      for type, spec in pairs { svc = { ports = ports }, job = { template = { spec = pod } } } do
+        planning:resource(type):create(named("new", { spec = spec }))
+        planning:resource(type):patch("new", { metadata = { labels = { a = "1" } } })
+      end
+      planning:delete(old)
+      planning:create(klua.clean(old))
+      planning:resource("svc"):patch("plain", { spec = { type = "NodePort" } })
+    end)
+    for _, change in ipairs(changes) do
+      assert.is_string(change.unchecked, change.name)
+    end
+    assert.equal(4, #changes)
+  end)
+
+  it(
+    "says which fields a CRD's objects lose, and passes them through the storage version",
+    function()
+      local Widget, crd = widgets.install(kube)
+      Widget:create(named("w", { spec = { text = "a", count = 1 } }))
+      local versions = crd.spec.versions
+      versions[1].schema.openAPIV3Schema.properties.spec.properties =
+        { count = { type = "integer" } }
+      versions[2] = klua.copy(versions[1])
+      versions[2].name, versions[2].storage = "v2", false
+      versions[2].schema.openAPIV3Schema.properties.spec.properties.title = { type = "string" }
+      local changes = kube:plan(function(planning)
+        planning:install(crd, { version = "v2" }):patch("w", { spec = { title = "a" } })
+      end)
+      assert.equal(".spec.text of 1 object", changes[1].takes_along)
+      assert.same({ count = 1 }, changes[2].object.spec)
+    end
+  )
+
+  it("doubts what admission would judge otherwise by then", function()
+    kube:resource("quota"):create(named("q", { spec = { hard = { pods = "1" } } }))
+    local changes = kube:plan(function(planning)
+      planning:resource("cm"):create(named "a")
+      planning:resource("cm"):create(named "b")
+      local labels = { ["pod-security.kubernetes.io/enforce"] = "restricted" }
+      planning:resource("ns"):patch(kube.namespace, { metadata = { labels = labels } })
+      planning:resource("cm"):create(named "c")
+    end)
+    assert.is_nil(changes[1].unchecked)
+    assert.matches("^ResourceQuota q", changes[2].unchecked)
+    assert.matches("^the change to Namespace", changes[4].unchecked)
+  end)
+
+  it("invents no name for a Namespace that it deletes and makes again", function()
+    local changes = kube:plan(function(planning)
+      planning:resource("ns"):delete(kube.namespace)
+      planning:resource("ns"):create(named(kube.namespace))
+    end)
+    assert.same({ "replaced", nil }, { changes[1].action, changes[1].diff:find "plan%-" })
+    assert.is_string(changes[1].unchecked)
+  end)
+
   it("marks what the server picks at random", function()
     local changes = kube:plan(function(planning)
       planning:resource("cm"):create { metadata = { generateName = "x-" } }

@@ -33,8 +33,11 @@ describe("the command", function()
       assert.matches("^x %-%-plan %-%-journal j\nchanged   ConfigMap [%w-]+/a\n", result.stdout)
       assert.matches('%-  a: "1"\n%+  a: "2"\n.*\n1 changed\n$', result.stdout)
       assert.same({ 0, "1", false }, { result.status, stored(), helpers.exists(folder .. "/j") })
-      assert.equal(2, run("s.lua", "--plan=true").status)
-      assert.equal(2, run("s.lua", "—plan").status)
+      for _, near_miss in ipairs { "--plan=true", "—plan", "-plan", "--Plan" } do
+        assert.equal(2, run("s.lua", near_miss).status)
+      end
+      assert.matches("which is not a plan", run("--plan-file", "s.lua", "-e", "").stderr)
+      assert.equal(2, run("--plan", "local", "down").status)
       assert.equal("--plan=premium\n", run("s.lua", "--plan=premium").stdout)
     end)
 
@@ -67,6 +70,7 @@ describe("the command", function()
 
   describe("with --journal", function()
     it("writes a private file without credentials, which klua undo plans and takes back", function()
+      assert.equal(1, run("--journal", "j", "-e", "syntax error").status)
       assert.equal(0, run("--sandbox", "--journal", "j", "-e", PATCH).status)
       assert.equal("600\n", helpers.output { "stat", "-c", "%a", folder .. "/j" })
       assert.is_nil(helpers.read_file(folder .. "/j"):find(helpers.cluster().token, 1, true))
@@ -82,6 +86,7 @@ describe("the command", function()
     it("has status 1 for what undo leaves, and restores that with --force", function()
       run("--journal", "j", "-e", PATCH)
       ConfigMap:patch("a", { data = { a = "3" } }, { field_manager = "other" })
+      assert.matches("left: .data.a", run("undo", "j", "--plan").stdout, 1, true)
       local result = run("undo", "j")
       assert.matches("left: .data.a: other has written it since", result.stdout, 1, true)
       assert.same({ 1, "3" }, { result.status, stored() })
@@ -133,6 +138,7 @@ describe("the command", function()
         for problem, content in pairs {
           ["is not a journal"] = "kind: ConfigMap\n",
           ["of version 2"] = text:gsub('"version":1', '"version":2'),
+          [":3: the journal is damaged"] = text:gsub('"write":1', '"write":null'),
           ["not UTF-8"] = helpers.utf16(text),
           [":2: the journal is damaged"] = text:gsub("\n", "\n?", 1),
         } do
@@ -141,6 +147,18 @@ describe("the command", function()
         end
         helpers.write_file(folder .. "/saved", "\u{FEFF}" .. text:gsub("\n", "\r\n") .. '\r\n{"wri')
         assert.same({ 0, "1" }, { run("undo", "saved").status, stored() })
+      end
+    )
+
+    it(
+      "names an object that a later journal's undo has made again, and takes it with --force",
+      function()
+        run("--journal", "first", "-e", 'kube:resource("cm"):create { metadata = { name = "x" } }')
+        run("--journal", "second", "-e", 'kube:resource("cm"):delete "x"')
+        run("undo", "second")
+        assert.matches("deleted and made again since", run("undo", "first").stdout)
+        assert.equal(0, run("undo", "--force", "first").status)
+        assert.is_nil(ConfigMap:find "x")
       end
     )
 
@@ -202,6 +220,10 @@ describe("the command", function()
       assert.matches("1 changed$", session:enter "undo()")
       assert.equal(value, stored())
     end
+    session:enter 'kube:resource("cm"):create { metadata = { name = "x" } }'
+    session:enter 'kube:resource("cm"):delete "x"'
+    assert.matches("1 created$", session:enter "undo()")
+    assert.matches("1 deleted$", session:enter "undo()")
     assert.matches("nothing to take back", session:enter "undo()")
     assert.equal(0, session:leave())
   end)

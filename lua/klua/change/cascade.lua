@@ -1,14 +1,16 @@
 -- What a delete takes along: all in a Namespace, all of a CRD, or what an object owns.
 local contents = require "klua.client.contents"
 local core = require "klua.native.core"
+local errors = require "klua.base.errors"
+local identity = require "klua.object.identity"
 local intents = require "klua.change.intent"
 local lifecycle = require "klua.object.lifecycle"
 local turns = require "klua.base.turns"
 local values = require "klua.base.values"
 
 -- No index leads from an owner to its dependents, so finding them takes a list of every type. One
--- such scan serves the deletes of the next second, or of ten times as long as it took.
-local SHORTEST_REUSE, REUSE_FACTOR = 1, 10
+-- such scan serves the deletes of the next second, or of five times as long as it took.
+local SHORTEST_REUSE, REUSE_FACTOR = 1, 5
 
 local cascade = {}
 
@@ -18,11 +20,13 @@ cascade.WHOLE = { managed_fields = true, except = lifecycle.EVENT_KINDS }
 
 ---@class klua.OwnerScan
 ---@field by_owner table<string, klua.Object[]> By uid. They have only metadata.
+---@field living table<string, true> By uid.
 ---@field unlisted string[]
 ---@field good_until number
 
 ---@class klua.Cascade
 ---@field private _scans table<string, klua.OwnerScan?>
+---@field private _deleted table<string, true> By uid.
 ---@field private _scanning klua.Turns
 local Cascade = {}
 Cascade.__index = Cascade
@@ -36,6 +40,7 @@ end
 ---@param scan klua.OwnerScan
 ---@param obj klua.Object
 local function index(scan, obj)
+  scan.living[obj.metadata.uid or obj] = not obj.metadata.deletionTimestamp or nil
   for _, owner in ipairs(obj.metadata.ownerReferences or {}) do
     scan.by_owner[owner.uid] = values.append(scan.by_owner[owner.uid] or {}, { obj })
   end
@@ -53,7 +58,7 @@ function Cascade:_scan(target)
   local namespace = target.resource.namespaced and target.namespace or nil
   local objects, unlisted = contents.in_namespace(target.client, namespace, cascade.NAMES_ONLY)
   local good_for = math.max(SHORTEST_REUSE, (core.now() - started) * REUSE_FACTOR)
-  scan = { by_owner = {}, unlisted = unlisted, good_until = core.now() + good_for }
+  scan = { by_owner = {}, living = {}, unlisted = unlisted, good_until = core.now() + good_for }
   for _, obj in ipairs(objects) do
     index(scan, obj)
   end
@@ -69,46 +74,73 @@ function Cascade:note(reply)
   end
 end
 
----The objects that have no owner left once `obj` has gone, each after its owners.
----@param scan klua.OwnerScan
+---What goes with one object, as far as it could be listed.
+---@class klua.Entourage
+---@field going klua.Object[] Each after its owners.
+---@field shared klua.Object[] They only lose an owner, having others.
+---@field unlisted string[] Kinds.
+
+---Tells of a delete that has been made.
 ---@param obj klua.Object
----@return klua.Object[]
-local function dependents(scan, obj)
-  local going, gone = { obj }, { [obj.metadata.uid] = true }
+function Cascade:note_deleted(obj)
+  self._deleted[obj.metadata.uid] = true
+end
+
+---What the object owns. These have only metadata. An owner outside the namespace counts as gone.
+---@param target klua.Address
+---@param obj klua.Object
+---@return klua.Entourage
+function Cascade:dependents(target, obj)
+  local scan = self:_scan(target)
+  local going, touched, gone = { obj }, {}, { [obj.metadata.uid] = true }
+  local function is_living(named)
+    return scan.living[named.uid] and not (gone[named.uid] or self._deleted[named.uid])
+  end
   for _, owner in ipairs(going) do
     for _, candidate in ipairs(scan.by_owner[owner.metadata.uid] or {}) do
-      local others = values.filter(candidate.metadata.ownerReferences, function(reference)
-        return not gone[reference.uid]
-      end)
-      if #others == 0 and not gone[candidate.metadata.uid] then
+      table.insert(touched, candidate)
+      local is_held = values.filter(candidate.metadata.ownerReferences, is_living)[1]
+      if is_living(candidate.metadata) and not is_held then
         gone[candidate.metadata.uid] = true
         table.insert(going, candidate)
       end
     end
   end
   table.remove(going, 1)
-  return going
+  local shared = values.filter(values.distinct(touched), function(candidate)
+    return is_living(candidate.metadata)
+  end)
+  return { going = going, shared = shared, unlisted = scan.unlisted }
 end
 
 ---@param intent klua.Intent A delete or an eviction.
 ---@param obj klua.Object What it deletes.
----@param opts klua.ContentsOpts For a holder's contents. Dependents have only metadata.
----@return klua.Object[] objects
----@return string[] unlisted The kinds that could not be looked at.
+---@param opts klua.ContentsOpts For a holder's contents.
+---@return klua.Entourage
 function Cascade:of(intent, obj, opts)
+  local client = intent.target.client
   if lifecycle.is_holder(obj) then
-    return contents.of(intent.target.client, obj, opts)
+    local going, unlisted = contents.of(client, obj, opts)
+    return { going = going, shared = {}, unlisted = unlisted }
   end
+  local found = self:dependents(intent.target, obj)
   if intents.orphans(intent) then
-    return {}, {}
+    local owned = values.filter(values.append(found.going, found.shared), function(candidate)
+      return identity.is_owned_by(candidate, obj.metadata.uid)
+    end)
+    found = { going = {}, shared = owned, unlisted = found.unlisted }
   end
-  local scan = self:_scan(intent.target)
-  return dependents(scan, obj), scan.unlisted
+  local silent = lifecycle.silent_dependent(obj)
+  if silent then
+    local R = client:resource(silent)
+    found.going[#found.going + 1] = errors.catch("Forbidden", R.find, R, silent)
+  end
+  return found
 end
 
 ---@return klua.Cascade
 function cascade.new()
-  return setmetatable({ _scans = {}, _scanning = turns.new() }, Cascade)
+  return setmetatable({ _scans = {}, _deleted = {}, _scanning = turns.new() }, Cascade)
 end
 
 return cascade

@@ -2,6 +2,7 @@
 local address = require "klua.resource.address"
 local errors = require "klua.base.errors"
 local gate = require "klua.resource.gate"
+local json = require "klua.native.json"
 local native_resource = require "klua.native.resource"
 local schemas = require "klua.resource.schema"
 local send = require "klua.resource.send"
@@ -15,6 +16,7 @@ local REPLICAS = { "f:spec", "f:replicas" }
 ---@field has_status boolean The status is a subresource.
 ---@field schema fun(): klua.Schema?
 ---@field source fun(): klua.SchemaSource
+---@field has_transition_rules fun(): boolean
 ---@field replicas_path fun(): klua.FieldPath Where the scale subresource writes.
 ---@field doubt? string Set once something has had to be assumed.
 
@@ -39,7 +41,7 @@ end
 ---@return klua.TypeFacts
 return function(target)
   local facts, R = { has_status = send.has_status(target) }, target.resource
-  local schema, source, replicas_path
+  local schema, source, replicas_path, has_rules
 
   function facts.schema()
     if schema == nil then
@@ -51,6 +53,14 @@ return function(target)
   function facts.source()
     source = source or (facts.schema() and schema:source()) or { root = {}, components = {} }
     return source
+  end
+
+  function facts.has_transition_rules()
+    if has_rules == nil then
+      local is_custom = not native_resource.is_builtin_group(R.group)
+      has_rules = is_custom and json.encode(facts.source().root):find "oldSelf" ~= nil
+    end
+    return has_rules
   end
 
   function facts.replicas_path()

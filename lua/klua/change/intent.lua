@@ -3,6 +3,7 @@ local address = require "klua.resource.address"
 local discovery = require "klua.client.discovery"
 local identity = require "klua.object.identity"
 local json = require "klua.native.json"
+local native_resource = require "klua.native.resource"
 local options = require "klua.base.options"
 local send = require "klua.resource.send"
 local sys = require "klua.native.sys"
@@ -129,6 +130,11 @@ function intents.of(target, message, action)
   if target.path and intent.verb ~= "other" then
     resolve_path(intent, action)
   end
+  local verbs = intent.verb ~= "other" and intent.target.resource.verbs
+  if verbs and verbs[1] and not values.position(verbs, "get") then
+    -- Such as a binding: nothing is stored under its name.
+    intent.verb = "other"
+  end
   if intent.verb ~= "other" and (message.body or "") ~= "" then
     local is_yaml = target.path and (message.content_type or ""):find "yaml"
     intent.body = (is_yaml and yaml.decode or json.decode)(message.body)
@@ -228,6 +234,17 @@ function intents.version_of(intent)
   return version ~= "" and version or nil
 end
 
+---Whether the server would refuse the write for its form, which `pinned` would mend.
+---@param intent klua.Intent
+---@return boolean
+function intents.is_malformed(intent)
+  if intent.verb == "json" then
+    return not values.is_array(intent.body)
+  end
+  local is_custom = not native_resource.is_builtin_group(intent.target.resource.group)
+  return intent.verb == "replace" and is_custom and not intents.version_of(intent)
+end
+
 ---A body for the same write, which the server refuses unless the object has this resourceVersion.
 ---@param intent klua.Intent
 ---@param version? string Nil unties a delete.
@@ -284,7 +301,9 @@ function intents.as_asked(intent, obj)
   if type(values.dig(obj, "metadata")) == "table" and not intent.target.managed_fields then
     obj.metadata.managedFields = nil
   end
-  if intent.message.reply == "text" then
+  if type(obj) == "table" and (intent.message.accept or ""):find "^application/yaml" then
+    return yaml.encode(obj)
+  elseif intent.message.reply == "text" then
     return type(obj) == "table" and json.encode(obj) or obj
   elseif intent.message.metadata_only then
     local partial = { apiVersion = obj.apiVersion, kind = obj.kind, metadata = obj.metadata }

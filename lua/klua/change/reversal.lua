@@ -28,9 +28,7 @@ local reversal = {}
 ---@return table
 local function content_of(obj)
   local content, metadata = values.shallow_copy(obj), values.shallow_copy(obj.metadata)
-  for _, name in ipairs { "uid", "resourceVersion", table.unpack(clean.SET_BY_SERVER) } do
-    values.remove(metadata, name)
-  end
+  clean.drop_server_fields(metadata)
   metadata.labels, metadata.annotations = metadata.labels or {}, metadata.annotations or {}
   content.metadata, content.apiVersion, content.kind = metadata, nil, nil
   return content
@@ -194,12 +192,14 @@ local function add_operations(operations, pointer, from, to)
   end
 end
 
----Whether two versions differ in nothing that a write can change.
+---Whether two versions differ in nothing that a write can change, but perhaps their status.
 ---@param a klua.Object
 ---@param b klua.Object
 ---@return boolean
 function reversal.are_alike(a, b)
-  return values.equal(content_of(a), content_of(b))
+  a, b = content_of(a), content_of(b)
+  a.status, b.status = nil, nil
+  return values.equal(a, b)
 end
 
 ---The JSON patch that gives `live` the content of `wanted`. Unlike a merge patch, it can store a

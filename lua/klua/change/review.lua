@@ -36,6 +36,9 @@ function review.masked(obj, other, side)
     return obj
   end
   local copy = values.copy(obj)
+  for key in pairs(values.is_map(obj.stringData) and obj.stringData or {}) do
+    copy.stringData[key] = MASK
+  end
   for key, value in pairs(obj.data or {}) do
     local differs = (values.dig(other, "data", key) or value) ~= value
     copy.data[key] = differs and ("%s (%s)"):format(MASK, side) or MASK
@@ -98,6 +101,12 @@ function review.change(before, after, label)
     action = "replaced"
   end
   return { action = action, name = name, object = review.masked(obj), diff = text }
+end
+
+---@param client klua.Client
+---@return string
+function review.name_of_cluster(client)
+  return client.context or (client.server:gsub("//[^/]*@", "//"))
 end
 
 ---The words for a write that is about no object.

@@ -1,5 +1,6 @@
 -- --ask: each write's diff, and a question on the terminal.
 local address = require "klua.resource.address"
+local cascade = require "klua.change.cascade"
 local core = require "klua.native.core"
 local errors = require "klua.base.errors"
 local options = require "klua.base.options"
@@ -14,7 +15,9 @@ local POLL_INTERVAL = 0.05
 local ANSWERS = { y = "yes", yes = "yes", a = "all", all = "all", q = "quit", quit = "quit" }
 
 ---@class klua.Asker
----@field answer? "all"|"quit" One that holds for the rest of the run.
+---@field allows_all? boolean
+---@field private _quits integer
+---@field private _cascade klua.Cascade
 ---@field private _terminal klua.OpenFile
 ---@field private _screen klua.Screen
 ---@field private _turns klua.Turns
@@ -34,6 +37,9 @@ function Asker:_read_answer()
       line = self._terminal:read()
     end
     answer = line == "" and "quit" or ANSWERS[line:lower():match "^%s*(.-)%s*$"]
+    if not answer then
+      self._terminal:write "There is no other answer: the script needs its write to go on.\n"
+    end
   until answer
   return answer
 end
@@ -42,7 +48,7 @@ end
 ---@private
 ---@param write klua.Write
 function Asker:_ask(write)
-  local plan <close> = plans.new()
+  local plan <close> = plans.new(nil, self._cascade)
   local _, unforeseeable = errors.catch("ReadOnly", plan.write, plan, write)
   local changes = plan:changes()
   if unforeseeable then
@@ -54,7 +60,8 @@ function Asker:_ask(write)
   if effective[1] then
     self._terminal:write(show_changes.grouped(changes, self._screen, true):match "^(.*\n)")
     local answer = self:_read_answer()
-    self.answer = answer ~= "yes" and answer or nil
+    self.allows_all = answer == "all"
+    self._quits = self._quits + (answer == "quit" and 1 or 0)
   end
 end
 
@@ -64,23 +71,24 @@ end
 ---@return integer code
 function Asker:observe(write, proceed)
   if
-    self.answer == "all"
+    self.allows_all
     or write.asker == "klua"
     or write.target.client.dry_run
     or write.action.dry_run
   then
     return proceed(write)
   end
-  local started = core.now()
+  -- A "quit" is also for the writes that wait their turn. Later ones may be the script's clean-up.
+  local started, quits = core.now(), self._quits
   local patient =
     options.merge(write, { target = address.with(write.target, { deadline = false }) })
   do
     local _ <close> = self._turns:take()
-    if not self.answer then
+    if not self.allows_all and self._quits == quits then
       self:_ask(patient)
     end
   end
-  if self.answer == "quit" then
+  if self._quits > quits then
     error(address.failure(write.target, "Cancelled", "not made: the answer was to quit"))
   end
   -- The time that a person takes does not count.
@@ -94,5 +102,11 @@ end
 ---@param screen klua.Screen
 ---@return klua.Asker
 return function(terminal, screen)
-  return setmetatable({ _terminal = terminal, _screen = screen, _turns = turns.new() }, Asker)
+  return setmetatable({
+    _terminal = terminal,
+    _screen = screen,
+    _turns = turns.new(),
+    _quits = 0,
+    _cascade = cascade.new(),
+  }, Asker)
 end

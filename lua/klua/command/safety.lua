@@ -4,8 +4,9 @@ local errors = require "klua.base.errors"
 local gate = require "klua.resource.gate"
 local json = require "klua.native.json"
 local show = require "klua.show"
-local system = require("klua.sandbox.host").system
 local text = require "klua.base.text"
+local values = require "klua.base.values"
+local system = require("klua.sandbox.host").system
 
 local M = {}
 
@@ -19,6 +20,7 @@ local PLAN_VERSION = 1
 ---@field journal? string
 ---@field undo_on_error boolean
 ---@field stores_nothing boolean
+---@field is_subcommand boolean
 
 ---@type klua.SafetyFlags, klua.Plan?, klua.Recorder?, klua.Asker?
 local flags, plan, recorder, asker
@@ -44,9 +46,32 @@ local function new_asker()
   return require "klua.command.ask"(terminal, show.screen "stderr")
 end
 
+---@param changes klua.Change[]
+---@param is_incomplete boolean
+local function write_plan(changes, is_incomplete)
+  local document = { version = PLAN_VERSION, changes = changes, incomplete = is_incomplete or nil }
+  system.write(flags.plan_file, json.encode(document, 2) .. "\n")
+end
+
+---With its value forgotten, the flag takes the script's name.
+---@param path string
+local function claim_plan_file(path)
+  local file = system.stat(path)
+  local old = file
+    and file.type == "file"
+    and errors.catch("Invalid", json.decode, system.read(path))
+  if file and not (file.type == "file" and (file.size == 0 or values.dig(old, "changes"))) then
+    errors.invalid("--plan-file would overwrite %s, which is not a plan", path)
+  end
+  write_plan(values.array(), true)
+end
+
 ---@param given klua.SafetyFlags
 function M.begin(given)
   flags = given
+  if flags.plan_file then
+    claim_plan_file(flags.plan_file)
+  end
   if flags.plan then
     plan = require("klua.change.plan").new()
     gate.plan_all(plan)
@@ -67,12 +92,11 @@ end
 local function report_plan(finished, has_failed)
   local changes = finished:changes()
   finished:close()
-  if flags.plan_file then
-    local document = { version = PLAN_VERSION, changes = changes, incomplete = has_failed or nil }
-    system.write(flags.plan_file, json.encode(document, 2) .. "\n")
-  end
   show.show(changes, { full = flags.plan_full })
-  if has_failed then
+  if flags.plan_file then
+    write_plan(changes, has_failed)
+  end
+  if has_failed and not flags.is_subcommand then
     core.notice "plan: the run does not succeed; these are its changes up to there"
   end
 end
@@ -80,7 +104,7 @@ end
 ---@param finished klua.Recorder
 local function take_back(finished)
   if asker then
-    asker.answer = "all"
+    asker.allows_all = true
   end
   core.notice "taking back what the script has written"
   local changes = require("klua.change.journal").take_back(finished)
@@ -91,16 +115,16 @@ end
 function M.finish(has_failed)
   if plan then
     report_plan(plan, has_failed)
-  elseif recorder and has_failed and recorder.count > 0 then
-    if flags.undo_on_error then
-      take_back(recorder)
-    else
-      core.notice(
-        ("to take back what the script has written: klua undo %s"):format(
-          text.one_line(flags.journal)
-        )
-      )
-    end
+  elseif not (recorder and has_failed) then
+    return
+  elseif recorder.count > 0 and flags.undo_on_error then
+    take_back(recorder)
+  elseif recorder.count > 0 then
+    local format = "to take back what the script has written: klua undo %s"
+    core.notice(format:format(text.one_line(flags.journal)))
+  elseif flags.journal then
+    -- So that the corrected command can have the name.
+    system.remove(flags.journal)
   end
 end
 

@@ -4,6 +4,7 @@ local arguments = require "klua.command.arguments"
 local clients = require "klua.client"
 local clusters = require "klua.change.journal.clusters"
 local core = require "klua.native.core"
+local gate = require "klua.resource.gate"
 local show = require "klua.show"
 local stores = require "klua.change.journal.store"
 local sys = require "klua.native.sys"
@@ -30,14 +31,14 @@ local function run(given)
   local left = values.filter(changes, function(change)
     return change.left
   end)
-  if not client.dry_run then
+  local plan = gate.plan_of(client) --[[@as klua.Plan?]]
+  if plan then
+    plan:add_remarks(changes)
+  else
     show.show(changes)
   end
-  -- The plan itself shows the rest.
-  for _, change in ipairs(client.dry_run and changes or {}) do
-    for _, what in ipairs(change.left or {}) do
-      core.notice(("would be left: %s: %s"):format(change.name, what))
-    end
+  if left[1] and not given.force[1] then
+    core.notice "--force also takes back what others have written since, where the server allows it"
   end
   return left[1] and 1 or 0
 end

@@ -16,7 +16,13 @@ M.SET_BY_SERVER = {
 }
 M.LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
-local CLEANED = { "ownerReferences", "resourceVersion", "uid", table.unpack(M.SET_BY_SERVER) }
+---Edits metadata so that it has only what a write can set.
+---@param metadata table
+function M.drop_server_fields(metadata)
+  for _, key in ipairs { "resourceVersion", "uid", table.unpack(M.SET_BY_SERVER) } do
+    values.remove(metadata, key)
+  end
+end
 
 ---@param obj any
 local function clean_in_place(obj)
@@ -28,9 +34,8 @@ local function clean_in_place(obj)
   if type(metadata) ~= "table" then
     return
   end
-  for _, key in ipairs(CLEANED) do
-    values.remove(metadata, key)
-  end
+  M.drop_server_fields(metadata)
+  values.remove(metadata, "ownerReferences")
   if values.dig(metadata, "annotations", M.LAST_APPLIED) then
     metadata.annotations[M.LAST_APPLIED] = nil
     metadata.annotations = next(metadata.annotations) and metadata.annotations or nil

@@ -60,4 +60,16 @@ function identity.is_partial(obj)
   return values.dig(getmetatable(obj), "__partial") == true
 end
 
+---@param obj klua.Object
+---@param uid string
+---@return boolean
+function identity.is_owned_by(obj, uid)
+  for _, owner in ipairs(obj.metadata.ownerReferences or {}) do
+    if owner.uid == uid then
+      return true
+    end
+  end
+  return false
+end
+
 return identity

@@ -48,8 +48,17 @@ local DERIVED = {
   ["ReplicaSet.apps"] = true,
 }
 
-local USUAL_RANK, LAST_RANK = 2, 3
-local RANKS = { ServiceAccount = 1, Role = 1, Pod = LAST_RANK }
+---Admission looks for the first. The last would judge objects that were there before them.
+local RANKS = { ServiceAccount = 1, Role = 1, Pod = 3, LimitRange = 4, ResourceQuota = 4 }
+local USUAL_RANK, LAST_RANK = 2, 4
+
+---The words of a refusal that a change to an object of this kind may lift.
+local REFUSALS = {
+  LimitRange = "usage per",
+  Namespace = "violates PodSecurity",
+  ResourceQuota = "quota",
+  Service = "already allocated",
+}
 
 lifecycle.EVENT_KINDS = { Event = true, ["Event.events.k8s.io"] = true }
 ---These mostly describe other objects. The server would warn of a list of Endpoints, too.
@@ -81,18 +90,65 @@ function lifecycle.knows_updates(obj)
   return IMMUTABLE[identity.group_kind(obj)] ~= nil
 end
 
----Whether the object has a say in whether other objects are admitted, or in what they become.
----@param obj klua.Object
----@return boolean
-function lifecycle.governs(obj)
-  return identity.split_api_version(obj.apiVersion) == ADMISSION_GROUP
-    or NAMESPACE_RULES[identity.group_kind(obj)] == true
+---@param obj? klua.Object
+---@return table
+local function pod_security_of(obj)
+  local levels = {}
+  for key, value in pairs(values.dig(obj, "metadata", "labels") or {}) do
+    levels[key] = key:find "^pod%-security%.kubernetes%.io/" and value or nil
+  end
+  return levels
 end
 
+---The namespace in which this change has a say in whether other objects are admitted, or in what
+---they become; "" for all.
+---@param before? klua.Object
+---@param after? klua.Object One of the two is there.
+---@return string?
+function lifecycle.governed_by(before, after)
+  local obj = assert(after or before)
+  local group_kind = identity.group_kind(obj)
+  if identity.split_api_version(obj.apiVersion) == ADMISSION_GROUP then
+    return ""
+  elseif NAMESPACE_RULES[group_kind] then
+    return obj.metadata.namespace
+  elseif group_kind == identity.NAMESPACE and before and after then
+    return not values.equal(pod_security_of(before), pod_security_of(after)) and obj.metadata.name
+      or nil
+  end
+end
+
+---Whether a refusal may be due to this object, as it was before a change.
 ---@param obj klua.Object
----@return string? what
-function lifecycle.allocated(obj)
-  return ALLOCATED[identity.group_kind(obj)]
+---@param message string
+---@return boolean
+function lifecycle.may_explain(obj, message)
+  local is_policy = identity.split_api_version(obj.apiVersion) == ADMISSION_GROUP
+  local words = is_policy and "denied" or REFUSALS[identity.group_kind(obj)]
+  return words ~= nil and message:find(words, 1, true) ~= nil
+end
+
+---@param service klua.Object
+---@return string
+local function allocations_of(service)
+  local given = { service.spec.clusterIP or "", service.spec.healthCheckNodePort or "" }
+  for _, port in ipairs(service.spec.ports or {}) do
+    given[#given + 1] = port.nodePort
+  end
+  return table.concat(given, " ")
+end
+
+---What the server may have picked in this write, and would pick otherwise another time.
+---@param before? klua.Object
+---@param after klua.Object
+---@return string?
+function lifecycle.picked(before, after)
+  local what = ALLOCATED[identity.group_kind(after)]
+  if before and what then
+    return after.kind == "Service" and allocations_of(before) ~= allocations_of(after) and what
+      or nil
+  end
+  return what
 end
 
 ---Whether deleting the object deletes all that is in it, or of it.
@@ -120,6 +176,33 @@ local function silent_owner(obj)
   if account and identity.group_kind(obj) == "Secret" then
     return ("ServiceAccount/%s/%s"):format(obj.metadata.namespace, account)
   end
+end
+
+---What names the object that the server deletes with this one, although no reference says so, and
+---that nothing would make again.
+---@param obj klua.Object
+---@return klua.Object?
+function lifecycle.silent_dependent(obj)
+  if identity.group_kind(obj) == "Service" and next(obj.spec.selector or {}) == nil then
+    local metadata = { name = obj.metadata.name, namespace = obj.metadata.namespace }
+    return { apiVersion = "v1", kind = "Endpoints", metadata = metadata }
+  end
+end
+
+---@param manager string
+---@return boolean
+function lifecycle.is_cluster_manager(manager)
+  return manager:find "^kube%-" ~= nil
+    or manager == "kubelet"
+    or manager == "k3s"
+    or manager == "clusterrole-aggregation-controller"
+end
+
+---Whether the status is the cluster's own account, which a new object must not inherit.
+---@param obj klua.Object
+---@return boolean
+function lifecycle.has_own_status(obj)
+  return lifecycle.is_holder(obj) or identity.group_kind(obj) == "ResourceQuota"
 end
 
 ---Those of the objects that would outlast the deletion of `doomed`, if their holder stayed.
@@ -202,7 +285,7 @@ end
 function lifecycle.lost_with(obj)
   local group_kind = identity.group_kind(obj)
   if group_kind == "PersistentVolumeClaim" or group_kind == "PersistentVolume" then
-    return "its volume's data and binding do not come back"
+    return "its data is gone unless the volume was retained; to bind that again, clear its claimRef"
   elseif group_kind == "Job.batch" or group_kind == "Pod" then
     return "it runs again"
   end

@@ -20,12 +20,13 @@ local function type_of(R)
   }
 end
 
+---Waits. Nothing when the server publishes none.
 ---@param R klua.Resource
 ---@param verb string For errors.
 ---@param deadline? number
 ---@return klua.Schema?
 ---@return string? go_type
-local function fetch(R, verb, deadline)
+function M.fetch(R, verb, deadline)
   local plan = gate.plan_of(R.client)
   local planned = plan and plan:schema_of(R)
   if planned then
@@ -52,7 +53,7 @@ end
 ---@param verb string For errors.
 ---@return klua.PublishedType
 function M.published(R, verb)
-  local schema <close>, go_type = fetch(R, verb)
+  local schema <close>, go_type = M.fetch(R, verb)
   return schema and describe(R, schema, go_type) or type_of(R)
 end
 
@@ -63,7 +64,7 @@ end
 ---@return string? go_type
 local function needed_schema(R, verb, checked)
   native_resource.check(R)
-  local schema, go_type = fetch(R, verb, options.deadline(checked))
+  local schema, go_type = M.fetch(R, verb, options.deadline(checked))
   if not schema then
     errors.raise("Failed", "the server publishes no schema for %s, or does not let us read it", R)
   end

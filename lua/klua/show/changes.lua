@@ -6,13 +6,21 @@ local values = require "klua.base.values"
 local M = {}
 
 local ACTIONS = { "created", "changed", "replaced", "deleted", "unchanged" }
-local STYLES =
-  { created = "green", changed = "yellow", replaced = "red", deleted = "red", unchanged = "dim" }
+local STYLES = {
+  created = "green",
+  changed = "yellow",
+  replaced = "red",
+  left = "red",
+  deleted = "red",
+  unchanged = "dim",
+}
 local INDENT = "  "
 local USUAL_WIDTH = 100
 -- With more variants than this of one edit, each gets a line instead of a diff.
 local MOST_VARIANTS = 5
 local SHORTEST_SERIES = 10
+-- More objects than this that have no diff to show share their line.
+local MOST_LINES = 20
 
 ---@param change klua.Change
 ---@return string
@@ -67,19 +75,18 @@ end
 ---@param screen klua.Screen
 ---@return string
 local function headline(change, subject, screen)
-  local action = text.pad(text.one_line(change.action), #"unchanged")
-  return text.paint(screen, STYLES[change.action], action)
-    .. " "
-    .. subject
-    .. notes_of(change, screen)
+  local word = change.left and change.action == "unchanged" and "left" or change.action
+  local action = text.pad(text.one_line(word), #"unchanged")
+  return text.paint(screen, STYLES[word], action) .. " " .. subject .. notes_of(change, screen)
 end
 
 ---"2 created, 1 changed; 1 not checked"
 ---@param changes klua.Change[]
 ---@return string
 local function closing_count(changes)
-  local counts, parts, unchecked, left = {}, {}, 0, 0
+  local counts, parts, unchecked, left, along = {}, {}, 0, 0, 0
   for _, change in ipairs(changes) do
+    along = along + #(change.goes_along or {})
     counts[change.action] = (counts[change.action] or 0) + 1
     unchecked, left = unchecked + (change.unchecked and 1 or 0), left + (change.left and 1 or 0)
   end
@@ -89,6 +96,7 @@ local function closing_count(changes)
     end
   end
   return (parts[1] and table.concat(parts, ", ") or "no changes")
+    .. (along > 0 and ("; %d more deleted with them"):format(along) or "")
     .. (unchecked > 0 and ("; %d not checked"):format(unchecked) or "")
     .. (left > 0 and ("; %d not fully taken back"):format(left) or "")
 end
@@ -188,7 +196,6 @@ local function add_group(group, screen, lines)
     table.insert(lines, headline(first, subject, screen))
     add_names(group, screen, lines)
   end
-  table.insert(lines, highlight.diff(hunks_of(first), screen))
 end
 
 ---@param variants klua.Change[][] They edit the same fields, with other values.
@@ -221,6 +228,7 @@ local function add_similar(similar, screen, lines)
   for _, group in ipairs(groups) do
     if #groups <= MOST_VARIANTS or #group * MOST_VARIANTS >= #similar then
       add_group(group, screen, lines)
+      table.insert(lines, highlight.diff(hunks_of(group[1]), screen))
     else
       table.insert(variants, group)
     end
@@ -230,22 +238,18 @@ local function add_similar(similar, screen, lines)
   end
 end
 
----A plan, a journal or an undo. What stays as it is, is only counted.
----@param changes klua.Change[]
+---@param changes klua.Change[] Of one cluster.
 ---@param screen klua.Screen
----@param is_full? boolean New and deleted objects have their diffs too.
----@return string
-function M.grouped(changes, screen, is_full)
+---@param is_full? boolean
+---@param lines string[]
+local function add_changes(changes, screen, is_full, lines)
   local function has_diff(change)
     return change.diff ~= ""
       and (is_full or change.action == "changed" or change.action == "replaced")
   end
   local function likeness(change)
-    if not has_diff(change) then
-      return change
-    end
-    local edited_fields =
-      edits_of(change):gsub(": [^\n]*", ":"):gsub("(\n[+-] *%- )[^\n:]*%f[\n]", "%1")
+    local edits = has_diff(change) and edits_of(change) or ""
+    local edited_fields = edits:gsub(": [^\n]*", ":"):gsub("(\n[+-] *%- )[^\n:]*%f[\n]", "%1")
     return ("%s %s %s %s"):format(
       change.action,
       change.object.kind,
@@ -253,14 +257,45 @@ function M.grouped(changes, screen, is_full)
       edited_fields
     )
   end
-  local lines = {}
-  for _, similar in ipairs(values.groups(changes, likeness)) do
-    local first = similar[1]
-    if has_diff(first) then
+  local told = values.filter(changes, function(change)
+    return change.action ~= "unchanged" or change.left or change.notes or change.unchecked
+  end)
+  for _, similar in ipairs(values.groups(told, likeness)) do
+    if has_diff(similar[1]) then
       add_similar(similar, screen, lines)
-    elseif first.action ~= "unchanged" or first.left or first.notes then
-      table.insert(lines, headline(first, name_of(first), screen))
+    elseif #similar > MOST_LINES then
+      add_group(similar, screen, lines)
+    else
+      for _, change in ipairs(similar) do
+        add_group({ change }, screen, lines)
+      end
     end
+    for _, change in ipairs(is_full and similar or {}) do
+      for _, name in ipairs(change.goes_along or {}) do
+        table.insert(lines, INDENT .. text.one_line(("with %s: %s"):format(name_of(change), name)))
+      end
+    end
+  end
+end
+
+---A plan, a journal or an undo. What stays as it is, is only counted.
+---@param changes klua.Change[]
+---@param screen klua.Screen
+---@param is_full? boolean New and deleted objects have their diffs too.
+---@return string
+function M.grouped(changes, screen, is_full)
+  local lines = {}
+  local clusters = values.groups(changes, function(change)
+    return change.cluster or changes[1].cluster or false
+  end)
+  for _, own in ipairs(clusters) do
+    if clusters[2] then
+      table.insert(
+        lines,
+        text.paint(screen, "bold", text.one_line(("in %s:"):format(own[1].cluster)))
+      )
+    end
+    add_changes(own, screen, is_full, lines)
   end
   table.insert(lines, closing_count(changes))
   return table.concat(lines, "\n")

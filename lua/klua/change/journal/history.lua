@@ -15,6 +15,8 @@ local values = require "klua.base.values"
 ---@class klua.History
 ---@field clusters klua.ClusterRecord[]
 ---@field created table<string, true> The uids of what the run has made.
+---@field missing table<string, true> The uids of what it has deleted, and is not back yet.
+---@field managers table<string, true> Those that it wrote as.
 ---@field has_doubts boolean Some write has no known outcome.
 ---@field private _store klua.JournalStore
 ---@field private _numbers integer[] Of the writes, oldest first.
@@ -39,7 +41,8 @@ function History:_note(place, record)
     self._endings[record.failed] = false
   elseif record.undone then
     self._undone[record.undone] = record.left or {}
-  elseif record.remade then
+  elseif record.remade and record.remade ~= record.as then
+    self.missing[record.remade] = nil
     self._successors[record.remade] = record.as
   elseif record.cluster then
     table.insert(self.clusters, record)
@@ -61,7 +64,9 @@ function History:_write(number)
   if ending == false or not self._places[main] then
     return nil
   end
-  write.after = ending and not write.with and self._store:at(ending).after or nil
+  if ending and not write.with then
+    write.after = self._store:at(ending).after
+  end
   write.is_certain, write.left = ending ~= nil, left
   return write
 end
@@ -90,7 +95,10 @@ end
 ---@param uid string
 ---@return string
 function History:present_uid(uid)
-  return self._successors[uid] or uid
+  while self._successors[uid] do
+    uid = self._successors[uid]
+  end
+  return uid
 end
 
 ---Edits an object so that it names its owners as they are now.
@@ -107,7 +115,10 @@ function History:with_present_owners(obj)
     for _, step in ipairs(values.sorted_keys(claimed)) do
       local node = claimed[step]
       claimed[step] = nil
-      claimed[step:gsub("[%x-]+", self._successors)] = node
+      claimed[step:gsub("[%x-]+", function(word)
+        return self:present_uid(word)
+      end)] =
+        node
     end
   end
   return obj
@@ -140,7 +151,11 @@ function History:changes(after_of)
       table.insert(spans, by_key[key])
     end
     local span = by_key[key]
-    span.after = write.object and not intents.is_deletion(write) and after_of(write) or nil
+    if write.stays then
+      span.after = write.before
+    else
+      span.after = write.object and not intents.is_deletion(write) and after_of(write) or nil
+    end
     span.unchecked = not write.is_certain and "the outcome of a write is unknown" or span.unchecked
   end
   local changes = review.changes()
@@ -157,29 +172,39 @@ end
 
 ---@param store klua.JournalStore
 ---@param is_rehearsal boolean
+---@param successors? table<string, string> Shared with the journals that are undone before it.
 ---@return klua.History
-function History.read(store, is_rehearsal)
+function History.read(store, is_rehearsal, successors)
   local self = setmetatable({
     clusters = {},
     created = {},
+    missing = {},
+    managers = {},
     _store = store,
     _numbers = {},
     _places = {},
     _endings = {},
     _undone = {},
-    _successors = {},
+    _successors = successors or {},
     _is_rehearsal = is_rehearsal,
   }, History)
-  local creating, open = {}, {}
+  local open = {}
   for place, record in store:records() do
     ---@cast record table
     self:_note(place, record)
+    local ended = record.done or record.failed or record.undone
     if record.write and not record.with then
-      open[record.write], creating[record.write] = true, not record.before or nil
+      open[record.write] = record.before and "changes" or "creates"
+      self.managers[record.manager or ""] = true
+    elseif ended then
+      if record.after and open[ended] == "creates" then
+        self.created[record.after.metadata.uid] = true
+      end
+      open[ended] = nil
     end
-    open[record.done or record.failed or record.undone or false] = nil
-    if record.after and creating[record.done] then
-      self.created[record.after.metadata.uid] = true
+    if record.before and intents.is_deletion(record) and not record.stays then
+      self.missing[record.before.metadata.uid] = not self._successors[record.before.metadata.uid]
+        or nil
     end
   end
   self.has_doubts = next(open) ~= nil

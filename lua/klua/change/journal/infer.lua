@@ -4,10 +4,15 @@ local errors = require "klua.base.errors"
 local fields = require "klua.object.fields"
 local owners = require "klua.object.owners"
 local reversal = require "klua.change.reversal"
+local secrets = require "klua.object.secrets"
 local simulate = require "klua.change.simulate"
+local time = require "klua.base.time"
 local values = require "klua.base.values"
 
 local infer = {}
+
+-- From sending a create to its timestamp, by two clocks.
+local LONGEST_DELAY = 120
 
 ---Whether `stored` is `sent` but for the defaults that the server has added.
 ---@param stored any
@@ -109,18 +114,23 @@ end
 ---Whether an object is the one that a create of unknown outcome has made.
 ---@param write klua.PastWrite
 ---@param now klua.Object
----@return boolean
+---@return "yes"|"no"|"perhaps"
 function infer.has_created(write, now)
-  local entries = now.metadata.managedFields or {}
-  for _, entry in ipairs(entries) do
-    if entry.manager == write.manager then
-      return true
-    end
+  local managers = {}
+  for _, entry in ipairs(now.metadata.managedFields or {}) do
+    managers[entry.manager] = true
   end
   -- An object without fields has no manager.
-  local sent = values.shallow_copy(write.body)
-  sent.apiVersion, sent.kind = nil, nil
-  return covers(now, sent)
+  if next(managers) and not managers[write.manager] then
+    return "no"
+  end
+  local sent = values.copy(write.body)
+  sent.apiVersion, sent.kind, sent.status = now.apiVersion, now.kind, nil
+  if not secrets.problem(sent) then
+    secrets.fold_string_data(sent)
+  end
+  local delay = math.abs(time.parse(now.metadata.creationTimestamp) - (write.time or 0))
+  return covers(now, sent) and delay < LONGEST_DELAY and "yes" or "perhaps"
 end
 
 return infer

@@ -28,7 +28,7 @@ function M.take_back(recorder, force)
   end)
   recorder:rest()
   return require "klua.change.journal.undo"(
-    History.read(recorder.store, false),
+    History.read(recorder.store, false, recorder.successors),
     recorder.clients,
     force
   )

@@ -1,6 +1,7 @@
 -- Records each write before it is sent. The write is then tied to the version that was recorded, so
 -- that what differs between its before and after is its own doing.
 local address = require "klua.resource.address"
+local along = require "klua.change.journal.along"
 local call = require "klua.native.call"
 local cascade = require "klua.change.cascade"
 local clusters = require "klua.change.journal.clusters"
@@ -14,7 +15,6 @@ local originals = require "klua.change.originals"
 local read = require "klua.resource.read"
 local review = require "klua.change.review"
 local send = require "klua.resource.send"
-local text = require "klua.base.text"
 local turns = require "klua.base.turns"
 local values = require "klua.base.values"
 
@@ -32,18 +32,22 @@ local MOST_TRIES = 5
 ---@field manager? string
 ---@field before? klua.Object
 ---@field body? any
----@field with? integer The delete that takes this object along.
+---@field time? integer When it was sent, for a write that may create.
+---@field with? integer The write that does this to the object, being about another.
+---@field stays? boolean That delete takes only an owner from it.
 ---@field notes? string[] What will not come back.
 
 ---@class klua.RecorderOpts
 ---@field plan? klua.Planner The one that it records under, if any.
----@field is_lenient? boolean It lets pass what it cannot record, and looks for no dependents.
+---@field is_lenient? boolean It lets a write pass that it cannot record.
 ---@field most_bytes? integer Past this it stops recording.
 
 ---@class klua.Recorder
 ---@field store klua.JournalStore
 ---@field clients klua.Client[] By the numbers of their clusters.
 ---@field count integer Of its writes.
+---@field has_changed? boolean Some write has had an effect, or may have.
+---@field successors table<string, string> The uids of what its undo has made again.
 ---@field is_undoing? boolean
 ---@field is_over_limit? boolean
 ---@field private _opts klua.RecorderOpts
@@ -63,7 +67,16 @@ end
 ---@param intent klua.Intent
 ---@return boolean
 local function needs_tying(intent)
-  return intent.verb ~= "create" and not intents.version_of(intent)
+  return not (intent.verb == "create" or intents.version_of(intent) or intents.is_malformed(intent))
+end
+
+---@param write klua.Write
+---@param target klua.Address
+---@param message klua.Message
+---@return klua.Write
+local function request_of(write, target, message)
+  local action = call.action(target, message)
+  return { target = target, message = message, action = action, asker = write.asker }
 end
 
 ---@private
@@ -85,37 +98,27 @@ end
 ---@private
 ---@param target klua.Address
 ---@param record table It gets its number and its cluster.
----@param along klua.Object[] What it deletes too, in the order in which it can be made again.
-function Recorder:_add(target, record, along)
+---@param others table[] The records of what it does to other objects.
+function Recorder:_add(target, record, others)
   record.cluster = self:_cluster_of(target.client)
-  self.count = self.count + #along + 1
+  self.count = self.count + #others + 1
   record.write = self.count
-  local is_room, err = errors.catch("Failed", function()
-    for position = #along, 1, -1 do
-      local obj = along[position]
-      self.store:add {
+  local _, err = errors.catch("Failed", function()
+    for position = #others, 1, -1 do
+      self.store:add(options.merge(others[position], {
         write = record.write - position,
         cluster = record.cluster,
-        verb = "delete",
-        object = intents.reference(obj),
-        before = obj,
+        object = intents.reference(others[position].before),
         with = record.write,
-      }
+      }))
     end
     self.store:add(record)
     self.store:sync()
-    return true
   end)
-  if not is_room then
+  if err then
     errors.catch("Failed", self.store.add, self.store, { failed = record.write })
-    ---@cast err klua.Error
-    error(
-      address.failure(
-        target,
-        "Failed",
-        "not made, since the journal cannot record it: " .. err.message
-      )
-    )
+    local message = "not made, since the journal cannot record it: " .. err.message
+    error(address.failure(target, "Failed", message))
   end
   self.is_over_limit = self.store.size > (self._opts.most_bytes or math.huge)
 end
@@ -123,6 +126,9 @@ end
 ---@param err klua.Error
 ---@return boolean
 local function is_refusal(err)
+  if err.message:find "failed calling webhook" then
+    return true
+  end
   return err.reason ~= "OutcomeUnknown" and err.reason ~= "Cancelled" and (err.code or 0) < 500
 end
 
@@ -161,6 +167,9 @@ function Recorder:_send(record, proceed, write)
   if ending then
     errors.catch("Failed", self.store.add, self.store, ending)
   end
+  local is_idle = ending
+    and (ending.failed or (ending.after and version_of(ending.after) == version_of(record.before)))
+  self.has_changed = self.has_changed or not is_idle
   if not ok then
     error(reply, 0)
   end
@@ -178,40 +187,28 @@ function Recorder:_write_other(write, proceed)
   return self:_send(record, proceed, write)
 end
 
----@param client klua.Client
----@param partial klua.Object
----@return klua.Object?
-local function read_whole(client, partial)
-  return read.find(client:resource(partial), partial, { managed_fields = true })
-end
-
----What a delete takes along, and what of that cannot be recorded.
 ---@private
 ---@param intent klua.Intent
----@param obj klua.Object
----@return klua.Object[] along
----@return string? note
-function Recorder:_taken_along(intent, obj)
-  local is_holder = lifecycle.is_holder(obj)
-  if intents.orphans(intent) and not is_holder then
-    return {}, "what it owned does not get it back as an owner"
-  elseif self._opts.is_lenient and not is_holder then
-    return {}, "what it owned does not come back"
+---@param before? klua.Object
+---@return klua.Along
+function Recorder:_along(intent, before)
+  local is_lenient = self._opts.is_lenient
+  if not before or intent.verb == "create" then
+    return { records = {} }
+  elseif not intents.is_deletion(intent) then
+    return along.with_change(intent, before)
+  elseif is_lenient and not (intent.target.resource.namespaced or lifecycle.is_holder(before)) then
+    -- Somebody at the prompt is not to wait for a list of the whole cluster.
+    return { records = {}, note = "what it owned is not recorded" }
   end
-  local objects, unlisted = self._cascade:of(intent, obj, cascade.WHOLE)
-  local along = {}
-  for _, other in ipairs(objects) do
-    if not (lifecycle.is_derived(other) or other.metadata.deletionTimestamp) then
-      along[#along + 1] = is_holder and other or read_whole(intent.target.client, other)
-    end
+  local found, err = errors.catch(function(err)
+    return is_lenient and errors.any(err)
+  end, along.with_delete, self._cascade, intent, before)
+  if found and found.is_blind and not is_lenient then
+    error(address.failure(intent.target, "Forbidden", "refused under a journal: " .. found.note))
   end
-  local kinds = unlisted[1] and text.abridge(unlisted)
-  if kinds and is_holder and not self._opts.is_lenient then
-    local format = "refused: the journal cannot record what goes with it, since it cannot list %s"
-    error(address.failure(intent.target, "Forbidden", format:format(kinds)))
-  end
-  local note = kinds and ("what went with it of %s was not recorded"):format(kinds)
-  return lifecycle.in_order_of_creation(along), note
+  return found
+    or { records = {}, note = "what goes with it is not recorded: " .. assert(err).message }
 end
 
 ---@private
@@ -230,21 +227,15 @@ function Recorder:_attempt(intent, before, write, proceed)
     before = before,
     body = intent.body,
   }
-  local along, note = {}, nil
-  if before and intents.is_deletion(intent) then
-    along, note = self:_taken_along(intent, before)
-  end
-  record.notes = note and { note }
-  self:_add(intent.target, record, along)
+  local others = self:_along(intent, before)
+  record.notes, record.time = others.note and { others.note }, not before and os.time() or nil
+  self:_add(intent.target, record, others.records)
 
-  local target, message = intents.request(
-    intent,
-    needs_tying(intent) and intents.pinned(intent, version_of(before)) or nil
-  )
+  local body = needs_tying(intent) and intents.pinned(intent, version_of(before)) or nil
+  local target, message = intents.request(intent, body)
   -- Sent twice, it would meet its own first write as a conflict.
   message.repeatable = nil
-  local request = { target = target, message = message, action = call.action(target, message) }
-  return self:_send(record, proceed, options.merge(write, request))
+  return self:_send(record, proceed, request_of(write, target, message))
 end
 
 ---@private
@@ -279,6 +270,9 @@ function Recorder:_write_one(intent, write, proceed)
     local ok, reply, code = pcall(self._attempt, self, intent, before, write, proceed)
     if ok then
       self._cascade:note(reply)
+      if before and intents.is_deletion(intent) then
+        self._cascade:note_deleted(before)
+      end
       return reply, code
     end
     local reason, tried = errors.reason(reply), version_of(before)
@@ -308,9 +302,10 @@ function Recorder:_delete_all(intent, write, proceed)
   })
   local deleted = {}
   for _, obj in ipairs(selected.items or {}) do
+    local one = intents.delete_of(intent, obj)
     local _, absence = errors.catch(function(err)
       return err.reason == "NotFound" or err.reason == "Conflict"
-    end, self._write_one, self, intents.delete_of(intent, obj), write, proceed)
+    end, self._write_one, self, one, request_of(write, one.target, one.message), proceed)
     deleted[#deleted + 1] = not absence and obj or nil
   end
   return intents.list_of(intent, deleted)
@@ -350,7 +345,14 @@ function Recorder:observe(write, proceed)
   elseif intent.verb == "other" then
     return self:_write_other(write, proceed)
   elseif intent.verb == "delete_all" then
-    return intents.as_asked(intent, self:_delete_all(intent, write, proceed)), 200
+    -- A role may allow it as a whole, and not its parts.
+    local list = errors.catch(function(err)
+      return self._opts.is_lenient and err.reason == "Forbidden"
+    end, self._delete_all, self, intent, write, proceed)
+    if not list then
+      return self:_write_other(write, proceed)
+    end
+    return intents.as_asked(intent, list), 200
   end
   local reply, code = self:_write_one(intent, write, proceed)
   return intents.as_asked(intent, reply), code
@@ -369,6 +371,7 @@ return function(store, opts)
     store = store,
     clients = {},
     count = 0,
+    successors = {},
     _opts = opts,
     _numbers = {},
     _describing = turns.new(),

@@ -1,82 +1,135 @@
--- Takes back a delete: the object is made again, with its status and its fields' owners.
+-- Takes back a delete: the object is made again, with its status, its owners and its managers.
 local address = require "klua.resource.address"
 local clean = require "klua.object.clean"
 local errors = require "klua.base.errors"
+local identity = require "klua.object.identity"
 local lifecycle = require "klua.object.lifecycle"
 local reversal = require "klua.change.reversal"
 local revert = require "klua.change.journal.revert"
 local send = require "klua.resource.send"
 local values = require "klua.base.values"
 
-local remake = {}
-
----@param target klua.Address
+---Without the owners that are not back yet: the garbage collector would take it again.
+---@param step klua.UndoStep
 ---@param before klua.Object
 ---@return klua.Object
-local function manifest_of(target, before)
+local function manifest_of(step, before)
   local obj = values.copy(before)
-  for _, field in ipairs { "uid", "resourceVersion", table.unpack(clean.SET_BY_SERVER) } do
-    values.remove(obj.metadata, field)
-  end
-  if send.has_status(target) then
+  clean.drop_server_fields(obj.metadata)
+  lifecycle.forget_uid(obj)
+  if send.has_status(step.target) then
     obj.status = nil
   end
-  lifecycle.forget_uid(obj)
+  local present = values.filter(obj.metadata.ownerReferences or {}, function(owner)
+    return not step.undo.history.missing[owner.uid]
+  end)
+  obj.metadata.ownerReferences = present[1] and present
   return obj
 end
 
----@param target klua.Address
+---@param step klua.UndoStep
 ---@param before klua.Object
----@return klua.Object made
----@return string[] notes What is not as it was.
-function remake.create(target, before)
-  local obj, notes =
-    manifest_of(target, before), { "it has a new uid", lifecycle.lost_with(before) }
-  local collection = address.with(target, { name = false })
+---@return klua.Object
+local function create(step, before)
+  local obj, collection = manifest_of(step, before), address.with(step.target, { name = false })
   local made, refusal = errors.catch("Invalid", send.write, collection, { method = "POST" }, obj)
   if refusal and refusal.message:find "allocated" and lifecycle.release_allocations(obj) then
-    table.insert(notes, "its address or a port was taken, so it has new ones")
     made = send.write(collection, { method = "POST" }, obj)
+    step:note "its address or a port was taken, so it has new ones"
   end
-  return made or error(refusal, 0), notes
+  step:see(made or error(refusal, 0))
+  values.append(step.report.notes, { "it has a new uid", lifecycle.lost_with(before) })
+  return made
 end
 
 ---Whether an object of the name is one that an interrupted undo, or the cluster, has made again.
----@param target klua.Address
+---@param step klua.UndoStep
 ---@param before klua.Object
 ---@param now klua.Object
 ---@return boolean
-function remake.is_copy(target, before, now)
+local function is_copy(step, before, now)
   for _, entry in ipairs(now.metadata.managedFields or {}) do
     if entry.manager == revert.MANAGER then
       return true
     end
   end
   return lifecycle.comes_with_namespace(now)
-    or reversal.are_alike(manifest_of(target, before), manifest_of(target, now))
+    or reversal.are_alike(manifest_of(step, before), manifest_of(step, now))
 end
 
 ---Gives a new object what a create does not take.
----@param target klua.Address
+---@param step klua.UndoStep
 ---@param before klua.Object
 ---@param now klua.Object
----@param overwrites boolean Its content too: it is not the one that `create` has made.
+---@param overwrites boolean Its content too: it is not the one that this undo has made.
 ---@return klua.Object
-function remake.complete(target, before, now, overwrites)
-  local wanted = overwrites and manifest_of(target, before) or values.copy(now)
+local function complete(step, before, now, overwrites)
+  local target, wanted = step.target, overwrites and manifest_of(step, before) or values.copy(now)
   wanted.metadata.managedFields = values.copy(before.metadata.managedFields)
   if not send.has_status(target) then
     return reversal.write(target, now, wanted)
   end
   wanted.status = now.status
-  if overwrites then
-    now = reversal.write(target, now, wanted)
-  end
-  -- The status of a Namespace or a CRD is the server's own.
-  if not lifecycle.is_holder(before) then
-    wanted.status = before.status or now.status
-  end
+  now = reversal.write_values(target, now, wanted)
+  wanted.status = not lifecycle.has_own_status(before) and before.status or now.status
   return reversal.write(address.with(target, { subresource = "status" }), now, wanted)
 end
 
-return remake
+---Names its owners as they are now, and changes nothing else.
+---@param step klua.UndoStep
+---@param before klua.Object
+---@param now klua.Object
+---@param adds boolean Also those that it has lost.
+---@return boolean is_complete
+local function relink(step, before, now, adds)
+  local undo, is_complete = step.undo, true
+  local wanted = undo.history:with_present_owners(values.copy(now))
+  for _, owner in ipairs(adds and before.metadata.ownerReferences or {}) do
+    local path = { "f:metadata", "f:ownerReferences", ('k:{"uid":"%s"}'):format(owner.uid) }
+    if undo.history.missing[owner.uid] then
+      is_complete =
+        undo:postpone(step, ("its owner %s %s is not back"):format(owner.kind, owner.name))
+    elseif not identity.is_owned_by(wanted, owner.uid) then
+      reversal.restore(wanted, reversal.former(before, path))
+    end
+  end
+  step:see(reversal.write(step.target, now, wanted))
+  return is_complete
+end
+
+---@param step klua.UndoStep
+---@return boolean is_complete
+return function(step)
+  local write, history = step.write, step.undo.history
+  local before = assert(write.before)
+  local uid = before.metadata.uid
+  if before.metadata.deletionTimestamp then
+    return true
+  elseif lifecycle.is_derived(before) then
+    step:note "it is not made again, since the cluster does that"
+    return true
+  end
+  local now = step:read_settled()
+  local is_ours = not now or now.metadata.uid == history:present_uid(uid)
+  if write.stays then
+    return not (now and is_ours) or relink(step, before, now, true)
+  elseif now and now.metadata.deletionTimestamp then
+    local holders = table.concat(now.metadata.finalizers or { "none" }, ", ")
+    return step:leave(
+      "it is still being deleted (finalizers: %s); run undo again once it has gone",
+      holders
+    )
+  elseif now and now.metadata.uid == uid then
+    history.missing[uid] = nil
+    return not write.with or relink(step, before, now, false)
+  elseif now and not (is_ours or step.undo.force or is_copy(step, before, now)) then
+    return step:leave "another object has its name now"
+  end
+  now = now or create(step, before)
+  values.append(step.report.notes, write.notes or {})
+  history:mark { remade = history:present_uid(uid), as = now.metadata.uid }
+  if not step.undo.is_finishing then
+    now = complete(step, before, now, not is_ours)
+  end
+  return relink(step, before, now, true)
+end

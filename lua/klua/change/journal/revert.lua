@@ -1,8 +1,14 @@
 -- Takes back a write that changed an object: its fields, unless others have written them since.
 local address = require "klua.resource.address"
+local errors = require "klua.base.errors"
 local fields = require "klua.object.fields"
+local identity = require "klua.object.identity"
+local infer = require "klua.change.journal.infer"
+local options = require "klua.base.options"
 local owners = require "klua.object.owners"
+local pruning = require "klua.change.pruning"
 local reversal = require "klua.change.reversal"
+local send = require "klua.resource.send"
 local values = require "klua.base.values"
 
 local revert = {}
@@ -14,7 +20,6 @@ revert.MANAGER = "klua-undo"
 ---@field before klua.Object
 ---@field after klua.Object
 ---@field now klua.Object
----@field subresource? string
 ---@field force? boolean
 ---@field only? klua.FieldPath[] The other fields have been restored already.
 
@@ -130,22 +135,113 @@ local function work_out(case)
 end
 
 ---Raises Conflict unless the object is still as `case.now`.
----@param target klua.Address
+---@param step klua.UndoStep
 ---@param case klua.Reversion
----@return klua.Object stored
 ---@return klua.LeftField[] left
-function revert.perform(target, case)
+local function perform(step, case)
   local wanted, restored, left = work_out(case)
   -- A scale is a field of the object itself.
-  local where =
-    address.with(target, { subresource = case.subresource ~= "scale" and case.subresource })
-  local stored = reversal.write(where, case.now, wanted)
+  local subresource = step.write.subresource ~= "scale" and step.write.subresource
+  local where = address.with(step.target, { subresource = subresource })
+  local stored, refusal = errors.catch("Invalid", reversal.write, where, case.now, wanted)
+  if stored then
+    step:see(stored)
+  elseif not restored[1] then
+    error(refusal, 0)
+  end
   for _, former in ipairs(restored) do
-    if not values.equal(fields.get(stored, former.path), fields.get(wanted, former.path)) then
-      table.insert(left, { path = former.path, why = "the server has not stored its old value" })
+    local path = former.path
+    if refusal and #restored > 1 then
+      -- One field that may not change back must not hold up the others.
+      values.append(
+        left,
+        perform(step, options.merge(case, { only = { path }, now = step:read() }))
+      )
+    elseif refusal then
+      table.insert(left, { path = path, why = refusal.message })
+    elseif not values.equal(fields.get(stored, path), fields.get(wanted, path)) then
+      table.insert(left, { path = path, why = "the server has not stored its old value" })
     end
   end
-  return stored, left
+  return left
+end
+
+---A version in which objects may be stored cannot leave a CRD. Edits `before` to keep it, unserved.
+---@param step klua.UndoStep
+---@param before klua.Object
+---@param now klua.Object
+local function keep_stored_versions(step, before, now)
+  local known = {}
+  for _, version in ipairs(before.spec.versions) do
+    known[version.name] = true
+  end
+  for _, version in ipairs(now.spec.versions) do
+    if not known[version.name] and values.position(now.status.storedVersions, version.name) then
+      table.insert(
+        before.spec.versions,
+        options.merge(version, { served = false, storage = false })
+      )
+      step:note("its version %s stays, unserved, since objects may be stored in it", version.name)
+    end
+  end
+end
+
+---Why a CRD cannot be given its old schema, if it cannot.
+---@param step klua.UndoStep
+---@param case klua.Reversion
+---@return string?
+local function objection(step, case)
+  keep_stored_versions(step, case.before, case.now)
+  local losses = not case.force and pruning.between(step.target.client, case.now, (work_out(case)))
+  return losses and losses.objects[1] and "its old schema would drop " .. pruning.describe(losses)
+    or nil
+end
+
+---@param step klua.UndoStep
+---@return boolean is_complete
+function revert.take_back(step)
+  local write, undo = step.write, step.undo
+  local before, now = assert(write.before), step:read()
+  local is_same = now and now.metadata.uid == undo.history:present_uid(before.metadata.uid)
+  if
+    before.metadata.resourceVersion == values.dig(write.after or now, "metadata", "resourceVersion")
+  then
+    return true
+  elseif
+    before.metadata.deletionTimestamp
+    and values.dig(now, "metadata", "uid") ~= before.metadata.uid
+  then
+    -- The write has let a deletion finish. If that was the run's, its own record brings it back.
+    step:note "it was being deleted"
+    return true
+  elseif not (now and (is_same or undo.force)) then
+    local why = now and "it has been deleted and made again since" or "it has been deleted since"
+    return undo.history.created[before.metadata.uid] or step:leave(why)
+  end
+  local after = write.after or infer.after(write, step.target, undo:facts(step), now)
+  if not after then
+    return true
+  end
+  if send.has_status(step.target) and not write.subresource then
+    -- What the server has made of it by itself cannot be written back.
+    after.status = before.status
+  end
+  local case = { before = before, after = after, now = now, force = undo.force, only = write.left }
+  local why = identity.group_kind(now) == identity.CRD and objection(step, case)
+  if why then
+    return step:leave("%s", why)
+  end
+  values.append(step.report.notes, write.notes or {})
+  undo.cascade:note(now)
+  local left, paths = perform(step, case), {}
+  for position, field in ipairs(left) do
+    paths[position] = field.path
+    step:leave("%s: %s", fields.describe(field.path), field.why)
+  end
+  if left[1] then
+    undo.history:mark { undone = write.write, left = paths }
+  end
+  return not left[1]
 end
 
 return revert

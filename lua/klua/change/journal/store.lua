@@ -8,6 +8,7 @@ local store = {}
 
 local VERSION = 1
 local HEADER = ('{"journal":"klua","version":%d}\n'):format(VERSION)
+local NUMBERED = { "cluster", "write", "with", "done", "failed", "undone" }
 local BYTE_ORDER_MARK = "^\xEF\xBB\xBF"
 
 ---@class klua.JournalStore
@@ -72,6 +73,27 @@ function Store:at(place)
   return json.decode(assert(self:_line(place)))
 end
 
+---@param record any
+---@return boolean
+local function is_record(record)
+  local kinds = values.is_map(record)
+      and values.filter(NUMBERED, function(name)
+        return record[name] ~= nil
+      end)
+    or {}
+  for _, name in ipairs(kinds) do
+    if math.type(record[name]) ~= "integer" then
+      return false
+    end
+  end
+  if values.dig(record, "write") then
+    return record.cluster
+      and (record.what or values.dig(record, "object", "metadata", "name"))
+      and true
+  end
+  return #kinds == 1 and not record.verb or values.dig(record, "remade") ~= nil
+end
+
 ---@return fun(): integer?, table? iterator Gives each record's place, and the record.
 function Store:records()
   local place, number = self._first, 1
@@ -87,7 +109,7 @@ function Store:records()
     end
     place, number = start + #line, number + 1
     local record = errors.catch("Invalid", json.decode, line)
-    if not values.is_map(record) then
+    if not is_record(record) then
       errors.invalid("%s:%d: the journal is damaged: this line is not a record", self.path, number)
     end
     return start, record
@@ -138,7 +160,7 @@ function store.in_old_file(system, path)
   local header = errors.catch("Invalid", json.decode, (line:gsub(BYTE_ORDER_MARK, "")))
   if line:find "\0" then
     errors.invalid("%s is not UTF-8 text, as a journal is", path)
-  elseif values.dig(header, "journal") ~= "klua" then
+  elseif values.dig(header, "journal") ~= "klua" or not math.type(header.version) then
     errors.invalid("%s is not a journal of klua's, as --journal writes one", path)
   elseif header.version ~= VERSION then
     errors.invalid(

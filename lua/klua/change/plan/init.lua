@@ -1,6 +1,8 @@
 -- A plan: it stands in for the server, stores nothing, and remembers what would have changed.
 local World = require "klua.change.plan.world"
 local address = require "klua.resource.address"
+local admission = require "klua.change.plan.admission"
+local along = require "klua.change.plan.along"
 local call = require "klua.native.call"
 local cascade = require "klua.change.cascade"
 local core = require "klua.native.core"
@@ -18,7 +20,6 @@ local originals = require "klua.change.originals"
 local pager = require "klua.native.pager"
 local review = require "klua.change.review"
 local simulate = require "klua.change.simulate"
-local text = require "klua.base.text"
 local types = require "klua.change.plan.types"
 local values = require "klua.base.values"
 local writes = require "klua.change.plan.writes"
@@ -30,7 +31,8 @@ local M = {}
 ---@field originals klua.Originals
 ---@field private _cascade klua.Cascade
 ---@field private _facts table<string, klua.TypeFacts>
----@field private _rulers table<string, string> The planned rules of admission, by namespace.
+---@field private _admission klua.Admission
+---@field private _remarks table<string, klua.Change> From an undo, by name.
 ---@field private _others klua.Change[] The writes that are about no object.
 ---@field private _versions integer
 ---@field private _said table<string, true>
@@ -142,47 +144,32 @@ function Plan:read(target, message, action)
   return intents.as_asked(intent, obj), 200
 end
 
----"12 objects go with it", and what could not be counted.
+---Finds out what a write that is kept means beyond its own object. Waits.
 ---@private
 ---@param intent klua.Intent
----@param obj klua.Object
----@return string?
-function Plan:_takes_along(intent, obj)
-  local objects, unlisted = self._cascade:of(intent, obj, cascade.NAMES_ONLY)
-  objects = values.filter(objects, function(other)
-    return not lifecycle.comes_with_namespace(other)
-  end)
-  local parts = {}
-  for _, group in
-    ipairs(values.groups(objects, function(other)
-      return other.kind
-    end))
-  do
-    table.insert(parts, ("%d %s"):format(#group, group[1].kind))
+---@param outcome klua.Outcome
+function Plan:_survey(intent, outcome)
+  local client = intent.target.client
+  if outcome.deleted then
+    outcome.along = along.with_delete(self._cascade, intent, outcome.deleted)
+  elseif outcome.now and outcome.live and not outcome.is_new then
+    outcome.along = along.with_change(client, outcome.live, outcome.now)
   end
-  local counted = #objects > 0
-    and ("%s (%s)"):format(text.count(#objects, "object"), table.concat(parts, ", "))
-  if #unlisted == 0 then
-    return counted or nil
-  end
-  local uncounted = ("whatever it has of %s that cannot be listed"):format(
-    text.count(#unlisted, "kind")
-  )
-  return counted and counted .. ", and " .. uncounted or uncounted
+  outcome.doubt = self._admission:doubt(client, outcome) or outcome.doubt
 end
 
 ---@private
 ---@param intent klua.Intent
 ---@param outcome klua.Outcome
----@param takes_along? string
-function Plan:_store(intent, outcome, takes_along)
+function Plan:_store(intent, outcome)
   local world, target, now = self.world, intent.target, outcome.now
-  local old = world:entry(target)
-  local live = not old and outcome.live and json.encode(outcome.live) or nil
-  local entry =
-    options.merge(old or { position = world:next_position(), live = live, start = live })
-  local before = entry.now or not old and live
+  local entry = options.merge(world:entry(target) or world:new_entry(target.client, outcome.live))
+  local before = entry.now
   entry.now = now and json.encode(now)
+  if entry.now ~= before then
+    entry.writes = entry.writes + 1
+    self._admission:note(target.client, outcome.deleted or outcome.live, now)
+  end
   if now and entry.now ~= before then
     -- So that a write which is tied to an earlier version fails, as it would for real.
     self._versions = self._versions + 1
@@ -192,20 +179,16 @@ function Plan:_store(intent, outcome, takes_along)
   if entry.is_inherited or outcome.is_new or not now then
     entry.unchecked = nil
   end
-  local ruler = now and (self._rulers[""] or self._rulers[now.metadata.namespace])
-  entry.unchecked = entry.unchecked or outcome.doubt or ruler and ruler .. " may have a say in it"
+  entry.unchecked, entry.along = entry.unchecked or outcome.doubt, outcome.along or entry.along
   entry.is_new, entry.is_inherited = entry.is_new or outcome.is_new, nil
-  entry.takes_along = takes_along or entry.takes_along
   world:of_type(target.client, target.resource)[address.key(target)] = entry
 
-  local obj = now or outcome.deleted
-  if obj and entry.now ~= before and lifecycle.governs(obj) then
-    self._rulers[obj.metadata.namespace or ""] = intents.name_of(obj)
-  elseif outcome.deleted and lifecycle.is_holder(outcome.deleted) then
-    world:sweep(target.client, outcome.deleted)
+  self._cascade:note(now)
+  if outcome.deleted then
+    self._cascade:note_deleted(outcome.deleted)
   end
-  if now then
-    self._cascade:note(now)
+  if outcome.deleted and lifecycle.is_holder(outcome.deleted) then
+    world:sweep(target.client, outcome.deleted)
   end
 end
 
@@ -218,16 +201,18 @@ function Plan:_write_one(intent, is_kept)
   intent = is_named and intent
     or intents.with_generated_name(intent)
     or error(address.failure(intent.target, "Invalid", "name or generateName is required", 422))
-  local outcome, takes_along
+  local outcome
   repeat
     -- Another task may write the object while this one waits.
     local entry = self.world:entry(intent.target)
     outcome = writes.evaluate(self, intent)
-    takes_along = is_kept and outcome.deleted and self:_takes_along(intent, outcome.deleted) or nil
+    if is_kept then
+      self:_survey(intent, outcome)
+    end
   until self.world:entry(intent.target) == entry
   outcome.doubt = not is_named and "its name is random" or outcome.doubt
   if is_kept then
-    self:_store(intent, outcome, takes_along)
+    self:_store(intent, outcome)
   end
   if intent.target.subresource == "scale" and outcome.now then
     return simulate.scale_of(outcome.now, self:facts(intent.target))
@@ -249,7 +234,8 @@ function Plan:_delete_all(intent, is_kept)
     local delete = intents.delete_of(intent, obj)
     local outcome = writes.deletion_of(delete, obj)
     outcome.live = obj
-    self:_store(delete, outcome, self:_takes_along(delete, obj))
+    self:_survey(delete, outcome)
+    self:_store(delete, outcome)
   end
   return intents.list_of(intent, objects)
 end
@@ -302,24 +288,55 @@ function Plan:skip_wait(target, is_deletion)
   end
 end
 
+---Has the plan of an undo say what that would leave, and what it notes.
+---@param changes klua.Change[]
+function Plan:add_remarks(changes)
+  for _, change in ipairs(changes) do
+    if change.action == "unchanged" then
+      table.insert(self._others, change)
+    end
+    self._remarks[change.name] = change
+  end
+end
+
+---@param obj? klua.Object
+---@return string?
+local function deletion_time(obj)
+  return values.dig(obj, "metadata", "deletionTimestamp")
+end
+
+---@private
+---@param entry klua.PlanEntry
+---@return klua.Change?
+function Plan:_change_of(entry)
+  local before, after = World.decode(entry.start), World.decode(entry.now)
+  local note
+  if after and deletion_time(after) and not deletion_time(before) then
+    note, after =
+      "once its finalizers are done: " .. table.concat(after.metadata.finalizers, ", "), nil
+  end
+  local change = review.change(before, after, "planned")
+  if not change then
+    return nil
+  elseif change.action == "unchanged" and entry.writes > 1 then
+    note = "but for a while: it is changed, and changed back"
+  end
+  local remarks = self._remarks[change.name] or {}
+  change.object.metadata.resourceVersion = nil
+  return options.merge(change, entry.along or {}, {
+    cluster = entry.cluster,
+    unchecked = entry.unchecked,
+    left = remarks.left,
+    notes = remarks.notes or note and { note },
+  })
+end
+
 ---One for each object, in the order of their first writes.
 ---@return klua.Change[]
 function Plan:changes()
   local changes = review.changes()
   for _, entry in ipairs(self.world:all()) do
-    local before, after = World.decode(entry.start), World.decode(entry.now)
-    if
-      values.dig(after, "metadata", "deletionTimestamp")
-      and not values.dig(before, "metadata", "deletionTimestamp")
-    then
-      after = nil
-    end
-    local change = not entry.is_inherited and review.change(before, after, "planned")
-    if change then
-      change.object.metadata.resourceVersion = nil
-      change.unchecked, change.takes_along = entry.unchecked, entry.takes_along
-      table.insert(changes, change)
-    end
+    changes[#changes + 1] = not entry.is_inherited and self:_change_of(entry) or nil
   end
   return values.append(changes, self._others)
 end
@@ -331,14 +348,16 @@ end
 Plan.__close = Plan.close
 
 ---@param outer? klua.Planner The plan of the client that it is made from.
+---@param dependents? klua.Cascade One that has served other plans.
 ---@return klua.Plan
-function M.new(outer)
+function M.new(outer, dependents)
   return setmetatable({
     world = World.new(outer and (outer --[[@as klua.Plan]]).world),
     originals = originals(call.send),
-    _cascade = cascade.new(),
+    _cascade = dependents or cascade.new(),
     _facts = {},
-    _rulers = {},
+    _admission = admission(),
+    _remarks = {},
     _others = {},
     _said = {},
     _versions = 0,

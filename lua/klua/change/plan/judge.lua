@@ -5,6 +5,7 @@ local call = require "klua.native.call"
 local clean = require "klua.object.clean"
 local errors = require "klua.base.errors"
 local fields = require "klua.object.fields"
+local intents = require "klua.change.intent"
 local json = require "klua.native.json"
 local lifecycle = require "klua.object.lifecycle"
 local native_resource = require "klua.native.resource"
@@ -86,28 +87,33 @@ end
 ---@return klua.Object
 local function dry_run(case, changes, message, body)
   local target = address.with(case.intent.target, changes)
-  message.query = { "fieldManager", case.intent.manager, "fieldValidation", "Strict" }
+  local strictness = intents.parameter(case.intent, "fieldValidation") or "Warn"
+  message.query = { "fieldManager", case.intent.manager, "fieldValidation", strictness }
   message.body = json.encode(body)
   return (call.send(address.with(target, { dry_run = true }), message))
 end
 
 ---@param case klua.Case
----@return klua.Object
+---@return klua.Object?
 local function as_create(case)
   local body = values.copy(case.wanted)
-  for _, field in ipairs { "uid", "resourceVersion", table.unpack(clean.SET_BY_SERVER) } do
-    body.metadata[field] = nil
-  end
+  clean.drop_server_fields(body.metadata)
   local function create()
     return dry_run(case, { name = false, subresource = false }, { method = "POST" }, body)
   end
   local stored = errors.catch("AlreadyExists", create)
-  if not stored then
-    -- That comes after validation and admission. Under another name, it also shows the defaults.
-    body.metadata.name, body.metadata.generateName = nil, "plan-"
-    stored = errors.catch("Invalid", create)
+  if stored then
+    return stored
   end
-  return stored
+  -- That comes after validation and admission. Under another name, it also shows the defaults.
+  body.metadata.name, body.metadata.generateName = nil, "plan-"
+  stored = errors.catch("Invalid", create)
+  local stand_in = stored and stored.metadata.name
+  if stand_in then
+    stored.metadata.name = nil
+    -- It is of no use if the name has found its way into other fields.
+    return not json.encode(stored):find(stand_in, 1, true) and stored or nil
+  end
 end
 
 ---By the verb that the script has used, which its role allows.
@@ -138,9 +144,40 @@ local function doubt_of_update(case)
     return nil
   end
   local is_builtin = native_resource.is_builtin_group(case.intent.target.resource.group)
-  if is_builtin or json.encode(case.facts.source().root):find "oldSelf" then
+  if is_builtin then
     return "it does not exist yet, so the server has not checked what an update may change"
   end
+end
+
+---Why no dry run can judge this write, if none can.
+---@param case klua.Case
+---@return string?
+local function obstacle_of(case)
+  local subresource = case.intent.target.subresource
+  if subresource and subresource ~= "scale" and not (case.live and subresource == "status") then
+    return ("the server cannot judge its %s on top of the plan's earlier writes"):format(
+      subresource
+    )
+  elseif case.current and case.facts.has_transition_rules() then
+    return "the server cannot judge its transition rules on top of the plan's earlier writes"
+  elseif case.current and not case.live and lifecycle.picked(nil, case.current) then
+    return "it does not exist yet"
+  end
+end
+
+---Whether a refusal of the dry run says nothing of the real write.
+---@param case klua.Case
+---@param err klua.Error
+---@return boolean
+local function is_beside_the_point(case, err)
+  if err.reason == "Forbidden" then
+    -- The scale subresource needs no right to the object itself.
+    return case.intent.target.subresource == "scale"
+  end
+  local is_of_status = (values.dig(err.causes, 1, "field") or ""):find "^status" ~= nil
+  return is_of_status
+    and case.live ~= nil
+    and not values.equal(case.live.status, case.current.status)
 end
 
 ---Raises what the server would.
@@ -148,19 +185,16 @@ end
 ---@return klua.Object stored
 ---@return string? doubt
 function judge.by_server(case)
-  local current, subresource = case.current, case.intent.target.subresource
-  if subresource and subresource ~= "scale" and not (case.live and subresource == "status") then
-    local format = "the server cannot judge its %s on top of the plan's earlier writes"
-    return judge.by_schema(case), format:format(subresource)
+  local current, obstacle = case.current, obstacle_of(case)
+  if obstacle then
+    return judge.by_schema(case), obstacle
   end
   local stored, refusal = errors.catch(function(err)
-    -- The scale subresource needs no right to the object itself.
-    return subresource == "scale" and err.reason == "Forbidden"
+    return is_beside_the_point(case, err)
   end, case.live and as_update or as_create, case, case.live)
   if not stored then
-    local why = refusal and "its scale follows an earlier write"
-      or "the server still has the old one"
-    return judge.by_schema(case), why
+    local why = refusal and "the server cannot judge it on top of the plan's earlier writes"
+    return judge.by_schema(case), why or "the server still has the old one"
   end
   local metadata = case.wanted.metadata
   stored.metadata.name, stored.metadata.generateName = metadata.name, metadata.generateName

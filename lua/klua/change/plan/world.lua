@@ -7,9 +7,10 @@ local identity = require "klua.object.identity"
 local intents = require "klua.change.intent"
 local json = require "klua.native.json"
 local lookup = require "klua.native.lookup"
-local methods = require "klua.crd.methods"
 local native_crd = require "klua.native.crd"
 local options = require "klua.base.options"
+local pruning = require "klua.change.pruning"
+local review = require "klua.change.review"
 local selector = require "klua.object.selector"
 local send = require "klua.resource.send"
 local values = require "klua.base.values"
@@ -27,7 +28,9 @@ local CRDS = { group = "apiextensions.k8s.io", plural = "customresourcedefinitio
 ---@field is_new? boolean `now` is not the server's object, even if that has the name.
 ---@field is_inherited? boolean Only the plan around this one has written it.
 ---@field unchecked? string
----@field takes_along? string
+---@field along? klua.TakenAlong
+---@field cluster string
+---@field writes integer Those that had an effect.
 
 ---@class klua.World
 ---@field private _entries table<string, table<string, klua.PlanEntry>> By type, then by key.
@@ -57,10 +60,21 @@ function World:entry(target)
   return target.name and self:of_type(target.client, target.resource)[address.key(target)]
 end
 
----@return integer A number that no entry has yet as its position.
-function World:next_position()
+---For an object that has not been written yet.
+---@param client klua.Client
+---@param live? klua.Object
+---@return klua.PlanEntry
+function World:new_entry(client, live)
+  local text = live and json.encode(live)
   self._count = self._count + 1
-  return self._count
+  return {
+    position = self._count,
+    cluster = review.name_of_cluster(client),
+    writes = 0,
+    live = text,
+    start = text,
+    now = text,
+  }
 end
 
 ---@return klua.PlanEntry[] In the order of their first writes.
@@ -161,17 +175,12 @@ end
 ---@param obj? klua.Object
 ---@return klua.Object?
 function World:as_read(R, obj)
-  local crd = obj and self:planned_crd(self:crd_entry(R))
-  if obj then
-    obj.apiVersion = R.api_version
+  if not obj then
+    return nil
   end
-  local schema = crd and crd.versions[R.version] and methods.schema_of(crd, R.version)
-  if obj and schema then
-    local metadata = obj.metadata
-    obj = schema:normalize(obj, "verbatim")
-    obj.metadata = metadata
-  end
-  return obj
+  obj.apiVersion = R.api_version
+  local crd = self:planned_crd(self:crd_entry(R))
+  return crd and pruning.as_kept(crd, R.version, obj) or obj
 end
 
 ---The server's own object, with its managedFields.
@@ -285,7 +294,7 @@ function World.new(outer)
   for type_key, entries in pairs(outer and outer._entries or {}) do
     self._entries[type_key] = {}
     for key, entry in pairs(entries) do
-      local inherited = options.merge(entry, { is_inherited = true })
+      local inherited = options.merge(entry, { is_inherited = true, writes = 0 })
       inherited.start = entry.now
       self._entries[type_key][key] = inherited
     end

@@ -15,6 +15,7 @@ local values = require "klua.base.values"
 
 local writes = {}
 
+local RECOVERABLE = { Forbidden = true, NotFound = true, Invalid = true }
 local APPROXIMATED = { apply = "an apply", strategic = "a strategic patch" }
 
 ---@class klua.Outcome
@@ -24,6 +25,7 @@ local APPROXIMATED = { apply = "an apply", strategic = "a strategic patch" }
 ---@field deleted? klua.Object What a delete has met.
 ---@field reply? any If it is not `now`.
 ---@field doubt? string
+---@field along? klua.TakenAlong
 
 ---@param intent klua.Intent
 ---@return any reply
@@ -78,23 +80,22 @@ local function obstacle_of(world, target)
   end
 end
 
----The planned object for want of which admission has refused a write, such as a pod's account.
+---The planned change for want of which the server has refused a write: a pod's account that is not
+---there yet, or a port that is still taken.
 ---@param world klua.World
 ---@param err klua.Error
 ---@return string?
 local function missing_forerunner(world, err)
-  if
-    not ((err.reason == "Forbidden" or err.reason == "NotFound") and err.message:find " found")
-  then
-    return nil
-  end
   local words = values.set(values.matches(err.message, '[^%s"/]+'))
   -- A kind may be spelled "service account".
-  local letters = err.message:lower():gsub("%s", "")
-  for _, entry in ipairs(world:all()) do
-    local obj = entry.is_new and World.decode(entry.now)
-    if obj and words[obj.metadata.name] and letters:find(obj.kind:lower(), 1, true) then
-      return intents.name_of(obj) .. " does not exist yet"
+  local letters = err.message:find " found" and err.message:lower():gsub("%s", "") or ""
+  for _, entry in ipairs(RECOVERABLE[err.reason] and world:all() or {}) do
+    local new, old = entry.is_new and World.decode(entry.now), World.decode(entry.live)
+    if new and words[new.metadata.name] and letters:find(new.kind:lower(), 1, true) then
+      return intents.name_of(new) .. " does not exist yet"
+    elseif old and entry.now ~= entry.live and lifecycle.may_explain(old, err.message) then
+      local format = "the server refuses it now, which the change to %s may lift: %s"
+      return format:format(intents.name_of(old), err.message)
     end
   end
 end
@@ -123,8 +124,7 @@ local function by_dry_run(plan, intent)
   local reply, code = dry_run(intent)
   local is_deletion = intents.is_deletion(intent)
   if code == 201 and not is_deletion then
-    local doubt = lifecycle.allocated(reply)
-    return { now = reply, is_new = true, doubt = doubt and "the server picks " .. doubt }
+    return { now = reply, is_new = true }
   end
   local where = intents.object_address(intent)
   local live = plan.originals:recent(where)
@@ -191,6 +191,10 @@ local function by_simulation(plan, intent, current, live, obstacle)
     error(address.failure(target, "UnsupportedMediaType", "the patch's type is not supported", 415))
   elseif not values.is_map(intent.body) and verb ~= "json" then
     error(address.failure(target, "BadRequest", "the body is not an object", 400))
+  elseif intents.is_malformed(intent) then
+    local message = verb == "json" and "the body is not an array"
+      or "an update needs a resourceVersion"
+    error(address.failure(target, "Invalid", message, 422))
   end
   local base = current or newborn(target)
   local wanted = simulate.write(base, intent, facts)
@@ -214,11 +218,10 @@ local function by_simulation(plan, intent, current, live, obstacle)
   else
     stored, doubt = judge.by_server(case)
   end
-  local now = complete(stored, case, base)
-  if current and APPROXIMATED[verb] and not values.equal(now, current) then
+  local now = assert(plan.world:as_read(target.resource, complete(stored, case, base)))
+  local has_directive = verb == "strategic" and intent.message.body:find '"%$'
+  if current and APPROXIMATED[verb] and (has_directive or not values.equal(now, current)) then
     doubt = doubt or APPROXIMATED[verb] .. " on top of an earlier write is klua's estimate"
-  elseif not current and lifecycle.allocated(now) then
-    doubt = doubt or ("the server picks " .. lifecycle.allocated(now))
   end
   return { now = now, is_new = not current or nil, doubt = doubt or facts.doubt }
 end
@@ -230,12 +233,14 @@ end
 local function on_planned_state(plan, intent, obstacle)
   local world, target, verb = plan.world, intent.target, intent.verb
   local entry, R = world:entry(target), target.resource
-  local live = entry and World.decode(entry.live)
-  if not entry then
+  local live, current
+  if entry then
+    live, current = World.decode(entry.live), World.decode(entry.now)
+  else
     live = world:read_live(intents.object_address(intent))
+    current = values.copy(live)
   end
-  local current =
-    world:as_read(R, entry and World.decode(entry.now) or not entry and values.copy(live) or nil)
+  current = world:as_read(R, current)
   local is_served = live and not (entry and entry.is_new)
   local may_create = verb == "create" or (verb == "apply" and not target.subresource)
   if current and verb == "create" then
@@ -278,6 +283,8 @@ function writes.evaluate(plan, intent)
     outcome = on_planned_state(plan, intent, missing_forerunner(world, refusal))
   end
   local now = outcome.now
+  local picked = now and lifecycle.picked(not outcome.is_new and outcome.live or nil, now)
+  outcome.doubt = outcome.doubt or picked and ("the server picks " .. picked)
   if now and now.metadata.deletionTimestamp and not values.dig(now.metadata.finalizers, 1) then
     outcome.reply, outcome.now = outcome.reply or now, nil
   end

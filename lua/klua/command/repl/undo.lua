@@ -10,6 +10,7 @@ local MOST_BYTES = 32 << 20
 ---@class klua.PromptJournals
 ---@field private _past klua.Recorder[] Oldest first.
 ---@field private _current? klua.Recorder|false False while an entry runs that has not written yet.
+---@field private _successors table<string, string> The entries' journals share them.
 ---@field private _is_partly_undone? boolean The last of the past ones.
 local Journals = {}
 Journals.__index = Journals
@@ -36,7 +37,7 @@ function Journals:during_entry()
   return errors.finally(function()
     local recorder, size = self._current, 0
     self._current = nil
-    if recorder and recorder.count > 0 then
+    if recorder and recorder.has_changed then
       recorder:rest()
       table.insert(self._past, recorder)
       self._is_partly_undone = false
@@ -64,6 +65,7 @@ function Journals:undo(opts)
     self._past = {}
     errors.invalid("the last entry wrote more than the prompt keeps, %d MB", MOST_BYTES >> 20)
   end
+  recorder.successors = self._successors
   local changes = require("klua.change.journal").take_back(recorder, force)
   for _, change in ipairs(changes) do
     self._is_partly_undone = self._is_partly_undone or change.left ~= nil
@@ -73,12 +75,12 @@ function Journals:undo(opts)
   elseif not force then
     core.notice "undo { force = true } also restores what others have written since"
   end
-  return changes[1] and changes or self:undo(opts)
+  return changes
 end
 
 ---@return klua.PromptJournals
 return function()
-  local self = setmetatable({ _past = {} }, Journals)
+  local self = setmetatable({ _past = {}, _successors = {} }, Journals)
   gate.observe_all(function(write, proceed)
     return self:observe(write, proceed)
   end)
