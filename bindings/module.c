@@ -7,6 +7,7 @@
 static const script_function functions[] = {
     {"array", "klua.base.values"},
     {"bundle", "klua.bundle"},
+    {"certificate", "klua.base.crypto"},
     {"clean", "klua.object.clean"},
     {"condition", "klua.object.conditions"},
     {"connect", "klua.client"},
@@ -16,13 +17,19 @@ static const script_function functions[] = {
     {"diff", "klua.change.review"},
     {"dig", "klua.base.values"},
     {"duration", "klua.base.units"},
+    {"http", "klua.system.http"},
     {"load_crds", "klua.crd.load"},
     {"local_cluster", "klua.local.cluster"},
     {"map", "klua.base.map"},
     {"object", "klua.base.values"},
     {"quantity", "klua.base.units"},
     {"query", "klua.base.path"},
+    {"random", "klua.base.crypto"},
+    {"re", "klua.base.re"},
+    {"run", "klua.system.run"},
+    {"set", "klua.base.set"},
     {"set_condition", "klua.object.conditions"},
+    {"sha256", "klua.base.crypto"},
     {"show", "klua.show"},
     {"api_version", "klua.object.catalog.names"},
     {NULL, NULL},
@@ -30,14 +37,9 @@ static const script_function functions[] = {
 
 /* klua.NAME is the whole module. */
 static const script_function submodules[] = {
-    {"base64", "klua.base.base64"},
-    {"catalog", "klua.object.catalog"},
-    {"crd", "klua.crd"},
-    {"health", "klua.object.health"},
-    {"json", "klua.base.json"},
-    {"time", "klua.base.time"},
-    {"yaml", "klua.base.yaml"},
-    {NULL, NULL},
+    {"base64", "klua.base.base64"}, {"catalog", "klua.object.catalog"}, {"crd", "klua.crd"},
+    {"fs", "klua.system.fs"},       {"health", "klua.object.health"},   {"json", "klua.base.json"},
+    {"time", "klua.base.time"},     {"yaml", "klua.base.yaml"},         {NULL, NULL},
 };
 
 static int load_submodule(lua_State *L) {

@@ -82,6 +82,7 @@ static int sys_write(lua_State *L) {
   size_t size;
   const char *path = check_path(L, 1), *bytes = luaL_checklstring(L, 2, &size);
   mode_t mode = (mode_t)luaL_optinteger(L, 3, 0666);
+  bool is_exact = lua_toboolean(L, 4);
   /* mkstemp would not apply the umask, which a library cannot read safely. */
   uint32_t suffix;
   if (getrandom(&suffix, sizeof suffix, 0) < 0)
@@ -90,6 +91,9 @@ static int sys_write(lua_State *L) {
   int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
   if (fd < 0)
     sys_raise(L, errno, "write", path);
+  /* Some file systems have no modes to set, and the umask only ever narrows one. */
+  if (is_exact)
+    fchmod(fd, mode);
   int error = write_and_close(fd, bytes, size);
   if (!error && rename(draft, path) == 0)
     return 0;

@@ -139,15 +139,19 @@ static const char *open_streams(child *c, const char *const paths[3], bool feed,
   return NULL;
 }
 
-static int sys_spawn(lua_State *L) {
+void sys_read_command(lua_State *L, process_options *options) {
   luaL_checktype(L, 1, LUA_TTABLE);
   luaL_checktype(L, 2, LUA_TTABLE);
   luaL_argcheck(L, lua_rawlen(L, 1) > 0, 1, "no program");
-  process_options options = {.stdio = {PROCESS_NULL, PROCESS_NULL, PROCESS_NULL}};
-  options.argv = push_strings(L, 1, "an argument");
+  options->argv = push_strings(L, 1, "an argument");
   lua_getfield(L, 2, "env");
-  options.env = push_strings(L, -1, "a variable");
-  options.directory = binding_text_field(L, 2, "cwd");
+  options->env = push_strings(L, -1, "a variable");
+  options->directory = binding_text_field(L, 2, "cwd");
+}
+
+static int sys_spawn(lua_State *L) {
+  process_options options = {.stdio = {PROCESS_NULL, PROCESS_NULL, PROCESS_NULL}};
+  sys_read_command(L, &options);
   options.tie = binding_flag_field(L, 2, "detached") ? PROCESS_DETACHED : PROCESS_SERVER;
   const char *const paths[] = {binding_text_field(L, 2, "stdin"),
                                binding_text_field(L, 2, "stdout"),

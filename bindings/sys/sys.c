@@ -3,6 +3,7 @@
 #include "sys/sys.h"
 
 #include "data/crypto.h"
+#include "kube/options.h"
 
 #include <errno.h>
 #include <netinet/in.h>
@@ -92,6 +93,13 @@ static int sys_print(lua_State *L) {
   return 0;
 }
 
+static int sys_guards(lua_State *L) {
+  const kube_policy *policy = context_of(L)->policy;
+  lua_pushboolean(L, policy && policy->dry_run);
+  lua_pushboolean(L, policy && policy->read_only);
+  return 2;
+}
+
 static int sys_random(lua_State *L) {
   int size = (int)luaL_checkinteger(L, 1);
   luaL_Buffer out;
@@ -131,6 +139,9 @@ NATIVE_MODULE(sys) {
       {"print", sys_print},
       {"fetch", sys_fetch},
       {"open", sys_open},
+      {"request", sys_request},
+      {"start", sys_start},
+      {"guards", sys_guards},
       {"random", sys_random},
       {"hash", sys_hash},
       {"new_key", sys_new_key},

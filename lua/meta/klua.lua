@@ -21,6 +21,7 @@ klua = {}
 ---@field written? boolean True when the call had made its write, or some of them, before it failed.
 ---@field where? string The script's `file:line`.
 ---@field file? string From `R:edit`: where the edited text is kept.
+---@field result? table From `klua.run` and `klua.http`: what `check = false` would have returned.
 ---@field index? integer From `klua.map`: the position of the item that failed.
 ---@field item? string From `klua.map`: that position, with the item's name.
 

@@ -73,6 +73,7 @@ static int open_state(lua_State *L) {
   /* The library copies the globals when it opens, so ours go in first. */
   host_open_output(L);
   host_open_exit(L);
+  host_open_shell(L);
   host_open_script_modules(L);
   luaL_requiref(L, "klua", luaopen_klua, true);
   if (host->sandboxed)

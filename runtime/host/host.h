@@ -63,6 +63,9 @@ struct klua_host {
   luaL_Stream *lua_stdout;
   buffer lua_warning; /* the pieces of a warn() so far */
 
+  lua_CFunction stock_execute, stock_popen; /* see shell.c */
+  bool warned_of_shell;
+
   host_run run;
   _Atomic pthread_t thread; /* the one that is stepping the host, or 0 */
   bool busy;                /* Lua code is running, so this is a callback */
@@ -116,6 +119,7 @@ void host_drain(klua_host *host);
 void host_open_output(lua_State *L);
 void host_open_script_modules(lua_State *L);
 void host_open_exit(lua_State *L);
+void host_open_shell(lua_State *L);
 
 /* guard.c: the host's kube_policy.allow. */
 bool host_allows(void *user, const kube_action *action, fault *f);

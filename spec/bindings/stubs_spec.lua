@@ -23,6 +23,7 @@ local function instances()
     ["klua.Journal"] = kube:journal(),
     ["klua.LocalCluster"] = klua.local_cluster(),
     ["klua.Overlay"] = R:overlay { metadata = { name = "a" }, data = { b = "c" } },
+    ["klua.Regex"] = klua.re "a",
     ["klua.Resource"] = R,
     ["klua.Task"] = klua.spawn(os.time),
     ["klua.Watch"] = R:watch(),

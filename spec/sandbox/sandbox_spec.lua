@@ -34,6 +34,7 @@ local TIME = {
   ["string.gmatch"] = "string.gmatch(" .. BACKTRACK .. ")()",
   ["string.gsub"] = "string.gsub(" .. BACKTRACK .. ", '')",
   ["a balanced match"] = "('('):rep(1e6):find '%b()'",
+  ["a regular expression"] = "klua.re [[(?i)(a+)\\1\\d]]:test(('a'):rep(1e6))",
   ["string.rep of nothing"] = "while true do (''):rep(math.maxinteger) end",
   ["table.move"] = "table.move({}, 1, math.maxinteger - 1, 2)",
   ["table.insert"] = "table.insert(" .. ENDLESS:format("1 << 62", "nil") .. ", 1, 1)",
@@ -67,6 +68,7 @@ local MEMORY = {
   ["pcall"] = "local all = {} while true do "
     .. "pcall(function() all[#all + 1] = ('x'):rep(1e6) end) end",
   ["tasks"] = "while true do klua.spawn(print) end",
+  ["regular expressions"] = "local t = {} while true do t[#t + 1] = klua.re 'a(bc){1000}' end",
   ["decoding JSON"] = "pcall(klua.json.decode, '[' .. ('[],'):rep(3e6) .. '1]')",
   ["decoding YAML"] = "pcall(klua.yaml.decode, '[' .. ('1,'):rep(3e6) .. '1]')",
   ["encoding a shared table"] = "local t = {} for _ = 1, 60 do t = { t, t } end "

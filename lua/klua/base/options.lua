@@ -112,4 +112,28 @@ function options.merge(...)
   return merged
 end
 
+---Names and values in turn, sorted by name. An array repeats its name.
+---@param map table
+---@param what string
+---@return string[]
+function options.flatten(map, what)
+  local flat = {}
+  for name in pairs(map) do
+    if type(name) ~= "string" then
+      errors.invalid("the keys of '%s' must be names", what)
+    end
+  end
+  for _, name in ipairs(require("klua.base.values").sorted_keys(map)) do
+    local given = map[name]
+    for _, value in ipairs(type(given) == "table" and given or { given }) do
+      if not ("string number boolean"):find(type(value)) then
+        errors.invalid("%s.%s cannot be a %s", what, name, type(value))
+      end
+      flat[#flat + 1] = name
+      flat[#flat + 1] = tostring(math.type(value) and math.tointeger(value) or value)
+    end
+  end
+  return flat
+end
+
 return options

@@ -6,7 +6,6 @@ local lookup = require "klua.native.lookup"
 local native_client = require "klua.native.client"
 local options = require "klua.base.options"
 local send = require "klua.resource.send"
-local values = require "klua.base.values"
 
 local M = {}
 
@@ -38,34 +37,10 @@ local RESERVED_HEADERS = {
   "^transfer%-encoding$",
 }
 
----Names and values in turn, sorted by name. An array repeats its name.
----@param map table
----@param what string
----@return string[]
-local function flatten(map, what)
-  local flat = {}
-  for name in pairs(map) do
-    if type(name) ~= "string" then
-      errors.invalid("the keys of '%s' must be names", what)
-    end
-  end
-  for _, name in ipairs(values.sorted_keys(map)) do
-    local given = map[name]
-    for _, value in ipairs(type(given) == "table" and given or { given }) do
-      if not ("string number boolean"):find(type(value)) then
-        errors.invalid("%s.%s cannot be a %s", what, name, type(value))
-      end
-      flat[#flat + 1] = name
-      flat[#flat + 1] = tostring(math.type(value) and math.tointeger(value) or value)
-    end
-  end
-  return flat
-end
-
 ---@param message klua.Message
 ---@param given? table
 local function set_headers(message, given)
-  local flat, headers = flatten(given or {}, "headers"), {}
+  local flat, headers = options.flatten(given or {}, "headers"), {}
   for i = 1, #flat, 2 do
     local name = flat[i]:lower()
     for _, reserved in ipairs(RESERVED_HEADERS) do
@@ -99,7 +74,7 @@ function M.request(client, method, path, opts)
   ---@type klua.Message
   local message = {
     method = method,
-    query = flatten(checked.query or {}, "query"),
+    query = options.flatten(checked.query or {}, "query"),
     accept = checked.accept,
     content_type = checked.content_type or (method == "PATCH" and send.CONTENT_TYPES.merge or nil),
     body = checked.body,

@@ -28,6 +28,7 @@ end
 ---@field files string[]
 ---@field broken_links string[]
 ---@field visited table<string, true> Links may lead to a folder twice, or in a circle.
+---@field takes_folders? boolean A folder that matches is a result, and is not searched.
 
 ---@param walk klua.PathWalk
 ---@param folder string
@@ -102,7 +103,7 @@ local function add_matches(walk, path, segments, position)
     if values.position(names or {}, path:match "[^/]*$") then
       table.insert(walk.broken_links, path)
     end
-  elseif not segment and info.type == "folder" then
+  elseif not segment and info.type == "folder" and not walk.takes_folders then
     add_folder(walk, path)
   elseif not segment then
     table.insert(walk.files, path)
@@ -126,6 +127,28 @@ local function add_matches(walk, path, segments, position)
   end
 end
 
+---@param walk klua.PathWalk
+---@param glob string
+local function add_glob(walk, glob)
+  local segments = values.matches(glob, "[^/]+")
+  if glob:find "/$" then
+    table.insert(segments, "") -- only a folder matches this step
+  end
+  add_matches(walk, glob:match "^/?", segments, 1)
+  table.sort(walk.files)
+end
+
+---The files and folders of any kind that a glob matches, sorted.
+---@param glob string
+---@return string[]
+function paths.glob(glob)
+  local walk = { files = {}, broken_links = {}, visited = {}, takes_folders = true }
+  add_glob(walk, ("/" .. glob):find "/%*%*$" and glob .. "/*" or glob)
+  return values.filter(values.sorted_keys(values.set(walk.files)), function(path)
+    return path ~= ""
+  end)
+end
+
 ---@param path string
 ---@param broken_links string[] Is added to.
 ---@return string[]
@@ -138,13 +161,7 @@ local function expand(path, broken_links)
   elseif info then
     add_folder(walk, path)
   elseif path:find(WILDCARD) then
-    local segments = {}
-    for segment in path:gmatch "[^/]+" do
-      segments[#segments + 1] = segment
-    end
-    segments[#segments + 1] = path:find "/$" and "" or nil -- only a folder matches this step
-    add_matches(walk, path:match "^/?", segments, 1)
-    table.sort(found)
+    add_glob(walk, path)
   else
     errors.invalid("cannot read %s: %s", path, cause)
   end

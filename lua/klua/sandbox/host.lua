@@ -10,6 +10,7 @@ local host = { system = values.shallow_copy(sys) }
 
 local MEMBERS = "api_version array bundle clean condition controller copy diff dig duration map "
   .. "null object quantity query set_condition show sleep spawn version"
+  .. " certificate random re set sha256"
 
 -- These load at first use. The script gets a copy, unless the module's metatable is its interface.
 local SUBMODULES = "base64 catalog crd health json time yaml"

@@ -50,7 +50,8 @@ function sys.read(path, max_size) end
 ---@param path string
 ---@param bytes string
 ---@param mode? integer Such as `tonumber("600", 8)`; 0666 by default. The umask applies.
-function sys.write(path, bytes, mode) end
+---@param is_exact? boolean The umask does not apply.
+function sys.write(path, bytes, mode, is_exact) end
 
 ---@class klua.FileInfo
 ---@field type "file"|"folder"|"other"
@@ -183,6 +184,46 @@ function Process:close() end
 ---@return klua.Process
 function sys.spawn(argv, opts) end
 
+---A child with pipes. Closable: that kills its process group, unless it has ended by itself.
+---@class klua.Child
+local Child = {}
+
+---Has the loop write this to stdin. Flush before sending more.
+---@param bytes string
+function Child:send(bytes) end
+
+---Waits until the child has taken what was sent.
+function Child:flush() end
+
+---Closes stdin, once all is sent.
+function Child:end_input() end
+
+---Waits for some output, and may return nothing.
+---@param deadline? number On the clock of `core.now`.
+---@return string? piece
+---@return "stdout"|"stderr"|nil stream
+function Child:read(deadline) end
+
+---The exit code, or 128 plus the signal, once it has ended and all its output is read.
+---@return integer?
+function Child:status() end
+
+---Sends SIGTERM to its process group.
+function Child:terminate() end
+
+function Child:close() end
+
+---As `spawn`, with a pipe for each stream.
+---@param argv string[]
+---@param opts { env?: string[], cwd?: string }
+---@return klua.Child
+function sys.start(argv, opts) end
+
+---What the host imposes on its scripts.
+---@return boolean dry_run
+---@return boolean read_only
+function sys.guards() end
+
 ---Signals a process that is not our child.
 ---@param pid integer
 ---@param name klua.SignalName
@@ -202,5 +243,22 @@ function sys.kill(pid, name) end
 ---@param opts? klua.FetchOpts
 ---@return string
 function sys.fetch(url, opts) end
+
+---@class klua.OutsideRequest: klua.FetchOpts
+---@field name string What errors start with.
+---@field method string
+---@field headers string Lines that each end in "\n".
+---@field origin_headers string More lines, until a redirect leads to another scheme, host or port.
+---@field body? string
+---@field stays boolean Redirects are not followed.
+
+---As `fetch`, for any method, and no status raises. Raises OutcomeUnknown when a request that can
+---change something was sent and got no answer.
+---@param url string
+---@param request klua.OutsideRequest
+---@return integer status
+---@return string headers Lines that each end in a NUL.
+---@return string body
+function sys.request(url, request) end
 
 return sys

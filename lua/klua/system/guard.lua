@@ -1,0 +1,49 @@
+-- What a script does outside the cluster passes here: klua.run, and klua.http unless it only reads.
+local core = require "klua.native.core"
+local errors = require "klua.base.errors"
+local sys = require "klua.native.sys"
+local text = require "klua.base.text"
+
+local guard = {}
+
+---The kind of the option `dry_run`.
+guard.CHOICES = { "run", "skip" }
+
+---@class klua.OutsideCall
+---@field kind "run"|"http"
+---@field name string Such as "run helm upgrade web …". It leaves out what may be a credential.
+---@field dry_run? "run"|"skip" As the script gave it: the call is harmless, or can be left out.
+
+---@param call klua.OutsideCall
+local function note_skipped(call)
+  core.notice(("skipped in the dry run: %s"):format(text.one_line(call.name)))
+end
+
+---@param _call klua.OutsideCall
+---@param make fun(): table
+---@return table
+local function make_for_real(_call, make)
+  return make()
+end
+
+---Makes the call, skips it, or raises ReadOnly.
+---@param call klua.OutsideCall
+---@param make fun(): table
+---@return table? result Nil when it was skipped.
+function guard.pass(call, make)
+  local is_dry_run, is_read_only = sys.guards()
+  if call.dry_run == "run" or not (is_dry_run or is_read_only) then
+    return make_for_real(call, make)
+  elseif not is_dry_run then
+    local format =
+      '%s: refused: the script is read-only; give dry_run = "run" if this changes nothing'
+    errors.raise("ReadOnly", format, call.name)
+  elseif call.dry_run ~= "skip" then
+    local format = '%s: refused in a dry run; give dry_run = "run" if this changes nothing, '
+      .. 'or dry_run = "skip" to leave it out'
+    errors.raise("ReadOnly", format, call.name)
+  end
+  note_skipped(call)
+end
+
+return guard
