@@ -132,7 +132,7 @@ static void start(lua_State *L, fetch *f, const char *target) {
       .waker = &f->waiters.waker,
   };
   if (f->proxy.failed || f->headers.failed ||
-      !(f->transfer = transfer_start(context_of(L)->http, &request)))
+      !(f->transfer = transfer_start(context_of(L)->outside_http, &request)))
     binding_raise_no_memory(L);
 }
 
@@ -223,7 +223,7 @@ int sys_fetch(lua_State *L) {
 
 static int request_finish(lua_State *L) {
   const fetch *f = complete(L, request_finish);
-  const buffer *headers = &(buffer){0};
+  const buffer *headers = transfer_header_lines(f->transfer);
   lua_pushinteger(L, transfer_status(f->transfer));
   lua_pushlstring(L, buffer_text(headers), headers->size);
   lua_pushlstring(L, buffer_text(&f->body), f->body.size);

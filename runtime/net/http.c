@@ -374,6 +374,10 @@ int transfer_status(const transfer *t) {
   return t->status;
 }
 
+const buffer *transfer_header_lines(const transfer *t) {
+  return &t->reply_headers;
+}
+
 const char *transfer_header(const transfer *t, const char *name, size_t nth) {
   const buffer *lines = &t->reply_headers;
   size_t size = strlen(name);

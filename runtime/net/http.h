@@ -1,6 +1,7 @@
 /* HTTP transfers on libcurl's multi interface. Redirects are never followed. */
 #pragma once
 
+#include "data/buffer.h"
 #include "net/http_request.h"
 #include "net/loop.h"
 
@@ -41,5 +42,7 @@ bool transfer_was_sent(const transfer *t);
 bool transfer_was_declined(const transfer *t);
 /* 0 until all the headers are in. */
 int transfer_status(const transfer *t);
+/* The status line and every header. Each ends in a NUL. */
+const buffer *transfer_header_lines(const transfer *t);
 /* The nth header of this name, or NULL. Valid until the transfer is freed. */
 const char *transfer_header(const transfer *t, const char *name, size_t nth);

@@ -24,8 +24,9 @@ void context_log_to_stderr(void *user, log_level level, const char *line) {
 static int context_close(lua_State *L) {
   context *c = lua_touserdata(L, 1);
   http_free(c->http);
+  http_free(c->outside_http);
   loop_free(c->loop);
-  c->http = NULL;
+  c->http = c->outside_http = NULL;
   c->loop = NULL;
   return 0;
 }
@@ -37,7 +38,8 @@ static context *context_create(lua_State *L) {
   lua_pushcfunction(L, context_close);
   lua_setfield(L, -2, "__gc");
   lua_setmetatable(L, -2);
-  if (!(c->loop = loop_new()) || !(c->http = http_new(c->loop)))
+  if (!(c->loop = loop_new()) || !(c->http = http_new(c->loop)) ||
+      !(c->outside_http = http_new(c->loop)))
     luaL_error(L, "klua cannot start its event loop: %s", strerror(errno));
   lua_rawsetp(L, LUA_REGISTRYINDEX, &context_key);
   return c;

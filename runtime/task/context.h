@@ -14,6 +14,7 @@ typedef enum log_level { LOG_LEVEL_WARNING, LOG_LEVEL_NOTICE, LOG_LEVEL_REQUEST 
 typedef struct context {
   loop *loop;
   http *http;
+  http *outside_http; /* for servers other than clusters, so that neither disturbs the other */
 
   /* A host sets these, and owns what they point to. All are optional. */
   struct budget *budget;
