@@ -135,7 +135,13 @@ static int run_with_local_cluster(flags f) {
   if (status == KLUA_OK && !signals_received()) {
     lua_getglobal(klua_state(keeper), "kubeconfig");
     f.kubeconfig = lua_tostring(klua_state(keeper), -1);
-    exit_status = run(&f);
+    /* Otherwise a kubectl or helm that the script starts would reach the user's own cluster. */
+    if (setenv("KUBECONFIG", f.kubeconfig, true) == 0) {
+      exit_status = run(&f);
+    } else {
+      perror("klua: cannot set KUBECONFIG");
+      exit_status = EXIT_FAILURE;
+    }
   }
   signals_direct_to(NULL);
   if (klua_run_string(keeper, STOP_CLUSTER, OWN_CHUNK) != KLUA_OK) {

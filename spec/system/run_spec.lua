@@ -181,6 +181,15 @@ describe("klua.run", function()
     leftovers.assert_cleared(folder)
   end)
 
+  it("reaches the cluster of --local", function()
+    local code = [[
+      local argv = { "kubectl", "config", "view", "-o", "jsonpath={.clusters[*].cluster.server}" }
+      print(klua.run(argv).stdout == kube.server)]]
+    local opts = { env = { KUBECONFIG = helpers.temp_file "" }, timeout = 180 }
+    local ran = helpers.klua({ "--local", "-e", code }, opts)
+    assert.same({ status = 0, stdout = "true\n", stderr = "" }, ran)
+  end)
+
   it("ends the group on Ctrl-C, on os.exit and at the time limit", function()
     local folder = helpers.temp_dir()
     local code = "klua.run({ 'sh', '-c', 'sleep 600 & echo started; wait' }, { on_line = %s })"
