@@ -50,8 +50,8 @@ static int core_pending(lua_State *L) {
   lua_Integer tasks = 0;
   CHAIN_EACH (link, &c->live)
     tasks++;
-  lua_pushinteger(
-      L, (lua_Integer)(http_transfer_count(c->http) + http_transfer_count(c->outside_http)));
+  size_t transfers = http_transfer_count(c->http) + http_transfer_count(c->outside_http);
+  lua_pushinteger(L, (lua_Integer)transfers);
   lua_pushinteger(L, tasks);
   return 2;
 }
