@@ -5,7 +5,7 @@
 ---@alias klua.Column string|[string, string|fun(row: any): any]
 
 ---@class klua.ShowOpts
----@field format? "table"|"yaml"|"json"|"csv" By default a table for a list of objects or of flat rows, and YAML for any other table.
+---@field format? "table"|"wide"|"yaml"|"json"|"jsonl"|"name"|"csv" By default a table for a list of objects or of flat rows, and YAML for any other table. `wide` and `name` are as kubectl's; `jsonl` has a line for each row.
 ---@field columns? klua.Column[] In place of the default columns. For a list of objects, a name such as `"Age"` may also be one of kubectl's columns.
 ---@field full? boolean For a plan: new and deleted objects have their diffs too.
 

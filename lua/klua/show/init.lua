@@ -1,6 +1,8 @@
 -- klua.show, and how the REPL prints a value.
 local columns = require "klua.show.columns"
 local core = require "klua.native.core"
+local errors = require "klua.base.errors"
+local global_kube = require "klua.client.global"
 local highlight = require "klua.show.highlight"
 local inspect = require "klua.native.inspect"
 local json = require "klua.native.json"
@@ -14,11 +16,13 @@ local values = require "klua.base.values"
 
 local M = {}
 
-local OPTIONS = { format = { "table", "yaml", "json", "csv" }, columns = "table", full = "boolean" }
+local FORMATS = { "table", "wide", "yaml", "json", "jsonl", "name", "csv" }
+local OPTIONS = { format = FORMATS, columns = "table", full = "boolean" }
 
 ---@class klua.RenderOpts: klua.ShowOpts
 ---@field most_rows? integer Of a table.
 ---@field client? klua.Client Is asked for the columns of a list that the script put together.
+---@field as_list? boolean In YAML and JSON, an array of objects becomes a List, for kubectl.
 
 ---@param list any
 ---@param test fun(item: any): any
@@ -70,7 +74,7 @@ local function sheet_of(list, opts)
     elseif
       all(rows, plain.is_object) or (#rows == 0 and inspect.meta_field(list, "__resource"))
     then
-      return require("klua.show.objects").columns(list, rows, opts.client)
+      return require("klua.show.objects").columns(list, rows, opts.client, opts.format == "wide")
     end
     return columns.of_rows(rows)
   end
@@ -119,6 +123,33 @@ local function render_table(list, opts, screen)
   return shown
 end
 
+---@param value any
+---@return boolean
+local function is_list_of_objects(value)
+  if plain.is_array(value) and #value == 0 then
+    return inspect.meta_field(value, "__resource") ~= nil
+      or inspect.meta_field(value, "__view") == "objects"
+  end
+  return all(value, plain.is_object)
+end
+
+---@param rows any[]
+---@param line_of fun(row: any): string
+---@return string?
+local function render_lines(rows, line_of)
+  local lines = {}
+  for i, row in ipairs(rows) do
+    lines[i] = line_of(row)
+  end
+  return lines[1] and table.concat(lines, "\n")
+end
+
+---@param row any
+---@return string
+local function json_line(row)
+  return json.encode(plain.copy(row))
+end
+
 ---The text of a value, with no final newline; nil when there is nothing to print.
 ---@param value any
 ---@param opts klua.RenderOpts
@@ -126,7 +157,7 @@ end
 ---@return string?
 function M.render(value, opts, screen)
   local format = opts.format or (opts.columns and "table")
-  local may_be_table = not format or format == "table"
+  local may_be_table = not format or format == "table" or format == "wide"
   if not format and not plain.is_container(value) then
     return text.printable(tostring(value))
   elseif may_be_table and not opts.columns and inspect.meta_field(value, "__changes") then
@@ -144,11 +175,25 @@ function M.render(value, opts, screen)
 
   if format == "table" then
     return render_table(rows_of(value), opts, screen)
+  elseif format == "wide" then
+    return render_table(rows_of(value), opts, { colour = screen.colour })
+  elseif format == "name" and opts.columns then
+    errors.invalid "the format 'name' has no columns"
+  elseif format == "name" then
+    return render_lines(rows_of(value), require "klua.show.name")
   elseif format == "csv" then
     local sheet = sheet_of(rows_of(value), opts)
     return #sheet.headings > 0 and sheets.csv(sheet) or nil
   end
-  local copy = plain.copy(opts.columns and project(value, opts) or value)
+  if opts.columns then
+    value = project(value, opts)
+  end
+  if format == "jsonl" then
+    return render_lines(rows_of(value), json_line)
+  elseif opts.as_list and is_list_of_objects(value) then
+    value = { apiVersion = "v1", kind = "List", items = value }
+  end
+  local copy = plain.copy(value)
   if format == "json" then
     return json.encode(copy, 2)
   end
@@ -166,13 +211,37 @@ function M.screen(stream)
   return { width = width, height = height ~= 0 and height or nil, colour = colour }
 end
 
----The global `kube`, once it is in use: printing must not be what makes a script connect.
----@return klua.Client?
-local function client_in_use()
-  local kube = rawget(_G, "kube")
-  local is_client = type(kube) == "userdata" and inspect.meta_field(kube, "__name") == "klua.Client"
-  if is_client and not tostring(kube):find "not yet connected" then
-    return kube
+local has_noted_masks = false
+
+---Whoever reads a pipe or a file later would take the masks for the values.
+local function note_masks()
+  if not (has_noted_masks or sys.isatty "stdout") then
+    has_noted_masks = true
+    core.notice(
+      "the values of Secrets are masked in this output; "
+        .. "klua.yaml.encode_all and klua.json.encode write them whole"
+    )
+  end
+end
+
+---Prints values to stdout: plain ones side by side, and others one below the other.
+---@param opts klua.RenderOpts
+---@param ... any
+function M.print(opts, ...)
+  local screen, masked_before = M.screen "stdout", plain.masked_count
+  local given, parts, separator = table.pack(...), {}, "\t"
+  for i = 1, given.n do
+    parts[#parts + 1] = M.render(given[i], opts, screen)
+    if opts.format or type(given[i]) == "table" then
+      separator = opts.format == "yaml" and "\n---\n" or "\n"
+    end
+  end
+  if parts[1] then
+    local shown = table.concat(parts, separator)
+    print(shown)
+    if plain.masked_count > masked_before and shown:find(plain.MASK, 1, true) then
+      note_masks()
+    end
   end
 end
 
@@ -180,11 +249,8 @@ end
 ---@param opts? klua.ShowOpts
 function M.show(value, opts)
   local checked = options.check(opts, OPTIONS)
-  checked.client = client_in_use()
-  local shown = M.render(value, checked, M.screen "stdout")
-  if shown then
-    print(shown)
-  end
+  checked.client = global_kube.in_use()
+  M.print(checked, value)
 end
 
 return M

@@ -124,8 +124,9 @@ end
 ---@param R klua.Resource
 ---@param query table
 ---@param rows klua.Object[]
+---@param is_wide? boolean
 ---@return klua.ShownColumn[]? columns Nil when the server has none of the objects as they are.
-local function from_server(R, query, rows)
+local function from_server(R, query, rows, is_wide)
   local definitions, served = fetch(R, query, rows)
   if #rows > 0 and not next(served) then
     return nil
@@ -135,7 +136,7 @@ local function from_server(R, query, rows)
     list[i] = definition.format == "name" and columns.at(definition.name, "metadata.name")
       or {
         heading = definition.name,
-        wide = (definition.priority or 0) > 0,
+        wide = not is_wide and (definition.priority or 0) > 0,
         cell = function(obj)
           if served[obj] then
             return served[obj].cells[i]
@@ -168,8 +169,9 @@ end
 ---@param list klua.Object[] As it was given, for its origin.
 ---@param rows klua.Object[] Those of its objects that are shown.
 ---@param client? klua.Client To ask about a list that has no origin.
+---@param is_wide? boolean With the columns that the server marks as less important.
 ---@return klua.ShownColumn[]
-function objects.columns(list, rows, client)
+function objects.columns(list, rows, client, is_wide)
   local R, query = inspect.meta_field(list, "__resource"), inspect.meta_field(list, "__query") or {}
   local spread = varies(rows, namespace_of)
   local found, err = errors.catch(errors.any, function()
@@ -186,7 +188,7 @@ function objects.columns(list, rows, client)
       metadata_only = query.metadata_only,
       all_namespaces = spread,
       namespace = not spread and (rows[1] and namespace_of(rows[1]) or query.namespace) or nil,
-    }, rows) or own_columns(rows)
+    }, rows, is_wide) or own_columns(rows)
   end)
   if err then
     core.notice("cannot get the server's columns: " .. err.message)

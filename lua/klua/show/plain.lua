@@ -12,6 +12,19 @@ local DEEPEST = 200
 local MOST_VALUES = 4000000
 local LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
+plain.MASK = "***"
+---How many values have been masked so far.
+plain.masked_count = 0
+
+---@param holder table
+---@param key any
+local function hide(holder, key)
+  if holder[key] ~= nil and holder[key] ~= json.null then
+    holder[key] = plain.MASK
+    plain.masked_count = plain.masked_count + 1
+  end
+end
+
 ---Whether the value is shown by its members. One with a type name may hold private ones.
 ---@param value any
 ---@return boolean
@@ -42,17 +55,17 @@ local function mask(secret)
   for _, field in ipairs { "data", "stringData" } do
     local map = secret[field]
     if type(map) == "table" then
-      for key, value in pairs(map) do
-        map[key] = value == json.null and value or "***"
+      for key in pairs(map) do
+        hide(map, key)
       end
-    elseif map ~= nil and map ~= json.null then
-      secret[field] = "***"
+    else
+      hide(secret, field)
     end
   end
   -- kubectl keeps a second copy of the values here.
   local annotations = type(secret.metadata) == "table" and secret.metadata.annotations
-  if type(annotations) == "table" and annotations[LAST_APPLIED] then
-    annotations[LAST_APPLIED] = "***"
+  if type(annotations) == "table" then
+    hide(annotations, LAST_APPLIED)
   end
 end
 
