@@ -13,11 +13,12 @@ local NESTING = {
 
 ---@param source string
 ---@param env? table
+---@param name? string
 ---@return function?
 ---@return string? problem
-local function compile(source, env)
+local function compile(source, env, name)
   -- After a newline, a quote that was left open is a mistake and not a reason to read on.
-  return load(source .. "\n", "=" .. entry.CHUNK_NAME, "t", env or {})
+  return load(source .. "\n", "=" .. (name or entry.CHUNK_NAME), "t", env or {})
 end
 
 ---Iterates over the tokens that are outside every block and bracket, with their positions.
@@ -53,11 +54,12 @@ end
 
 ---The source as a chunk, with `return` before its final expression if it has one.
 ---@param source string
+---@param name? string For the problem.
 ---@return string? chunk
 ---@return string? problem
 ---@return boolean? unfinished
-local function as_chunk(source)
-  local is_chunk, problem = compile(source)
+local function as_chunk(source, name)
+  local is_chunk, problem = compile(source, nil, name)
   local is_expression, expression_problem = compile("return " .. source)
   if is_expression then
     return "return " .. source
@@ -87,6 +89,20 @@ end
 ---@return boolean
 function entry.is_unfinished(source)
   return select(3, as_chunk(source)) == true
+end
+
+---Compiles a source that stands alone, so that its locals stay its own.
+---@param source string
+---@param env? table
+---@param name? string
+---@return function? run
+---@return string? problem
+function entry.load(source, env, name)
+  local chunk, problem = as_chunk(source, name)
+  if not chunk then
+    return nil, problem
+  end
+  return compile(chunk, env, name)
 end
 
 ---@class klua.Declared

@@ -5,6 +5,7 @@ local credentials = require "klua.command.repl.credentials"
 local entry = require "klua.command.repl.entry"
 local errors = require "klua.base.errors"
 local gate = require "klua.resource.gate"
+local habits = require "klua.command.repl.habits"
 local journals = require "klua.command.repl.undo"
 local native_client = require "klua.native.client"
 local show = require "klua.show"
@@ -126,19 +127,12 @@ function Session:_print(...)
   elseif ... ~= nil then
     self.scope.env._ = ...
   end
-  local screen = show.screen "stdout"
-  local height, values, parts, separator = screen.height, table.pack(...), {}, "\t"
+  local height = show.screen("stdout").height
   local opts = {
     client = self:client(),
     most_rows = height and math.max(height - LINES_AROUND_ROWS, FEWEST_ROWS),
   }
-  for i = 1, values.n do
-    parts[#parts + 1] = show.render(values[i], opts, screen)
-    separator = type(values[i]) == "table" and "\n" or separator
-  end
-  if #parts > 0 then
-    print(table.concat(parts, separator))
-  end
+  show.print(opts, ...)
 end
 
 ---@param err any
@@ -157,6 +151,12 @@ end
 ---@param source string
 ---@return string? problem
 function Session:run(source)
+  local advice = habits.answer(source, function(name)
+    return self.scope:peek(name) ~= nil
+  end)
+  if advice then
+    return advice
+  end
   local run, problem = entry.compile(source, self.scope.env, function(variable)
     self.scope:declare(variable)
   end)

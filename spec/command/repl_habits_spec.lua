@@ -1,0 +1,103 @@
+local helpers = require "spec.helpers"
+local klua = require "klua"
+
+local habits = helpers.private "klua.command.repl.habits"
+
+local function answer(source, variables)
+  return habits.answer(source, function(name)
+    return (variables or {})[name]
+  end)
+end
+
+local function lua_for(command)
+  return assert(assert(answer(command), command):match "\n  (.*)$", command)
+end
+
+describe("a kubectl habit at the prompt", function()
+  it("is answered, and not run", function()
+    local ran = helpers.klua({ "-i" }, { stdin = "get pods\nkubectl --context x get ns\n- 1\n" })
+    assert.matches('\n  kube:resource("pods"):list()\n', ran.stderr, 1, true)
+    assert.matches('klua.connect({ context = "x" }):resource("ns"):list()', ran.stderr, 1, true)
+    assert.matches("%-1\n", ran.stdout)
+  end)
+
+  it("has the Lua for its flags", function()
+    for command, expected in pairs {
+      ["k get po -A -l 'a in (b)'"] = 'kube:resource("po"):list '
+        .. '{ all_namespaces = true, labels = "a in (b)" }',
+      ["logs -f web -c app --tail=5"] = 'for line in kube:logs("web", '
+        .. '{ container = "app", follow = true, tail = 5 }) do print(line) end',
+      ["edit deploy/web -nshop"] = 'kube:resource("deploy"):edit("web", { namespace = "shop" })',
+      ["rollout status deploy web"] = 'kube:resource("deploy"):wait "web"',
+      ["get pods -w"] = 'for event, obj in kube:resource("pods"):watch() do '
+        .. "print(event, obj.metadata.name) end",
+      ["create ns a"] = 'kube:resource("ns"):create { metadata = { name = "a" } }',
+      ["config use-context prod"] = 'use "prod"',
+      ["ns kube-system"] = 'ns "kube-system"',
+      ["api-resources"] = "kube:resources()",
+      [ [[get cm '"..os.exit()..\']] ] = [[kube:resource("cm"):get "\"..os.exit()..\\"]],
+    } do
+      assert.equal(expected, lua_for(command))
+    end
+  end)
+
+  it("gets a page of help where a line would leave something out", function()
+    local help = helpers.private "klua.command.reference.help"
+    for _, command in ipairs {
+      "delete pod a --dry-run=server",
+      "delete pod a b",
+      "delete pods",
+      "delete pods --all=false",
+      "get pods | grep a",
+      "get pods -l a -l b",
+      "get pod a -w",
+      "scale deploy/web",
+      "wait pod/a",
+    } do
+      assert.is_string(help.text(klua, answer(command):match 'see help "(.*)"$', {}))
+    end
+    assert.matches("see help%(%)$", answer "kubectl")
+    assert.matches("see help%(%)$", answer "exec -it web -- sh")
+  end)
+
+  it("is not seen in Lua", function()
+    for _, source in ipairs {
+      "get",
+      "get = 1",
+      "logs or 1",
+      "x y",
+      "k v",
+      "-- get pods",
+      "events[1]",
+      "get(1)",
+    } do
+      assert.is_nil(answer(source), source)
+    end
+    assert.is_nil(answer("scale -x", { scale = true }))
+    assert.is_nil(answer('ns "a"', { ns = true }))
+  end)
+
+  it("gets Lua that does it", function()
+    local kube = helpers.client()
+    local function perform(command)
+      local lua, env = lua_for(command), { kube = kube, klua = klua }
+      return assert(load("return " .. lua, "=" .. command, "t", env))()
+    end
+    local path = helpers.temp_file "{ apiVersion: v1, kind: ConfigMap, metadata: { name: a } }"
+    assert.equal(1, #perform("diff -f " .. path))
+    perform("apply -f " .. path)
+    perform "label cm a x=1 app.io/y=2 --overwrite"
+    perform "annotate cm/a note='a b'"
+    perform [[patch cm a -p '{"data":{"k":"v"}}']]
+    assert.same({ ["app.io/y"] = "2" }, perform("label cm a x-").metadata.labels)
+    local object, events = perform "describe cm a"
+    assert.same({ "a b", "v", {} }, { object.metadata.annotations.note, object.data.k, events })
+    assert.same({ "v" }, perform "get cm -o jsonpath='{.items[*].data.k}'")
+    assert.equal(1, #perform "get cm,secrets --field-selector metadata.name=a")
+    assert.equal(0, #perform "events --for cm/a")
+    assert.is_true(perform "auth can-i list pods -A")
+    assert.matches("metadata", tostring(perform "explain cm.metadata"))
+    assert.equal(1, perform "delete cm --all")
+    assert.is_false(perform "delete cm/a")
+  end)
+end)
