@@ -5,6 +5,7 @@
 #include <string.h>
 
 static const script_function functions[] = {
+    {"args", "klua.command.args"},
     {"array", "klua.base.values"},
     {"bundle", "klua.bundle"},
     {"certificate", "klua.base.crypto"},

@@ -46,7 +46,8 @@ local BARRED_HEADERS = {
 }
 
 -- Keys of the Lua registry, which only look like the names of modules.
-local REGISTRY_KEYS = { ["klua.require"] = true, ["klua.arguments"] = true }
+local REGISTRY_KEYS =
+  { ["klua.require"] = true, ["klua.arguments"] = true, ["klua.script_flags"] = true }
 
 local is_source, imports, problems = {}, {}, {}
 

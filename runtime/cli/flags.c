@@ -44,6 +44,11 @@ static const flag known_flags[] = {
     {"--max-memory", offsetof(flags, max_memory), SIZE, BEFORE_SCRIPT},
     {"--max-time", offsetof(flags, max_time), DURATION, BEFORE_SCRIPT},
     {"-e", offsetof(flags, code), TEXT, BEFORE_SCRIPT},
+    {"-p", offsetof(flags, expression), TEXT, BEFORE_SCRIPT},
+    {"--output", offsetof(flags, format), TEXT, BEFORE_SCRIPT},
+    {"-o", offsetof(flags, format), TEXT, BEFORE_SCRIPT},
+    {"--all-namespaces", offsetof(flags, all_namespaces), SWITCH, BEFORE_SCRIPT},
+    {"-A", offsetof(flags, all_namespaces), SWITCH, BEFORE_SCRIPT},
     {"-i", offsetof(flags, interactive), SWITCH, BEFORE_SCRIPT},
     {"--version", offsetof(flags, version), SWITCH, BEFORE_SCRIPT},
     {"--help", offsetof(flags, help), SWITCH, BEFORE_SCRIPT},
@@ -51,9 +56,14 @@ static const flag known_flags[] = {
     {0},
 };
 
+static const char *const formats[] = {"table", "wide", "yaml", "json",
+                                      "jsonl", "name", "csv",  NULL};
+#define FORMAT_NAMES "table, wide, yaml, json, jsonl, name or csv"
+
 void flags_print_help(void) {
   puts("Usage: klua [flags] SCRIPT [ARG...]   run a Lua script; - reads it from stdin\n"
        "       klua [flags] -e CODE [ARG...]  run CODE\n"
+       "       klua [flags] -p EXPR [ARG...]  print the value of EXPR\n"
        "       klua [flags]                   start the prompt\n"
        "       klua undo [--force] FILE       take back the writes of a journal\n"
        "       klua validate [--schemas DIR] [--crds PATH]... [--strict] PATH...\n"
@@ -81,6 +91,10 @@ void flags_print_help(void) {
        "  --sandbox               no files, processes, environment or credentials\n"
        "  --max-memory SIZE       end the script at this much memory, such as 64M\n"
        "  --max-time TIME         end the script after this long, such as 2s\n"
+       "\n"
+       "With -p:\n"
+       "  -o, --output FORMAT     " FORMAT_NAMES "\n"
+       "  -A, --all-namespaces    lists cover all namespaces\n"
        "\n"
        "Other:\n"
        "  -i                      start the prompt after the script\n"
@@ -155,12 +169,12 @@ static bool take_flag(flags *f, const flag *which, char ***words) {
     return !equals || refuse("%s takes no value", which->name);
   }
   const char *value = equals ? equals + 1 : *++*words;
-  bool is_code = target == &f->code;
+  bool is_code = target == &f->code || target == &f->expression;
   /* An unset shell variable must not swallow --dry-run, or fall back to another cluster. */
   if (!value || (!is_code && (!*value || (!equals && *value == '-'))))
     return refuse("%s needs a value", which->name);
-  if (is_code && f->code)
-    return refuse("-e can be given only once");
+  if (is_code && *(const char **)target)
+    return refuse("%s can be given only once", which->name);
   if (which->kind == DURATION)
     return set_duration(which, target, value);
   if (which->kind == SIZE)
@@ -247,8 +261,10 @@ static bool is_subcommand(const char *word) {
 
 /* Takes the first word that is no flag, and returns the place after it. */
 static place take_operand(flags *f, const char *word, bool after_dashes) {
-  if (f->code) {
+  if (f->code || f->expression) {
     f->arguments[f->argument_count++] = word;
+    /* An expression has no flags of its own. */
+    return f->expression ? BEFORE_SCRIPT : AFTER_SCRIPT;
   } else if (!after_dashes && is_subcommand(word)) {
     f->arguments[0] = f->subcommand = word;
     return AFTER_SUBCOMMAND;
@@ -265,6 +281,15 @@ static bool check_combination(const flags *f) {
     return refuse("'klua local' cannot be planned or taken back");
   if (f->subcommand && (f->sandbox || f->interactive))
     return refuse("%s does not apply to 'klua %s'", f->sandbox ? "--sandbox" : "-i", f->subcommand);
+  if (f->expression && f->code)
+    return refuse("-p cannot be combined with -e");
+  if (f->expression && !*f->expression)
+    return refuse("-p needs a value");
+  if (!f->expression && (f->format || f->all_namespaces))
+    return refuse("%s goes with -p, or after a subcommand or script that takes it",
+                  f->format ? "-o" : "-A");
+  if (f->format && !is_among(f->format, formats))
+    return refuse("unknown format '%s'; -o takes " FORMAT_NAMES, f->format);
   return true;
 }
 
@@ -293,12 +318,14 @@ bool flags_parse(flags *f, int argc, char **argv) {
                     has_ascii_name(word) ? "" : ", with a typographic dash", misspelt_flag(word));
     } else if (here != BEFORE_SCRIPT) {
       f->arguments[f->argument_count++] = word;
+    } else if (!after_dashes && text_starts_with(word, "-o") && is_among(word + 2, formats)) {
+      f->format = word + 2;
     } else if (!after_dashes && word[0] == '-' && word[1]) {
       return refuse("unknown flag %s", word);
     } else {
       /* A -- before the script protects only its name. */
       here = take_operand(f, word, after_dashes);
-      after_dashes = after_dashes && f->code;
+      after_dashes = after_dashes && (f->code || f->expression);
     }
     if (!after_dashes)
       f->flaggable_count = f->argument_count;
@@ -306,4 +333,37 @@ bool flags_parse(flags *f, int argc, char **argv) {
   /* An undo's steps build on each other, which a dry run cannot follow. */
   f->plan |= f->plan_full || f->plan_file || (f->dry_run && text_is(f->subcommand, "undo"));
   return check_combination(f);
+}
+
+bool flags_has(const char *word) {
+  return find_flag(word, AFTER_SUBCOMMAND) != NULL;
+}
+
+static bool is_flag_with_pasted_dash(const char *word) {
+  const char *name = flags_skip_dashes(word);
+  return name != word + strspn(word, "-") && isalpha((unsigned char)*name);
+}
+
+bool flags_take_rest(flags *f) {
+  int kept = f->argument_count > 0;
+  for (int i = kept; i < f->flaggable_count; i++) {
+    const char *word = f->arguments[i],
+               *next = i + 1 < f->flaggable_count ? f->arguments[i + 1] : NULL;
+    const flag *which = find_flag(word, AFTER_SUBCOMMAND);
+    if (is_flag_with_pasted_dash(word))
+      return refuse("unknown flag %s, with a typographic dash", word);
+    if (!which || is_scripts_own(which, word)) {
+      f->arguments[kept++] = word;
+      continue;
+    }
+    char *pair[] = {(char *)word, (char *)next}, **last = pair;
+    if (!take_flag(f, which, &last))
+      return false;
+    i += (int)(last - pair);
+  }
+  int rest = f->argument_count - f->flaggable_count;
+  memmove(f->arguments + kept, f->arguments + f->flaggable_count, (size_t)rest * sizeof(char *));
+  f->flaggable_count = kept;
+  f->argument_count = kept + rest;
+  return true;
 }

@@ -16,7 +16,10 @@ typedef struct flags {
   bool plan, plan_full, ask, undo_on_error;
 
   /* At most one of these is set. The script "-" is stdin. */
-  const char *script, *code, *subcommand;
+  const char *script, *code, *expression, *subcommand;
+  /* These go with `expression`. */
+  const char *format;
+  bool all_namespaces;
   /* What becomes `arg`, from arg[0] on. */
   const char **arguments;
   int argument_count;
@@ -26,6 +29,11 @@ typedef struct flags {
 
 /* Rearranges argv. On wrong usage it prints why and returns false. */
 bool flags_parse(flags *f, int argc, char **argv);
+/* For a script that leaves klua's flags to klua: takes those that are still among its arguments.
+ * On wrong usage it prints why and returns false. */
+bool flags_take_rest(flags *f);
+/* Whether that would take this word. */
+bool flags_has(const char *word);
 void flags_print_help(void);
 /* What follows the dashes at the start of `word`, typographic ones included. */
 const char *flags_skip_dashes(const char *word);

@@ -1,7 +1,9 @@
 /* The klua command. */
+#include "cli/expression.h"
 #include "cli/flags.h"
 #include "cli/repl.h"
 #include "cli/safety.h"
+#include "cli/script_flags.h"
 #include "cli/signals.h"
 #include "cli/stray_flags.h"
 
@@ -55,7 +57,7 @@ static void close_host(klua_host *host) {
   klua_free(host);
 }
 
-static klua_status configure(klua_host *host, const flags *f) {
+static klua_status configure(klua_host *host, flags *f) {
   klua_set_flag(host, KLUA_DRY_RUN, f->dry_run || f->plan);
   klua_set_flag(host, KLUA_READ_ONLY, f->read_only);
   klua_set_flag(host, KLUA_LOG_REQUESTS, f->verbose);
@@ -67,8 +69,8 @@ static klua_status configure(klua_host *host, const flags *f) {
       klua_set_option(host, KLUA_NAMESPACE, f->namespace) ||
       klua_set_option(host, KLUA_AS, f->as) || klua_set_request_timeout(host, f->request_timeout) ||
       klua_set_arguments(host, f->argument_count, f->arguments) || safety_begin(host, f) ||
-      stray_flags_guard(host, f) || klua_set_max_time(host, f->max_time) ||
-      klua_set_max_memory(host, f->max_memory);
+      stray_flags_guard(host, f) || script_flags_offer(host, f) ||
+      klua_set_max_time(host, f->max_time) || klua_set_max_memory(host, f->max_memory);
   return failed ? KLUA_FAILED : KLUA_OK;
 }
 
@@ -77,6 +79,8 @@ static klua_status start_script(klua_host *host, const flags *f) {
     return klua_start_string(host, RUN_SUBCOMMAND, OWN_CHUNK);
   if (f->code)
     return klua_start_string(host, f->code, "-e");
+  if (f->expression && !signals_received())
+    return expression_print(host, f);
   if (f->script)
     return klua_start_file(host, strcmp(f->script, "-") == 0 ? NULL : f->script);
   return KLUA_OK;
@@ -96,7 +100,7 @@ static int finish(klua_host *host, const flags *f, int exit_status) {
   return has_failed ? exit_status : own_status;
 }
 
-static int run(const flags *f) {
+static int run(flags *f) {
   klua_host *host = open_host(f->sandbox);
   if (!host)
     return EXIT_FAILURE;
@@ -183,7 +187,7 @@ int main(int argc, char **argv) {
     return check_stdout(EXIT_SUCCESS);
   }
   occupy_standard_descriptors();
-  if (!f.script && !f.code && !f.subcommand && !f.interactive) {
+  if (!f.script && !f.code && !f.expression && !f.subcommand && !f.interactive) {
     f.interactive = isatty(STDIN_FILENO);
     f.script = f.interactive ? NULL : "-";
   }

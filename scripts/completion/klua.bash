@@ -23,11 +23,11 @@ _klua_contexts() {
 
 _klua() {
   local valued=" --kubeconfig --context -n --namespace --as --request-timeout --max-memory
-    --max-time -e --crds --schemas --output -o --plan-file --journal "
+    --max-time -e -p --crds --schemas --output -o --plan-file --journal "
   local late="--dry-run --read-only --local --context --kubeconfig --plan --plan-full --plan-file
     --ask --journal --undo-on-error"
   local flags="$late -n --namespace --as --request-timeout --sandbox --max-memory --max-time
-    -e -i -v --version --help"
+    -e -p -o --output -A --all-namespaces -i -v --version --help"
   local words word current flag='' subject='' action='' kubeconfig=''
 
   # COMP_WORDS is also split at = and :, so the line is split again here.
@@ -58,6 +58,7 @@ _klua() {
     --context:*) _klua_contexts ;;
     --kubeconfig:* | --crds:* | --plan-file:* | --journal:*) _klua_paths -f ;;
     --output:validate:* | -o:validate:*) _klua_words "text json sarif" ;;
+    --output::* | -o::*) _klua_words "table wide yaml json jsonl name csv" ;;
     -o:* | --schemas:*) _klua_paths -d ;;
     -*) ;;
     ::-*) _klua_words "$flags" ;;

@@ -34,6 +34,9 @@ _arguments -C -S $late \
   '--max-memory=[end the script at this much memory]:size, such as 64M: ' \
   '--max-time=[end the script after this long]:time, such as 2s: ' \
   '-e[run this code]:Lua code: ' \
+  '-p[print the value of an expression]:Lua expression: ' \
+  '(-o --output)'{-o+,--output=}'[the format of -p]:format:(table wide yaml json jsonl name csv)' \
+  '(-A --all-namespaces)'{-A,--all-namespaces}'[the lists of -p cover all namespaces]' \
   '-i[start the prompt after the script]' \
   '-v[log each request to stderr]' \
   '(- *)--version[print the version]' \

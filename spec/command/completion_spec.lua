@@ -30,6 +30,7 @@ end
 -- What is typed before Tab, and the line afterwards.
 local CASES = {
   ["klua --dry"] = "klua --dry-run",
+  ["klua -p 1 -o ya"] = "klua -p 1 -o yaml",
   ["klua val"] = "klua validate",
   ["klua -n x rep"] = "klua -n x report.lua",
   ["klua sch"] = "klua schemas",

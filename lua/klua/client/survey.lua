@@ -102,7 +102,7 @@ end
 ---@return klua.Listing
 function survey.list(client, kinds, opts)
   native_client.check(client)
-  local checked = options.check(opts, OPTIONS)
+  local checked = read.check_selection(client, opts, OPTIONS)
   if checked.metadata_only and checked.healthy ~= nil then
     errors.invalid "the option healthy needs whole objects, so it cannot go with metadata_only"
   end

@@ -93,6 +93,13 @@ local function check_user(write, flag)
   end
 end
 
+local is_released = false
+
+---klua.args has applied the flags.
+function M.release()
+  is_released = true
+end
+
 ---Checks every later write of this host against one such flag.
 ---@param name "-n"|"--namespace"|"--as"
 ---@param value string
@@ -101,7 +108,9 @@ function M.guard(name, value)
   address.visited[value] = false
   local check = name == "--as" and check_user or check_namespace
   gate.observe_all(function(write, proceed)
-    check(write, flag)
+    if not is_released then
+      check(write, flag)
+    end
     return proceed(write)
   end)
 end

@@ -114,6 +114,8 @@ function M.delete_all(R, opts)
     address.refuse(target, "give a selector (labels, fields or where), or everything = true")
   elseif checked.namespace and not R.namespaced then
     address.refuse(target, "the type has no namespaces, so this would reach the whole cluster")
+  elseif R.namespaced and read.is_widened(R.client, checked) then
+    address.refuse(target, "-A is only for reading; give namespace, or all_namespaces = true")
   end
   local takes_one_request = values.position(R.verbs, "deletecollection")
     and not (checked.where or checked.wait)

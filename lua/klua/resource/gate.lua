@@ -95,6 +95,12 @@ function gate.note_given(client, opts)
   })
 end
 
+---Whether the script holds a client that it has made itself.
+---@return boolean
+function gate.has_clients()
+  return next(traits) ~= nil
+end
+
 ---What the script gave the client as this option; nil if it left that to the host's defaults.
 ---@param client klua.Client
 ---@param option "namespace"|"as"|"kubeconfig"|"dry_run"

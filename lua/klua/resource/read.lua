@@ -35,6 +35,32 @@ local LIST_OPTIONS = options.merge(read.SELECT_OPTIONS, {
   cached = "boolean",
 })
 
+---Set by the command's -A.
+read.covers_all_namespaces = false
+
+---Whether -A decides where a list looks, because the script has not.
+---@param client klua.Client
+---@param checked table
+---@return boolean
+function read.is_widened(client, checked)
+  return read.covers_all_namespaces
+    and checked.all_namespaces == nil
+    and not (checked.namespace or gate.given(client, "namespace"))
+end
+
+---As `options.check`, for a call that only reads the objects that it selects.
+---@param client klua.Client
+---@param opts any
+---@param spec klua.OptionSpec
+---@return table<string, any>
+function read.check_selection(client, opts, spec)
+  local checked = options.check(opts, spec)
+  if read.is_widened(client, checked) then
+    checked.all_namespaces = true
+  end
+  return checked
+end
+
 ---@param R klua.Resource
 ---@param ref klua.Ref
 ---@param opts? klua.GetOpts
@@ -132,7 +158,8 @@ end
 ---@return nil
 ---@return klua.Pager
 function read.each(R, opts)
-  local checked = options.check(opts, LIST_OPTIONS)
+  native_resource.check(R)
+  local checked = read.check_selection(R.client, opts, LIST_OPTIONS)
   -- The loop's body may take any time, so the timeout is for each page.
   local target = address.with(address.of_collection(R, "list", checked), { deadline = false })
   local pages = open_pages(target, checked)
@@ -155,7 +182,8 @@ end
 ---@param opts? klua.ListOpts
 ---@return klua.Object[]
 function read.list(R, opts)
-  local checked = options.check(opts, LIST_OPTIONS)
+  native_resource.check(R)
+  local checked = read.check_selection(R.client, opts, LIST_OPTIONS)
   local target, restarts = address.of_collection(R, "list", checked), 0
   local function may_start_over(err)
     restarts = restarts + 1

@@ -4,6 +4,7 @@ local errors = require "klua.base.errors"
 local gate = require "klua.resource.gate"
 local identity = require "klua.object.identity"
 local native = require "klua.native.watch"
+local native_resource = require "klua.native.resource"
 local options = require "klua.base.options"
 local read = require "klua.resource.read"
 local send = require "klua.resource.send"
@@ -135,7 +136,8 @@ end
 ---@return nil
 ---@return klua.Watch
 function M.watch(R, opts)
-  local checked = options.check(opts, WATCH_OPTIONS)
+  native_resource.check(R)
+  local checked = read.check_selection(R.client, opts, WATCH_OPTIONS)
   local watch = M.open(address.of_collection(R, "watch", checked), checked)
   return watch, nil, nil, watch
 end
