@@ -2,6 +2,8 @@
 -- Defines a type in Lua, checks an object against it offline, then installs and uses it.
 -- Run it on a throwaway cluster:  klua --local samples/crd.lua
 
+klua.args { "Define a type in Lua, use it and remove it. Run it with --local." }
+
 local field = klua.crd
 
 local crd = klua.crd {

@@ -2,18 +2,15 @@
 -- Deploy manifests with a preview: show what would change, ask, then apply and prune.
 --   klua samples/deploy.lua shop manifests/
 
-local name, path = ...
-if not path then
-  io.stderr:write "usage: deploy.lua NAME PATH\n"
-  os.exit(2)
-end
+local args =
+  klua.args { "Show what manifests would change, ask, then apply and prune.", "NAME", "PATH" }
 
 local bundle = klua.bundle {
-  name = name,
-  files = path,
+  name = args.name,
+  files = args.path,
   transforms = function(obj)
     obj.metadata.labels = obj.metadata.labels or {}
-    obj.metadata.labels["app.kubernetes.io/part-of"] = name
+    obj.metadata.labels["app.kubernetes.io/part-of"] = args.name
   end,
 }
 local how = { prune = true }

@@ -3,6 +3,8 @@
 -- `each` holds two pages at most, so memory stays flat on a large cluster.
 --   klua samples/report.lua
 
+klua.args { "Sum the CPU and memory that pods request, by namespace." }
+
 local totals, namespaces = {}, {}
 
 for pod in kube:resource("v1/Pod"):each { all_namespaces = true } do

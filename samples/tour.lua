@@ -2,6 +2,8 @@
 -- A first look: define a type, then create, patch, query and delete its objects.
 -- Run it on a throwaway cluster:  klua --local samples/tour.lua
 
+klua.args { "Define a type, use it and remove it. Run it with --local." }
+
 kube:apply(klua.yaml.decode [[
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

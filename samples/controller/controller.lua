@@ -1,5 +1,7 @@
 -- A whole controller: for each Website it keeps a ConfigMap with the site's page.
 -- Run install.lua once, then this, until Ctrl-C. Any number of copies may run: one leads.
+klua.args { "Keep a ConfigMap with the page of each Website, until Ctrl-C." }
+
 local Website = kube:resource "example.com/v1/Website"
 local ConfigMap = kube:resource "v1/ConfigMap"
 

@@ -1,5 +1,9 @@
 -- Installs the Website type. Given an image that has the klua command, it also deploys
 -- controller.lua:  klua samples/controller/install.lua [IMAGE]
+local args = klua.args {
+  "Install the Website type.",
+  { "[IMAGE]", help = "an image with klua, to deploy the controller too" },
+}
 local crd = klua.crd
 
 kube:install {
@@ -19,13 +23,12 @@ local function read(name)
   return file:read "a"
 end
 
-local image = arg[1]
-if image then
+if args.image then
   for _, obj in ipairs(klua.yaml.decode_all(read "deploy.yaml")) do
     if obj.kind == "ConfigMap" then
       obj.data = { ["controller.lua"] = read "controller.lua" }
     elseif obj.kind == "Deployment" then
-      obj.spec.template.spec.containers[1].image = image
+      obj.spec.template.spec.containers[1].image = args.image
     end
     kube:apply(obj)
     print(("applied %s %s"):format(obj.kind, obj.metadata.name))

@@ -2,6 +2,8 @@
 local crds = require "crds"
 local relay = require "relay"
 
+klua.args { "Show the relay on two local clusters." }
+
 print "Starting two clusters, hub and edge."
 local clusters = klua.map({ "hub", "edge" }, function()
   return klua.local_cluster()

@@ -58,6 +58,24 @@ describe("the sample", function()
     assert.same({ owner = "db" }, ConfigMap:get("a").metadata.labels)
   end)
 
+  it("relabel takes the namespace after its arguments", function()
+    local other = helpers.client()
+    other:resource("cm"):create { metadata = { name = "c", labels = { team = "db" } } }
+    local job = start("relabel", "cm", "team", "owner", "-n", other.namespace)
+    assert.equal("relabelled c\n", output(job))
+    assert.same({ team = "db" }, ConfigMap:get("a").metadata.labels)
+  end)
+
+  it("answers --help, and does nothing else", function()
+    local names = "copy crd deploy maintenance relabel report tour wait controller/controller "
+      .. "controller/install relay/demo relay/main"
+    for name in names:gmatch "%S+" do
+      local ran = helpers.klua { ("%s/samples/%s.lua"):format(helpers.root, name), "--help" }
+      assert.same({ 0, "" }, { ran.status, ran.stderr })
+      assert.matches("^usage: " .. name:match "%a+$", ran.stdout)
+    end
+  end)
+
   it("copy takes objects to another context", function()
     local other = helpers.client()
     local config = klua.json.decode(helpers.read_file(helpers.cluster().kubeconfig))
