@@ -295,6 +295,7 @@ static bool check_combination(const flags *f) {
 
 bool flags_parse(flags *f, int argc, char **argv) {
   *f = (flags){.arguments = (const char **)argv, .argument_count = argc > 0};
+  f->flaggable_count = f->argument_count;
   place here = BEFORE_SCRIPT;
   bool after_dashes = false;
   for (char **words = argv + f->argument_count; *words; words++) {

@@ -128,6 +128,11 @@ Does it.
     end
   end)
 
+  it("finds no arguments in a bare command line", function()
+    local ran = helpers.klua({}, { stdin = "print(next(klua.args {}))" })
+    assert.same({ status = 0, stdout = "nil\n", stderr = "" }, ran)
+  end)
+
   it("works in stock Lua", function()
     local script = helpers.temp_file("klua = require 'klua' " .. SCRIPT)
     assert.same(

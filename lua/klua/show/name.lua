@@ -32,5 +32,5 @@ return function(row)
       "the format 'name' is for named objects, types and strings, not this %s",
       type(row)
     )
-  return text.one_line(name)
+  return text.one_line(name --[[@as string]])
 end

@@ -62,8 +62,7 @@ local function take_words(source)
         .. "--request-timeout; call it first, or put the flag before the script"
     )
   end
-  return words, --[[@as string[] ]]
-    flaggable
+  return words or {}, flaggable
 end
 
 ---@param spec klua.ArgsSpec

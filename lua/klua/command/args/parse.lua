@@ -80,8 +80,8 @@ local function flag_in(described, word)
   if not (negated and negated.type == "boolean") then
     errors.invalid("unknown flag %s%s", name, errors.suggestion(name, described.spellings))
   end
-  return negated, --[[@as klua.Parameter]]
-    "false"
+  ---@cast negated -nil
+  return negated, "false"
 end
 
 ---@param described klua.ScriptSyntax

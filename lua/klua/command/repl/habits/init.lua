@@ -76,7 +76,7 @@ local function command_of(words)
         position = position + 1
         value = words[position]
       end
-      if FLAGS[name] == (value ~= nil) and not command.flags[name] then
+      if name and FLAGS[name] == (value ~= nil) and not command.flags[name] then
         command.flags[name] = value or true
       else
         command.unknown = word
