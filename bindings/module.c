@@ -9,6 +9,7 @@ static const script_function functions[] = {
     {"array", "klua.base.values"},
     {"bundle", "klua.bundle"},
     {"certificate", "klua.base.crypto"},
+    {"cel", "klua.schema.cel"},
     {"clean", "klua.object.clean"},
     {"condition", "klua.object.conditions"},
     {"connect", "klua.client"},

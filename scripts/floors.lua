@@ -6,6 +6,7 @@
 local FLOORS = {
   "runtime/data/",
   "runtime/data/json/",
+  "runtime/data/cel/",
   "runtime/data/yaml/ runtime/data/schema/",
   "runtime/net/",
   "runtime/kube/options.h",

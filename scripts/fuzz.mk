@@ -9,7 +9,7 @@ FUZZ_TARGETS ?= $(basename $(notdir $(wildcard spec/fuzz/*.c)))
 fuzz:
 	@$(SETUP) build fuzz
 	@$(MAKE) -s $(SUBMAKE_FLAGS) fuzz-all BUILD='$(BUILD)/fuzz' CC=clang \
-		CFLAGS='-O1 -g $(SANITIZE) -fsanitize=fuzzer-no-link'
+		CFLAGS='-O1 -g $(SANITIZE) -fsanitize=fuzzer-no-link -D__SANITIZE_ADDRESS__'
 
 fuzz-all: $(FUZZ_TARGETS:%=$(BUILD)/fuzz-%)
 	@for target in $(FUZZ_TARGETS); do \

@@ -116,44 +116,59 @@ static int schema_pattern_problem(lua_State *L) {
   return 1;
 }
 
-typedef bool schema_action(schema *s, json *value, schema_mode mode, schema_result *result);
-
-/* Runs on the value or document at index 2. Returns the box of the problems. */
-static value_box *run(lua_State *L, schema_action *action, json **value, size_t *unchecked) {
+static schema_mode check_mode(lua_State *L) {
   static const char *const modes[] = {"create", "patch", "verbatim", NULL};
-  schema_mode mode = (schema_mode)luaL_checkoption(L, 3, "create", modes);
-  lua_settop(L, 2);
-  binding_hold(L);
+  return (schema_mode)luaL_checkoption(L, 3, "create", modes);
+}
+
+/* A document's own tree, or that of a Lua value in a box that it pushes. */
+static json *tree_at(lua_State *L, int index) {
+  json *tree = document_test(L, index);
+  if (tree)
+    return tree;
   value_box *box = value_box_push(L);
-  if (!(*value = document_test(L, 2))) {
-    value_box *input = value_box_push(L);
-    value_to_tree(L, 2, input);
-    *value = input->tree;
-  }
-  schema_result result;
-  bool ok = action(check_open(L), *value, mode, &result);
-  box->tree = result.problems;
-  box->reader.charged = result.charged;
-  *unchecked = result.unchecked;
+  value_to_tree(L, index, box);
+  return box->tree;
+}
+
+/* Hands a result to the box, which frees it. */
+static void keep_result(lua_State *L, value_box *box, bool ok, const schema_result *result) {
+  box->tree = result->problems;
+  box->reader.charged = result->charged;
   if (!ok)
     binding_raise_no_memory(L);
-  return box;
 }
 
 static int method_validate(lua_State *L) {
-  json *value;
-  size_t unchecked;
-  value_box *problems = run(L, schema_validate, &value, &unchecked);
-  value_push(L, problems, problems->tree);
-  lua_pushinteger(L, (lua_Integer)unchecked);
+  schema_mode mode = check_mode(L);
+  lua_settop(L, 4);
+  binding_hold(L);
+  value_box *box = value_box_push(L);
+  json *value = tree_at(L, 2), *old = lua_isnil(L, 4) ? NULL : tree_at(L, 4);
+  schema_result result;
+  keep_result(L, box, schema_validate(check_open(L), value, old, mode, &result), &result);
+  value_push(L, box, box->tree);
+  lua_pushinteger(L, (lua_Integer)result.unchecked);
   return 2;
 }
 
 static int method_normalize(lua_State *L) {
-  json *value;
-  size_t unchecked;
-  value_box *box = run(L, schema_normalize, &value, &unchecked);
+  schema_mode mode = check_mode(L);
+  lua_settop(L, 2);
+  binding_hold(L);
+  value_box *box = value_box_push(L);
+  json *value = tree_at(L, 2);
+  schema_result result;
+  keep_result(L, box, schema_normalize(check_open(L), value, mode, &result), &result);
   value_push(L, box, value);
+  return 1;
+}
+
+static int method_check_rules(lua_State *L) {
+  value_box *box = value_box_push(L);
+  schema_result result;
+  keep_result(L, box, schema_check_rules(check_open(L), &result), &result);
+  value_push(L, box, box->tree);
   return 1;
 }
 
@@ -171,6 +186,7 @@ static const binding_type schema_type = {
     .closable = true,
     .methods = (const luaL_Reg[]){{"validate", method_validate},
                                   {"normalize", method_normalize},
+                                  {"check_rules", method_check_rules},
                                   {"source", method_source},
                                   {NULL, NULL}},
 };

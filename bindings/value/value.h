@@ -5,6 +5,7 @@
 #pragma once
 
 #include "binding.h"
+#include "data/decimal.h"
 #include "data/json/json.h"
 
 /* Owns a tree and some bytes, whatever raises. */
@@ -30,6 +31,10 @@ int value_box_push_bytes(lua_State *L, const value_box *box);
 bool value_to_tree(lua_State *L, int index, value_box *box);
 /* Pushes `node`, which may belong to any tree. */
 void value_push(lua_State *L, value_box *box, const json *node);
+
+/* Each pushes an integer if the number is whole and fits, and else the nearest float. */
+void value_push_decimal(lua_State *L, const decimal *d);
+void value_push_seconds(lua_State *L, int64_t seconds, int64_t nanoseconds);
 
 void value_push_null(lua_State *L);
 /* Pushes the shared metatable of JSON_ARRAY or JSON_OBJECT. */

@@ -22,9 +22,10 @@ local Crd = {}
 
 ---@class klua.ValidateOpts
 ---@field partial? boolean Check a patch: only the name is required, and null removes a member.
+---@field old? table The object as it is stored, to judge an update: rules with `oldSelf` apply, and a value that does not change may stay invalid.
 
 ---Checks an object as the server would on creating it, by the version that its `apiVersion` names.
----CEL rules are not evaluated: `unchecked` counts those that apply, and a dry run checks them.
+---That includes its CEL rules. `unchecked` counts those that klua cannot judge; a dry run can.
 ---@param obj table
 ---@param opts? klua.ValidateOpts
 ---@return boolean ok
@@ -105,3 +106,10 @@ function Client:install(crd, opts) end
 ---@param paths string|string[]
 ---@return klua.Crd[]
 function klua.load_crds(paths) end
+
+---Evaluates one expression of Kubernetes' CEL, such as `"self.replicas <= 3"`. Raises `Invalid` if it
+---does not compile or gives an error, and `Failed` if it is over a limit.
+---@param expression string
+---@param variables? table<string, any> By name. Each is a value that JSON can hold.
+---@return any
+function klua.cel(expression, variables) end

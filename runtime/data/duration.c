@@ -1,9 +1,13 @@
 /* The command links this file by itself, so it uses only the C library. */
 #include "data/duration.h"
 
+#include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define DIGITS "0123456789"
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define MICRO "\u00B5"
 #define SECOND INT64_C(1000000000)
 #define MOST_SECONDS (INT64_C(1) << 53)
 
@@ -80,4 +84,66 @@ bool duration_parse(const char *text, duration_dialect dialect, duration *out) {
     return dialect == DURATION_FLAG || out->seconds <= MOST_SECONDS;
   uint64_t most = out->negative ? (uint64_t)INT64_MAX + 1 : INT64_MAX;
   return (uint64_t)out->seconds <= (most - (uint64_t)out->nanoseconds) / SECOND;
+}
+
+bool duration_parse_nanoseconds(const char *text, int64_t *nanoseconds) {
+  duration d;
+  if (!duration_parse(text, DURATION_GO, &d))
+    return false;
+  int sign = d.negative ? -1 : 1;
+  *nanoseconds = sign * d.seconds * SECOND + sign * d.nanoseconds;
+  return true;
+}
+
+/* A unit has short names, and is also any word with its stem. 0 for another word. */
+static int64_t unit_of_word(const char *word, size_t size) {
+  static const struct {
+    const char *stem, *names[2];
+    int64_t nanoseconds;
+  } units[] = {
+      {"nano", {"ns"}, 1},
+      {"micro", {"us", MICRO "s"}, 1000},
+      {"milli", {"ms"}, 1000000},
+      {"sec", {"s"}, SECOND},
+      {"min", {"m"}, 60 * SECOND},
+      {"hour", {"h", "hr"}, 3600 * SECOND},
+      {"day", {"d"}, 86400 * SECOND},
+      {"week", {"w", "wk"}, 604800 * SECOND},
+  };
+  for (size_t i = 0; i < sizeof units / sizeof *units; i++) {
+    bool fits = !strncasecmp(word, units[i].stem, strlen(units[i].stem));
+    for (size_t j = 0; j < 2 && units[i].names[j]; j++)
+      fits |= strlen(units[i].names[j]) == size && !strncasecmp(word, units[i].names[j], size);
+    if (fits)
+      return units[i].nanoseconds;
+  }
+  return 0;
+}
+
+static size_t word_size(const char *text) {
+  size_t size = strspn(text, LETTERS);
+  while (!strncmp(text + size, MICRO, strlen(MICRO)))
+    size += strlen(MICRO) + strspn(text + size + strlen(MICRO), LETTERS);
+  return size;
+}
+
+bool duration_parse_loosely(const char *text, int64_t *nanoseconds) {
+  if (duration_parse_nanoseconds(text, nanoseconds))
+    return true;
+  uint64_t sum = 0;
+  bool has_term = false;
+  while (*(text += strcspn(text, DIGITS))) {
+    char *end;
+    errno = 0;
+    uint64_t count = (uint64_t)strtoll(text, &end, 10);
+    text = end + strspn(end, " \t\n\f\r");
+    size_t size = word_size(text);
+    if (size && errno)
+      return false;
+    uint64_t unit = (uint64_t)unit_of_word(text, size);
+    sum += count * unit;
+    has_term |= unit != 0;
+  }
+  *nanoseconds = (int64_t)sum;
+  return has_term;
 }

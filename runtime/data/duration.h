@@ -16,3 +16,8 @@ typedef struct duration {
 } duration;
 
 bool duration_parse(const char *text, duration_dialect dialect, duration *out);
+/* In Go's dialect. */
+bool duration_parse_nanoseconds(const char *text, int64_t *nanoseconds);
+/* As a schema's format "duration": Go's, or else the sum of each whole number that has a unit after
+ * it, such as "3 days", anywhere in the text. That sum wraps around, as the server's does. */
+bool duration_parse_loosely(const char *text, int64_t *nanoseconds);

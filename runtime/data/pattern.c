@@ -6,11 +6,13 @@
 #include <pcre2.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #define SPACES "\\t\\n\\f\\r\\x20" /* PCRE2's \s also takes the vertical tab */
 
 enum {
   MOST_REPEATS = 1000,
+  EASY_STEPS = 1000,
   MATCH_STEPS = 100000,
   MATCH_STEPS_PER_BYTE = 16,
   MATCH_HEAP_KIB = 16 * 1024,
@@ -22,6 +24,7 @@ struct pattern {
   pcre2_code *code;
   pcre2_match_data *match;
   pcre2_match_context *limits;
+  size_t effort;
 };
 
 /* Each translate_ function consumes one construct, and returns what RE2 has against it, or NULL. */
@@ -89,7 +92,7 @@ static const char *translate_escape(translator *t) {
     return copy_through(t, "\\E");
   if (c == 'x' && t->at[2] == '{')
     return copy_through(t, "}");
-  if (c == 'x' && strspn(t->at + 2, DIGITS "abcdefABCDEF") < 2)
+  if (c == 'x' && strspn(t->at + 2, HEX_DIGITS) < 2)
     return "\\x needs two hexadecimal digits";
   if (is_one_of(c, "AzbB") && !t->in_class)
     return copy_assertion(t, 2);
@@ -190,7 +193,7 @@ static pattern_result compile_translated(pattern *p, const buffer *source, char 
   PCRE2_SIZE offset;
   p->code = pcre2_compile((PCRE2_SPTR)source->data, source->size, flags, &error, &offset, NULL);
   if (p->code) {
-    p->match = pcre2_match_data_create(1, NULL);
+    p->match = pcre2_match_data_create(2, NULL);
     p->limits = pcre2_match_context_create(NULL);
     return p->match && p->limits ? PATTERN_OK : PATTERN_NO_MEMORY;
   }
@@ -207,7 +210,7 @@ pattern_result pattern_compile(const char *source, size_t size, pattern **compil
   translator t = {.at = source, .end = source + size};
   const char *objection = NULL;
   /* The search is part of the expression, or the limit would start anew at each position. */
-  buffer_add_text(&t.out, "(*LF)(?s:.*?)(?:");
+  buffer_add_text(&t.out, "(*LF)(?s:.*?)(");
   while (!objection && t.at < t.end)
     objection = translate_next(&t);
   buffer_add_text(&t.out, "\\E)");
@@ -224,22 +227,52 @@ pattern_result pattern_compile(const char *source, size_t size, pattern **compil
   return result;
 }
 
-pattern_result pattern_match(pattern *p, const char *utf8, size_t size) {
-  PCRE2_SPTR subject = (PCRE2_SPTR)utf8;
-  size_t steps = MATCH_STEPS + MATCH_STEPS_PER_BYTE * size;
-  pcre2_set_match_limit(p->limits, steps < UINT32_MAX ? (uint32_t)steps : UINT32_MAX);
+/* PCRE2 does not tell how many steps it took, so the limit rises until it is enough. */
+static int backtrack(pattern *p, const char *utf8, size_t size, size_t from) {
+  size_t most = MIN(MATCH_STEPS + MATCH_STEPS_PER_BYTE * size, UINT32_MAX);
+  uint32_t flags = from ? PCRE2_NO_UTF_CHECK : 0;
   pcre2_set_heap_limit(p->limits, MATCH_HEAP_KIB);
-  int found = pcre2_match(p->code, subject, size, 0, 0, p->match, p->limits);
-  /* Where backtracking explodes, the other matcher does not backtrack, just as RE2 does not. */
-  if (found < PCRE2_ERROR_NOMATCH && size <= LONGEST_DFA_SUBJECT) {
-    int workspace[DFA_WORKSPACE];
-    found = pcre2_dfa_match(p->code, subject, size, 0, PCRE2_DFA_SHORTEST, p->match, p->limits,
-                            workspace, DFA_WORKSPACE);
+  p->effort = 0;
+  for (size_t steps = EASY_STEPS;; steps = MIN(steps * 8, most)) {
+    pcre2_set_match_limit(p->limits, (uint32_t)steps);
+    int found = pcre2_match(p->code, (PCRE2_SPTR)utf8, size, from, flags, p->match, p->limits);
+    if (found == PCRE2_ERROR_MATCHLIMIT)
+      p->effort = steps;
+    if (found != PCRE2_ERROR_MATCHLIMIT || steps == most)
+      return found;
   }
+}
+
+static pattern_result result_of(int found) {
   return found >= 0                      ? PATTERN_OK
          : found == PCRE2_ERROR_NOMATCH  ? PATTERN_MISMATCH
          : found == PCRE2_ERROR_NOMEMORY ? PATTERN_NO_MEMORY
                                          : PATTERN_OVER_LIMIT;
+}
+
+pattern_result pattern_match(pattern *p, const char *utf8, size_t size) {
+  int found = backtrack(p, utf8, size, 0);
+  /* Where backtracking explodes, the other matcher does not backtrack, just as RE2 does not. */
+  if (found < PCRE2_ERROR_NOMATCH && size <= LONGEST_DFA_SUBJECT) {
+    int workspace[DFA_WORKSPACE];
+    pcre2_set_match_limit(p->limits, (uint32_t)(MATCH_STEPS + MATCH_STEPS_PER_BYTE * size));
+    found = pcre2_dfa_match(p->code, (PCRE2_SPTR)utf8, size, 0, PCRE2_DFA_SHORTEST, p->match,
+                            p->limits, workspace, DFA_WORKSPACE);
+  }
+  return result_of(found);
+}
+
+pattern_result pattern_find(pattern *p, const char *utf8, size_t size, size_t from,
+                            size_t ends[2]) {
+  pattern_result result = result_of(backtrack(p, utf8, size, from));
+  /* The only group that captures is the one around the whole expression. */
+  if (result == PATTERN_OK)
+    memcpy(ends, pcre2_get_ovector_pointer(p->match) + 2, 2 * sizeof *ends);
+  return result;
+}
+
+size_t pattern_effort(const pattern *p) {
+  return p->effort;
 }
 
 void pattern_free(pattern *p) {

@@ -20,4 +20,9 @@ pattern_result pattern_compile(const char *source, size_t size, pattern **compil
                                char problem[PATTERN_PROBLEM_SIZE]);
 /* Looks for a match anywhere in `utf8`, in bounded time. */
 pattern_result pattern_match(pattern *p, const char *utf8, size_t size);
+/* The same for the leftmost match that starts at or after `from`, whose ends it sets. A search from
+ * 0 must come first: only that checks the text's encoding. */
+pattern_result pattern_find(pattern *p, const char *utf8, size_t size, size_t from, size_t ends[2]);
+/* A lower bound on the steps of the last search; 0 for an easy one. */
+size_t pattern_effort(const pattern *p);
 void pattern_free(pattern *p);

@@ -28,6 +28,14 @@ size_t utf8_decode(const char *p, const char *end, uint32_t *code_point) {
   return size;
 }
 
+void utf8_encode(buffer *out, uint32_t code_point) {
+  static const unsigned char leads[] = {0, 0xC0, 0xE0, 0xF0};
+  int more = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
+  buffer_add_char(out, (char)(leads[more] | code_point >> 6 * more));
+  while (more-- > 0)
+    buffer_add_char(out, (char)(0x80 | (code_point >> 6 * more & 0x3F)));
+}
+
 size_t utf8_valid_prefix(const char *bytes, size_t size) {
   size_t at = 0;
   uint32_t code_point;
@@ -52,6 +60,12 @@ void float_format(double value, char out[FLOAT_TEXT_SIZE]) {
     if (strtod(out, NULL) == value)
       break;
   }
+  leave_c_locale(outer);
+}
+
+void float_print(buffer *out, char style, int precision, double value) {
+  locale_t outer = enter_c_locale();
+  buffer_format(out, style == 'e' ? "%.*e" : "%.*f", precision, value);
   leave_c_locale(outer);
 }
 
@@ -143,6 +157,52 @@ bool text_has_word(const char *words, const char *word) {
     if ((p == words || p[-1] == ' ') && (p[size] == ' ' || p[size] == '\0'))
       return true;
   return false;
+}
+
+size_t utf8_length(span s) {
+  size_t length = 0;
+  for (size_t i = 0; i < s.size; i++)
+    length += (s.bytes[i] & 0xC0) != 0x80;
+  return length;
+}
+
+static bool is_white_space(uint32_t c) {
+  return (c >= '\t' && c <= '\r') || c == ' ' || c == 0x85 || c == 0xA0 || c == 0x1680 ||
+         (c >= 0x2000 && c <= 0x200A) || c == 0x2028 || c == 0x2029 || c == 0x202F || c == 0x205F ||
+         c == 0x3000;
+}
+
+span utf8_trim(span s) {
+  const char *start = NULL, *stop = s.bytes, *end = s.bytes + s.size;
+  for (const char *at = s.bytes, *next; at < end; at = next) {
+    uint32_t code_point;
+    size_t size = utf8_decode(at, end, &code_point);
+    next = at + MAX(size, 1);
+    if (!is_white_space(code_point)) {
+      start = start ? start : at;
+      stop = next;
+    }
+  }
+  return span_between(start ? start : stop, stop);
+}
+
+int span_compare(span a, span b) {
+  int order = memcmp(a.bytes, b.bytes, MIN(a.size, b.size));
+  return order ? (order > 0) - (order < 0) : (a.size > b.size) - (a.size < b.size);
+}
+
+bool span_has_only(span s, const char *characters) {
+  for (size_t i = 0; i < s.size; i++)
+    if (!s.bytes[i] || !strchr(characters, s.bytes[i]))
+      return false;
+  return true;
+}
+
+bool span_cut(span *rest, char separator, span *head) {
+  const char *end = rest->bytes + rest->size, *found = memchr(rest->bytes, separator, rest->size);
+  *head = span_between(rest->bytes, found ? found : end);
+  *rest = span_between(found ? found + 1 : end, end);
+  return found != NULL;
 }
 
 size_t copy_printable(char *out, size_t capacity, const char *text, size_t size) {

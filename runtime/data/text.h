@@ -8,6 +8,9 @@
 #include <stdio.h>
 
 #define DIGITS "0123456789"
+#define HEX_DIGITS DIGITS "abcdefABCDEF"
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define ALPHANUMERIC LETTERS DIGITS
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define NO_BREAK_SPACE "\xC2\xA0"
 
@@ -22,12 +25,15 @@
 
 /* The length of the well-formed UTF-8 sequence at `p` (< end), or 0. */
 size_t utf8_decode(const char *p, const char *end, uint32_t *code_point);
+void utf8_encode(buffer *out, uint32_t code_point);
 /* How many leading bytes are well-formed UTF-8. */
 size_t utf8_valid_prefix(const char *bytes, size_t size);
 
 enum { FLOAT_TEXT_SIZE = 32 };
 /* The fewest digits that read back to the same bits. */
 void float_format(double value, char out[FLOAT_TEXT_SIZE]);
+/* Appends it as printf would. `style` is 'e' or 'f'. */
+void float_print(buffer *out, char style, int precision, double value);
 double float_parse(const char *text, char **end);
 /* Whether `value` is whole and fits 64 bits. */
 bool float_to_integer(double value, int64_t *integer);
@@ -59,6 +65,43 @@ static inline bool text_starts_with(const char *text, const char *prefix) {
 
 /* Whether `word` is one of the space-separated `words`. */
 bool text_has_word(const char *words, const char *word);
+
+/* Some bytes of another's text. No NUL need follow them. */
+typedef struct span {
+  const char *bytes;
+  size_t size;
+} span;
+
+static inline span span_of(const char *text) {
+  return (span){text, strlen(text)};
+}
+
+static inline span span_between(const char *start, const char *end) {
+  return (span){start, (size_t)(end - start)};
+}
+
+static inline span span_after(span s, size_t skipped) {
+  return (span){s.bytes + skipped, s.size - skipped};
+}
+
+static inline bool span_starts_with(span s, span prefix) {
+  return s.size >= prefix.size && memcmp(s.bytes, prefix.bytes, prefix.size) == 0;
+}
+
+static inline bool span_is(span s, const char *text) {
+  return s.size == strlen(text) && memcmp(s.bytes, text, s.size) == 0;
+}
+
+/* In code points. */
+size_t utf8_length(span s);
+/* Without Unicode's white space at either end. */
+span utf8_trim(span s);
+/* Byte by byte: -1, 0 or 1. */
+int span_compare(span a, span b);
+bool span_has_only(span s, const char *characters);
+/* Splits `rest` at its first `separator`. Without one, all of it goes to `head`, and the result is
+ * false. */
+bool span_cut(span *rest, char separator, span *head);
 
 /* Copies as much of `text` as fits, with control characters other than newline and tab as \xNN.
  * Returns how many bytes of `text` it used. `out` holds at least 16 bytes and ends in a NUL. */

@@ -1,5 +1,6 @@
 -- The benchmark's jobs. Each returns what every peer used, by the peer's name.
 local records = require "records"
+local routes = require "routes"
 local sys = require("runner").sys
 
 local jobs = {}
@@ -212,6 +213,49 @@ function jobs.validate(bench, count, rounds)
   return bench.runner:compare({
     fixed("kubectl", { "kubectl", "label", "--local", "-f", file, "a=b", "-o", "name" }, lines),
     fixed("klua", { bench.klua, "validate", "--crds", crd, file }, sum_matches "(%d+) valid"),
+  }, rounds, count)
+end
+
+---The floor has the server validate the routes, in dry runs. klua must leave no rule unchecked.
+function jobs.validate_routes(bench, count, rounds)
+  local crd_file = routes.crd_file(bench.peers:match "^(.*)/")
+  local crd = klua.load_crds(crd_file)[1]
+  bench.kube:install(crd)
+  local all, requests = routes.many(crd, count), {}
+  local address = ("%s/apis/%s/namespaces/default/%s"):format(
+    bench.kube.server,
+    crd.api_version,
+    crd.plural
+  )
+  for i, route in ipairs(all) do
+    requests[i] = table.concat({
+      ('url = "%s?dryRun=All&fieldValidation=Strict"'):format(address),
+      'header = "Content-Type: application/json"',
+      "data = " .. klua.json.encode(klua.json.encode(route)),
+      'output = "/dev/null"',
+      'write-out = "%{http_code} "',
+    }, "\n")
+  end
+  klua.sleep(5) -- until then, the server delays each create of a new type
+  local function accepted(text)
+    return select(2, text:gsub("201", ""))
+  end
+  local function fully_valid(text)
+    local report = klua.json.decode(text)
+    return report.unchecked == 0 and report.valid
+  end
+  local file = write_file(bench, "routes.yaml", klua.yaml.encode_all(all))
+  return bench.runner:compare({
+    fixed(
+      "floor",
+      curl(bench, requests, "--parallel", "--parallel-max", tostring(PARALLEL)),
+      accepted
+    ),
+    fixed(
+      "klua",
+      { bench.klua, "validate", "--output", "json", "--crds", crd_file, file },
+      fully_valid
+    ),
   }, rounds, count)
 end
 

@@ -95,6 +95,9 @@ report(
   0.25
 )
 
+local routed = jobs.validate_routes(bench, count, rounds)
+report(("Validate %d routes with CEL rules: wall"):format(count), routed, "wall", "floor", 0.1)
+
 local patched = jobs.patch(bench, namespace, count, rounds)
 local planned = { floor = patched.dry_run, klua = patched.plan }
 report(("Plan %d patches: wall"):format(count), planned, "wall", "floor", 1.3)

@@ -92,6 +92,25 @@ describe("libklua", function()
       assert.is_true(tonumber(count) > 500)
     end)
 
+    it("does so while CEL rules judge an update, and in klua.cel", function()
+      local script = [[
+        local field = klua.crd
+        local name = field.string { required = true, rules = { "self.matches('^a')" } }
+        local rule = { rule = "self == oldSelf", messageExpression = "'%.1f'.format([0.5])" }
+        local list = field.array({ name = name }, { listMapKeys = { "name" }, rules = { rule } })
+        local spec = { list = list }
+        crd = crd or klua.crd { group = "a.io", kind = "A", spec = spec }
+        local function object(text)
+          return { metadata = { name = "a" }, spec = { list = { { name = text } } } }
+        end
+        function main()
+          local _, problems = crd:validate(object "b", { old = object "a" })
+          return klua.cel("string(size(p)) + p[0].message.find(' 0.*')", { p = problems })
+        end]]
+      local count = helpers.output({ program, script, '"2 0.5"', "same" }, { timeout = 300 })
+      assert.is_true(tonumber(count) > 200)
+    end)
+
     it("does so during a request, and the host stays usable", function()
       local server = helpers.server(function()
         return 200, { items = { { a = 1 } } }

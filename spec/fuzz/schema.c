@@ -21,13 +21,16 @@ static void check_value(schema *s, const json *value, schema_mode mode, budget *
   for (int normalize = 0; normalize < 2; normalize++) {
     json *copy = json_copy(value);
     schema_result result;
-    bool ok = (normalize ? schema_normalize : schema_validate)(s, copy, mode, &result);
+    json *old = mode == SCHEMA_CREATE && value->next ? json_copy(value->next) : NULL;
+    bool ok = normalize ? schema_normalize(s, copy, mode, &result)
+                        : schema_validate(s, copy, old, mode, &result);
     REQUIRE(ok || memory->exceeded);
     JSON_EACH (problem, result.problems)
       REQUIRE(!ok || (json_get_text(problem, "field") && json_get_text(problem, "message")));
     json_free(result.problems);
     budget_give(memory, result.charged);
     json_free(copy);
+    json_free(old);
   }
 }
 
@@ -35,6 +38,10 @@ static void check_schema(const json *root, const schema_traits *traits) {
   budget memory = {.limit = MEMORY_LIMIT};
   schema *s = schema_new(root, json_get(root, "components"), traits, &memory);
   REQUIRE(s || memory.exceeded);
+  schema_result rules = {0};
+  REQUIRE(!s || schema_check_rules(s, &rules) || memory.exceeded);
+  json_free(rules.problems);
+  budget_give(&memory, rules.charged);
   for (const json *value = root->next; s && value; value = value->next)
     for (schema_mode mode = SCHEMA_CREATE; mode <= SCHEMA_VERBATIM; mode++)
       check_value(s, value, mode, &memory);

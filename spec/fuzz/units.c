@@ -1,5 +1,5 @@
-/* Quantities, durations and times. Most are parsed in Lua, where the fuzzer sees no branches, so a
- * hook counts the lines that run. */
+/* Quantities, durations and times. Times are parsed in Lua, where the fuzzer sees no branches, so
+ * a hook counts the lines that run. */
 #include "fuzz.h"
 
 #include <klua.h>
@@ -9,10 +9,12 @@ static const char SCRIPT[] =
     "local function read(parse, text)\n"
     "  local ok, value = pcall(parse, text)\n"
     "  assert(ok or value.reason == 'Invalid', value)\n"
-    "  assert(not ok or value - value == 0, 'not finite')\n"
+    "  assert(not ok or value == value, 'not a number')\n"
     "  return ok and value\n"
     "end\n"
-    "local function near(a, b) return math.abs(a - (b + 0.0)) <= math.abs(b + 0.0) * 1e-12 end\n"
+    "local function near(a, b)\n"
+    "  return a == b or math.abs(a - (b + 0.0)) <= math.abs(b + 0.0) * 1e-12\n"
+    "end\n"
     "function check(text)\n"
     "  local quantity, duration = read(klua.quantity, text), read(klua.duration, text)\n"
     "  assert(not quantity or not tonumber(text) or near(quantity, tonumber(text)), 'quantity')\n"

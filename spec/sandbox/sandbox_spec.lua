@@ -55,6 +55,9 @@ local TIME = {
     }
     local x = {} for i = 1, 20000 do x[i] = ("a"):rep(40) .. "b" end
     crd:validate { apiVersion = "a.io/v1", kind = "A", metadata = { name = "a" }, x = x }]],
+  ["a CEL expression"] = "while true do pcall(klua.cel, 'n.all(a, n.all(b, !s.matches(p)))', "
+    .. "{ n = { ('x'):rep(999):byte(1, -1) }, s = ('a'):rep(40) .. 'b', "
+    .. "p = '^(a+)+$' }) end",
   ["deeply nested YAML"] = "klua.yaml.decode(('['):rep(500) .. ('1,'):rep(1e7))",
   ["comparing long strings"] = BIG .. "while s < t do end",
   ["scanning long strings"] = BIG .. "while utf8.len(s) do end",
@@ -69,6 +72,7 @@ local MEMORY = {
     .. "pcall(function() all[#all + 1] = ('x'):rep(1e6) end) end",
   ["tasks"] = "while true do klua.spawn(print) end",
   ["regular expressions"] = "local t = {} while true do t[#t + 1] = klua.re 'a(bc){1000}' end",
+  ["a CEL expression"] = "local s = ('x'):rep(2e7) pcall(klua.cel, 's + s', { s = s })",
   ["decoding JSON"] = "pcall(klua.json.decode, '[' .. ('[],'):rep(3e6) .. '1]')",
   ["decoding YAML"] = "pcall(klua.yaml.decode, '[' .. ('1,'):rep(3e6) .. '1]')",
   ["encoding a shared table"] = "local t = {} for _ = 1, 60 do t = { t, t } end "

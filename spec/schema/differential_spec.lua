@@ -19,22 +19,12 @@ local function comparable(obj)
   return klua.json.encode(copy)
 end
 
-local function remove_rules(node)
-  node["x-kubernetes-validations"] = nil
-  for _, child in pairs(node) do
-    if type(child) == "table" then
-      remove_rules(child)
-    end
-  end
-end
-
 ---Installs the CRDs among the paths' documents, in groups of their own, and returns the others.
 local function install(kube, paths)
   local suffix, crds, samples = "." .. helpers.unique() .. ".test", {}, {}
   for _, entry in ipairs(manifests.read(paths)) do
     local obj = entry.object
     if obj.kind == "CustomResourceDefinition" then
-      remove_rules(obj)
       obj.metadata = { name = obj.metadata.name .. suffix }
       obj.spec.group, obj.spec.conversion, obj.spec.names.categories =
         obj.spec.group .. suffix, nil, nil
@@ -132,7 +122,7 @@ describe("the schema engine", function()
   end)
 
   helpers.it_with_corpus("gives the server's recorded verdicts offline", function(corpus)
-    local crds, files, counts = {}, {}, { accepted = 0, rejected = 0, by_rules = 0 }
+    local crds, files, counts = {}, {}, { accepted = 0, rejected = 0 }
     for _, crd in ipairs(klua.load_crds(corpus .. "/*/crds")) do
       crds[crd.group .. "/" .. crd.kind] = crd
     end
@@ -143,15 +133,13 @@ describe("the schema engine", function()
       local obj = files[case.file][case.index + 1]
       local crd = crds[obj.apiVersion:match "^.*/" .. obj.kind]
       local valid, _, unchecked = crd:validate(obj)
-      local outcome = case.accepted and "accepted" or valid and "by_rules" or "rejected"
+      local outcome = valid and "accepted" or "rejected"
       counts[outcome] = counts[outcome] + 1
+      assert.same({ case.accepted, 0 }, { valid, unchecked }, case.file)
       if case.accepted then
-        assert.is_true(valid, case.file)
         assert.equal(comparable(case.object), comparable(crd:normalize(obj)))
-      elseif valid then
-        assert.is_true(unchecked > 0, case.file)
       end
     end
-    assert.same({ accepted = 149, rejected = 22, by_rules = 12 }, counts)
+    assert.same({ accepted = 149, rejected = 34 }, counts)
   end)
 end)

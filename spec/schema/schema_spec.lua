@@ -63,14 +63,6 @@ describe("crd:validate", function()
     assert.equal(before, klua.json.encode(obj))
   end)
 
-  it("counts the CEL rules that apply, each once", function()
-    assert.same({ true, {}, 0 }, { crd:validate(named { size = 6 / 2, ports = {} }) })
-    assert.same(
-      { true, {}, 1 },
-      { crd:validate(named { size = 1, ports = { { name = "x" }, { name = "y" } } }) }
-    )
-  end)
-
   it("requires only the name of a patch, and still checks its values", function()
     local partial = { partial = true }
     assert.is_true((crd:validate(named { color = klua.null }, partial)))

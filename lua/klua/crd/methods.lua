@@ -79,7 +79,7 @@ end
 ---`validate` for the library's own callers, which may hold a document.
 ---@param crd klua.Crd
 ---@param subject table|klua.Document
----@param how { api_version: any, kind: any, partial?: boolean }
+---@param how { api_version: any, kind: any, partial?: boolean, old?: table }
 ---@return boolean ok
 ---@return klua.LocatedProblem[] problems
 ---@return integer unchecked
@@ -89,7 +89,7 @@ function methods.judge(crd, subject, how)
   if not name then
     return false, values.array { problem }, 0
   end
-  return verdict.of(schema_of(state, name), subject, how.partial)
+  return verdict.of(schema_of(state, name), subject, how.partial, how.old)
 end
 
 ---@param crd klua.Crd
@@ -101,8 +101,9 @@ end
 function methods.validate(crd, obj, opts)
   native.state(crd)
   verdict.check_object(obj)
-  local partial = options.check(opts, { partial = "boolean" }).partial
-  local how = { api_version = obj.apiVersion, kind = obj.kind, partial = partial }
+  local checked = options.check(opts, { old = "table", partial = "boolean" })
+  verdict.check_options(checked)
+  local how = options.merge(checked, { api_version = obj.apiVersion, kind = obj.kind })
   return methods.judge(crd, obj, how)
 end
 

@@ -14,6 +14,8 @@ local RULES = "x-kubernetes-validations"
 
 local TYPES = { "array", "boolean", "integer", "number", "object", "string" }
 local META_TYPES = { apiVersion = "string", kind = "string", metadata = "object" }
+local RULE_REASONS =
+  { "FieldValueDuplicate", "FieldValueForbidden", "FieldValueInvalid", "FieldValueRequired" }
 local JUNCTORS = { "allOf", "anyOf", "oneOf" }
 
 ---@param words string
@@ -60,6 +62,7 @@ local function check_keywords(schema)
   end
   for _, rule in ipairs(schema:at(RULES):items()) do
     rule:at("rule"):needs "string"
+    rule:at("reason"):one_of(RULE_REASONS)
   end
 end
 
@@ -251,6 +254,15 @@ local function check_node(schema, in_map)
 end
 
 ---@param root klua.Place
+local function check_rules(root)
+  local compiled <close> = native.new(root.value, { kind = "Any" })
+  for _, problem in ipairs(compiled:check_rules()) do
+    problem.field = root.path .. "." .. problem.field
+    table.insert(root.problems, problem)
+  end
+end
+
+---@param root klua.Place
 ---@param has_status boolean
 function structural.check(root, has_status)
   local problems_before = #root.problems
@@ -262,6 +274,7 @@ function structural.check(root, has_status)
   end
   check_resource(root)
   check_declared(root, root)
+  check_rules(root)
   local metadata = root:at("properties"):at("metadata", true)
   for _, name in ipairs(metadata:at("properties"):keys()) do
     if name ~= "name" and name ~= "generateName" then

@@ -79,11 +79,12 @@ end
 ---@return klua.Problem[] problems
 ---@return integer unchecked
 function M.validate(R, obj, opts)
-  local checked = options.check(opts, { partial = "boolean", timeout = "seconds" })
+  local checked = options.check(opts, { old = "table", partial = "boolean", timeout = "seconds" })
+  verdict.check_options(checked)
   verdict.check_object(obj)
   local schema <close>, go_type = needed_schema(R, "validate", checked)
   local function judge(by)
-    return verdict.of(by, obj, checked.partial)
+    return verdict.of(by, obj, checked.partial, checked.old)
   end
   local ok, problems, unchecked = judge(schema)
   if ok or not go_type then

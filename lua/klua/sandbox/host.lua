@@ -8,9 +8,9 @@ local values = require "klua.base.values"
 -- The command's journal, questions and usage errors need the system also for a confined script.
 local host = { system = values.shallow_copy(sys), exit = os.exit }
 
-local MEMBERS = "api_version args array bundle certificate clean condition controller copy diff "
-  .. "dig duration map null object quantity query random re set set_condition sha256 "
-  .. "show sleep spawn version"
+local MEMBERS = "api_version args array bundle cel certificate clean condition controller copy "
+  .. "diff dig duration map null object quantity query random re set set_condition "
+  .. "sha256 show sleep spawn version"
 
 -- These load at first use. The script gets a copy, unless the module's metatable is its interface.
 local SUBMODULES = "base64 catalog crd health json time yaml"

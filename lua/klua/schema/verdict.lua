@@ -22,14 +22,24 @@ function verdict.check_object(obj)
   end
 end
 
+---@param checked klua.ValidateOpts
+function verdict.check_options(checked)
+  if checked.old and checked.partial then
+    errors.invalid "`old` needs the whole object, so it cannot go with `partial`"
+  elseif checked.old then
+    verdict.check_object(checked.old)
+  end
+end
+
 ---@param schema klua.Schema
 ---@param subject table|klua.Document
 ---@param partial? boolean
+---@param old? table
 ---@return boolean ok
 ---@return klua.LocatedProblem[] problems
 ---@return integer unchecked
-function verdict.of(schema, subject, partial)
-  local problems, unchecked = schema:validate(subject, partial and "patch" or "create")
+function verdict.of(schema, subject, partial, old)
+  local problems, unchecked = schema:validate(subject, partial and "patch" or "create", old)
   table.sort(problems, precedes)
   return #problems == 0, problems, unchecked
 end

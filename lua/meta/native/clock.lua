@@ -1,13 +1,9 @@
 ---@meta klua.native.clock
--- Private: the time of day, finer than os.time gives it, and durations (bindings/sys/clock.c).
+-- Private: the time of day, finer than os.time gives it (bindings/sys/clock.c).
 
 local clock = {}
 
 ---@return number
 function clock.wall() end
-
----@param text string
----@return integer? sign, integer seconds, integer nanoseconds
-function clock.parse_duration(text) end
 
 return clock

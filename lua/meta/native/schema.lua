@@ -28,9 +28,14 @@ local Schema = {}
 ---A document is changed in place; a Lua value is left alone.
 ---@param value any|klua.Document
 ---@param mode? klua.SchemaMode
+---@param old? table What is stored, to judge an update.
 ---@return klua.LocatedProblem[]
 ---@return integer unchecked
-function Schema:validate(value, mode) end
+function Schema:validate(value, mode, old) end
+
+---What the server would refuse in the CEL rules. The paths lead through the schema.
+---@return klua.Problem[]
+function Schema:check_rules() end
 
 ---@param value any
 ---@param mode? klua.SchemaMode

@@ -32,6 +32,7 @@ typedef enum json_mark {
   JSON_UNSHAPED = 1 << 12,  /* an empty object that may be meant as an array */
   JSON_KEPT_NULL = 1 << 13, /* a null that was read, not one that the script wrote */
   JSON_MERGED = 1 << 15,    /* the YAML reader's: a member that came from "<<" */
+  JSON_UNCHANGED = 1 << 16, /* the schema engine's: an update leaves it as it is stored */
 } json_mark;
 
 /* Reading nodes */

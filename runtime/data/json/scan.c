@@ -13,9 +13,9 @@
 /* Where a value stands in a Kubernetes reply. */
 typedef enum place { ANYWHERE, OBJECT_ROOT, METADATA, LIST_ROOT, ITEMS, EVENT_ROOT } place;
 
-typedef struct span {
+typedef struct item_range {
   size_t start, size, nodes;
-} span;
+} item_range;
 
 typedef struct scanner {
   json_reader *reader;
@@ -205,7 +205,7 @@ static bool scan_item(scanner *s, int depth) {
   json_list *list = s->list;
   buffer *envelope = s->out;
   size_t envelope_nodes = s->nodes;
-  span item = {.start = list->text.size};
+  item_range item = {.start = list->text.size};
   s->copied = s->at;
   s->out = &list->text;
   s->nodes = 0;
@@ -410,7 +410,7 @@ bool json_list_split(json_reader *reader, const char *text, size_t size, json_li
 }
 
 json *json_list_take(json_reader *reader, json_list *list) {
-  span item;
+  item_range item;
   memcpy(&item, list->spans.data + list->taken++ * sizeof item, sizeof item);
   return build_tree(reader, list->text.data + item.start, item.size, item.nodes);
 }

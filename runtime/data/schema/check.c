@@ -1,5 +1,4 @@
 /* Validation by a schema's keywords, with the server's reasons and messages. */
-#include "data/duration.h"
 #include "data/schema/node.h"
 #include "data/text.h"
 
@@ -134,10 +133,8 @@ static void check_pattern(schema_pass *p, schema_node *node, const schema_path *
 }
 
 static void check_format(schema_pass *p, schema_node *node, const schema_path *at) {
-  const schema_format *format = node->format;
+  const text_format *format = node->format;
   const char *text = json_text(at->value);
-  if (text_is(format->name, "duration") && duration_parse(text, DURATION_GO, &(duration){0}))
-    return;
   if ((!format->pattern || schema_match(p, &node->format_pattern, text) == PATTERN_OK) &&
       (!format->test || format->test(text)))
     return;
@@ -149,9 +146,8 @@ static void check_format(schema_pass *p, schema_node *node, const schema_path *a
 }
 
 static void check_string(schema_pass *p, schema_node *node, const schema_path *at) {
-  size_t length = 0;
-  for (const char *c = json_text(at->value); (node->min_length || node->max_length) && *c; c++)
-    length += (*c & 0xC0) != 0x80;
+  bool has_limit = node->min_length || node->max_length;
+  size_t length = has_limit ? utf8_length(span_of(json_text(at->value))) : 0;
   if (is_over(length, node->max_length))
     schema_report(p, at, "FieldValueTooLong", "Too long: may not be more than %j characters",
                   node->max_length);
@@ -177,8 +173,7 @@ static void check_size(schema_pass *p, const schema_path *at, const json *fewest
                   most);
 }
 
-/* What makes an item the same as another: all of it, or its keys. */
-static void write_identity(buffer *out, const schema_node *node, const json *item) {
+void schema_write_identity(buffer *out, const schema_node *node, const json *item) {
   buffer_truncate(out, 0);
   if (node->is_set) {
     json_write(out, item, 0);
@@ -202,7 +197,7 @@ static void check_unique(schema_pass *p, const schema_node *node, const schema_p
   json *positions = json_new_object();
   int64_t index = 0;
   JSON_EACH (item, at->value) {
-    write_identity(&p->scratch, node, item);
+    schema_write_identity(&p->scratch, node, item);
     json *position = json_add(positions, buffer_text(&p->scratch), json_new_integer(index++));
     p->failed |= !position;
     if (position)
@@ -215,7 +210,8 @@ static void check_unique(schema_pass *p, const schema_node *node, const schema_p
   for (size_t i = 1, run = 0; sorted && i < count; i++) {
     run = text_is(json_key(sorted[i]), json_key(sorted[i - 1])) ? run + 1 : 0;
     schema_path item = {.outer = at, .index = (size_t)json_integer(sorted[i]), .value = sorted[i]};
-    if (run == 1)
+    p->duplicate_count += run == 1;
+    if (run == 1 && !p->allows_duplicates)
       schema_report(p, &item, "FieldValueDuplicate", "Duplicate value: %s", json_key(sorted[i]));
   }
   p->brackets_keys = false;
@@ -311,15 +307,14 @@ void schema_check(schema_pass *p, schema_node *node, const schema_path *at) {
   int64_t integer;
   json_type type = sent_type(at->value, &integer);
   p->failed = p->failed || budget_is_overdue(p->schema->budget);
-  if (!node || p->failed || !check_type(p, node, at, type))
+  /* An update may keep a value that the schema no longer takes. */
+  bool is_kept = json_has_mark(at->value, JSON_UNCHANGED) && !p->in_branch;
+  if (!node || p->failed || is_kept || !check_type(p, node, at, type))
     return;
   if (node->choices.shown)
     check_enum(p, node, at);
   if (type == JSON_NULL)
     return;
-  if (node->counted_in_pass != p->schema->passes)
-    p->result->unchecked += node->rules;
-  node->counted_in_pass = p->schema->passes;
 
   if (type == JSON_STRING)
     check_string(p, node, at);
@@ -329,5 +324,8 @@ void schema_check(schema_pass *p, schema_node *node, const schema_path *at) {
     check_array(p, node, at);
   else if (type != JSON_BOOLEAN)
     check_number(p, node, at);
+  bool was_in_branch = p->in_branch;
+  p->in_branch = true;
   check_branches(p, node, at);
+  p->in_branch = was_in_branch;
 }

@@ -35,29 +35,20 @@ static const char object_meta[] = OBJECT(
     FIELD(uid, STRING));
 // clang-format on
 
-typedef struct allocation {
-  struct allocation *next;
-  max_align_t bytes[];
-} allocation;
-
 static bool charge(schema *s, size_t bytes) {
   s->failed = s->failed || !budget_take(s->budget, bytes);
   s->charged += s->failed ? 0 : bytes;
   return !s->failed;
 }
 
-static void *allocate(schema *s, size_t size) {
-  allocation *block = charge(s, size) ? calloc(1, sizeof *block + size) : NULL;
-  s->failed = !block;
-  if (!block)
-    return NULL;
-  block->next = s->allocations;
-  s->allocations = block;
-  return block->bytes;
+void *schema_allocate(schema *s, size_t size) {
+  void *piece = s->failed ? NULL : arena_take(&s->memory, size);
+  s->failed = !piece;
+  return piece;
 }
 
 static const char *keep_text(schema *s, const char *text) {
-  char *copy = text ? allocate(s, strlen(text) + 1) : NULL;
+  char *copy = text ? schema_allocate(s, strlen(text) + 1) : NULL;
   return copy ? memcpy(copy, text, strlen(text) + 1) : NULL;
 }
 
@@ -101,7 +92,7 @@ static int by_name(const void *a, const void *b) {
 
 static schema_members compile_members(schema *s, const json *sources, bool builtin) {
   size_t count = json_count(sources);
-  schema_members members = {count ? allocate(s, count * sizeof(schema_member)) : NULL, 0};
+  schema_members members = {count ? schema_allocate(s, count * sizeof(schema_member)) : NULL, 0};
   if (!members.items)
     return members;
   JSON_EACH (source, sources) {
@@ -135,7 +126,7 @@ static void compile_type(schema_node *node, const json *source) {
     format = "quantity";
   }
   node->is_int32 = node->builtin && text_is(format, "int32");
-  node->format = format ? schema_format_named(format, node->builtin) : NULL;
+  node->format = format ? text_format_named(format, node->builtin) : NULL;
   if (node->type_bits && !(node->type_bits & type_bits("string")))
     node->format = NULL;
   node->format_pattern.source = node->format ? node->format->pattern : NULL;
@@ -153,7 +144,7 @@ static int by_text(const void *a, const void *b) {
 /* The server finds no type for a null, so that choice fits nothing. */
 static void compile_choices(schema *s, schema_choices *choices, const json *source) {
   size_t count = json_count(source);
-  if (!count || !(choices->sorted = allocate(s, count * sizeof *choices->sorted)))
+  if (!count || !(choices->sorted = schema_allocate(s, count * sizeof *choices->sorted)))
     return;
   buffer shown = {.budget = s->budget};
   JSON_EACH (choice, source) {
@@ -215,7 +206,6 @@ static void compile_into(schema *s, schema_node *node, const json *source, bool 
     compile_custom(s, node, source);
   node->nullable = json_is_true(json_get(source, "nullable"));
   node->embedded = json_is_true(json_get(source, "x-kubernetes-embedded-resource"));
-  node->rules = json_count(json_get(source, "x-kubernetes-validations"));
   node->allows_additional = json_type_of(additional) > JSON_NULL;
   node->forbids_additional = json_type_of(additional) == JSON_BOOLEAN && !json_is_true(additional);
   node->additional = compile(s, additional, builtin);
@@ -224,6 +214,7 @@ static void compile_into(schema *s, schema_node *node, const json *source, bool 
     node->properties = compile_members(s, properties, builtin);
   node->preserves = json_is_true(json_get(source, "x-kubernetes-preserve-unknown-fields")) ||
                     (builtin && !properties && !additional && !node->items);
+  schema_describe_for_rules(s, node, source);
 }
 
 static schema_node *referenced(schema *s, const char *name) {
@@ -243,7 +234,7 @@ static schema_node *compile(schema *s, const json *source, bool builtin) {
     return NULL;
   const char *name = schema_reference(source);
   schema_node *node = name ? referenced(s, name) : NULL;
-  if (!node && (node = allocate(s, sizeof *node)))
+  if (!node && (node = schema_allocate(s, sizeof *node)))
     compile_into(s, node, source, builtin);
   return node;
 }
@@ -254,7 +245,7 @@ static void compile_all(schema *s) {
   s->metadata_source = json_parse(&reader, object_meta, strlen(object_meta));
   s->metadata = compile(s, s->metadata_source, true);
   const json *components = json_get(s->source, "components");
-  s->components = allocate(s, json_count(components) * sizeof(schema_node));
+  s->components = schema_allocate(s, json_count(components) * sizeof(schema_node));
   if (!s->metadata || !s->components)
     return;
   s->metadata->is_metadata = true;
@@ -262,6 +253,8 @@ static void compile_all(schema *s) {
   JSON_EACH (component, components)
     compile_into(s, node++, component, true);
   s->root = compile(s, json_get(s->source, "root"), s->traits.builtin);
+  if (s->root && s->traits.kind)
+    s->root->shape.is_resource = true;
 }
 
 schema *schema_new(const json *root, const json *components, const schema_traits *traits,
@@ -269,7 +262,7 @@ schema *schema_new(const json *root, const json *components, const schema_traits
   schema *s = calloc(1, sizeof *s);
   if (!s)
     return NULL;
-  s->budget = memory;
+  s->budget = s->memory.budget = memory;
   keep_source(s, root, components);
   s->traits = *traits;
   s->traits.api_version = keep_text(s, traits->api_version);
@@ -288,10 +281,8 @@ void schema_free(schema *s) {
     return;
   for (lazy_pattern *lazy = s->compiled_patterns; lazy; lazy = lazy->next_compiled)
     pattern_free(lazy->compiled);
-  for (allocation *block = s->allocations, *next; block; block = next) {
-    next = block->next;
-    free(block);
-  }
+  cel_machine_free(s->machine);
+  arena_free(&s->memory);
   json_free(s->source);
   json_free(s->metadata_source);
   budget_give(s->budget, s->charged);
@@ -308,6 +299,13 @@ schema_node *schema_property(const schema_node *node, const char *name) {
   const schema_member *found = bsearch(&(schema_member){.name = name}, node->properties.items,
                                        node->properties.count, sizeof *found, by_name);
   return found ? found->node : NULL;
+}
+
+schema_node *schema_child(const schema_node *node, const char *key) {
+  if (!key)
+    return node->items;
+  schema_node *property = schema_property(node, key);
+  return property ? property : node->additional;
 }
 
 static pattern_result compile_lazy(schema_pass *p, lazy_pattern *lazy) {

@@ -6,76 +6,15 @@
 
 #define INVALID "FieldValueInvalid"
 #define REQUIRED "FieldValueRequired"
-#define LOWER_CASE "abcdefghijklmnopqrstuvwxyz0123456789"
-#define ANY_CASE LOWER_CASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-#define ENDS ", and start and end with a letter or digit"
-#define NAME_RULE "at most 63 letters, digits, '-', '_' or '.'" ENDS
-#define QUALIFIED_RULE "must, after an optional domain and '/', be " NAME_RULE
 
-enum { LONGEST_LABEL = 63, LONGEST_SUBDOMAIN = 253, MOST_ANNOTATION_BYTES = 256 * 1024 };
-
-static const char *const name_rules[] = {
-    [NAME_SUBDOMAIN] = "must be at most 253 lower-case letters, digits, '-' or '.'" ENDS,
-    [NAME_LABEL] = "must be at most 63 lower-case letters, digits or '-'" ENDS,
-    [NAME_PATH_SEGMENT] = "may not be '.' or '..', nor contain '/' or '%'",
-    [NAME_NONE] = "",
-};
-
-static bool is_word(const char *text, size_t size, const char *letters, const char *inside) {
-  for (size_t i = 0; i < size; i++)
-    if (!strchr(letters, text[i]) && (i == 0 || i == size - 1 || !strchr(inside, text[i])))
-      return false;
-  return size > 0;
-}
-
-static bool is_domain(const char *text, size_t size, const char *letters) {
-  for (const char *part = text, *end = text + size; size <= LONGEST_SUBDOMAIN;) {
-    const char *dot = memchr(part, '.', (size_t)(end - part));
-    if (!is_word(part, (size_t)((dot ? dot : end) - part), letters, "-"))
-      return false;
-    if (!dot)
-      return true;
-    part = dot + 1;
-  }
-  return false;
-}
-
-static bool is_dns_label(const char *text) {
-  return strlen(text) <= LONGEST_LABEL && is_word(text, strlen(text), LOWER_CASE, "-");
-}
-
-static bool is_dns_subdomain(const char *text) {
-  return is_domain(text, strlen(text), LOWER_CASE);
-}
-
-static bool is_label_word(const char *text) {
-  return strlen(text) <= LONGEST_LABEL && is_word(text, strlen(text), ANY_CASE, "-_.");
-}
-
-static bool is_qualified_name(const char *text, const char *domain_letters) {
-  const char *slash = strchr(text, '/');
-  return slash ? is_domain(text, (size_t)(slash - text), domain_letters) && is_label_word(slash + 1)
-               : is_label_word(text);
-}
-
-static bool follows_rule(const char *name, name_rule rule, bool is_prefix) {
-  if (rule == NAME_PATH_SEGMENT)
-    return !strpbrk(name, "/%") && (is_prefix || !text_has_word(". ..", name));
-  char masked[LONGEST_SUBDOMAIN + 2];
-  size_t size = strlen(name);
-  if (is_prefix && size > 1 && size <= sizeof masked && name[size - 1] == '-') {
-    snprintf(masked, sizeof masked, "%.*sa", (int)size - 2, name);
-    name = masked;
-  }
-  return rule == NAME_NONE || (rule == NAME_LABEL ? is_dns_label(name) : is_dns_subdomain(name));
-}
+enum { MOST_ANNOTATION_BYTES = 256 * 1024 };
 
 static void check_name(schema_pass *p, const schema_path *metadata, const char *key,
                        name_rule rule) {
   schema_path at = path_to(metadata, key);
   const char *name = json_text(at.value);
-  if (text_is_set(name) && !follows_rule(name, rule, text_is(key, "generateName")))
-    schema_report(p, &at, INVALID, "Invalid value: %j: %s", at.value, name_rules[rule]);
+  if (text_is_set(name) && !name_follows_rule(name, rule, text_is(key, "generateName")))
+    schema_report(p, &at, INVALID, "Invalid value: %j: %s", at.value, name_rule_text(rule));
 }
 
 /* A value of another type has been reported by the schema of metadata. */
@@ -87,19 +26,20 @@ void schema_check_labels(schema_pass *p, const schema_path *at) {
   schema_path labels = path_to(at, "labels"), annotations = path_to(at, "annotations");
   JSON_EACH (label, of_type(labels.value, JSON_OBJECT)) {
     labels.value = label;
-    if (!is_qualified_name(json_key(label), LOWER_CASE))
-      schema_report(p, &labels, INVALID, "Invalid value: \"%s\": a key " QUALIFIED_RULE,
+    if (!name_is_qualified(json_key(label)))
+      schema_report(p, &labels, INVALID, "Invalid value: \"%s\": a key " QUALIFIED_NAME_RULE,
                     json_key(label));
-    if (text_is_set(json_text(label)) && !is_label_word(json_text(label)))
-      schema_report(p, &labels, INVALID, "Invalid value: %j: a value must be " NAME_RULE, label);
+    if (text_is_set(json_text(label)) && !name_is_label_word(json_text(label)))
+      schema_report(p, &labels, INVALID, "Invalid value: %j: a value must be " LABEL_WORD_RULE,
+                    label);
   }
   size_t bytes = 0;
   JSON_EACH (annotation, of_type(annotations.value, JSON_OBJECT)) {
     annotations.value = annotation;
     bytes += strlen(json_key(annotation));
     bytes += json_text(annotation) ? strlen(json_text(annotation)) : 0;
-    if (!is_qualified_name(json_key(annotation), ANY_CASE))
-      schema_report(p, &annotations, INVALID, "Invalid value: \"%s\": a key " QUALIFIED_RULE,
+    if (!name_is_annotation_key(json_key(annotation)))
+      schema_report(p, &annotations, INVALID, "Invalid value: \"%s\": a key " QUALIFIED_NAME_RULE,
                     json_key(annotation));
   }
   if (bytes > MOST_ANNOTATION_BYTES)
@@ -114,8 +54,8 @@ static void check_finalizers(schema_pass *p, const schema_path *metadata) {
     const char *name = json_text(finalizer);
     orphans |= text_is(name, "orphan");
     waits |= text_is(name, "foregroundDeletion");
-    if (name && !is_qualified_name(name, LOWER_CASE))
-      schema_report(p, &at, INVALID, "Invalid value: %j: " QUALIFIED_RULE, finalizer);
+    if (name && !name_is_qualified(name))
+      schema_report(p, &at, INVALID, "Invalid value: %j: " QUALIFIED_NAME_RULE, finalizer);
   }
   if (orphans && waits)
     schema_report(p, &at, INVALID, "finalizer orphan and foregroundDeletion cannot be both set");
@@ -160,10 +100,6 @@ static void check_metadata(schema_pass *p, const schema_path *at, name_rule name
   check_owners(p, at);
 }
 
-static bool is_kind(const char *text) {
-  return strlen(text) <= LONGEST_LABEL && is_word(text, strlen(text), ANY_CASE, "-") && *text > '9';
-}
-
 static void check_type_field(schema_pass *p, const schema_path *resource, const char *key) {
   schema_path at = path_to(resource, key);
   const char *text = json_text(at.value);
@@ -172,7 +108,7 @@ static void check_type_field(schema_pass *p, const schema_path *resource, const 
   else if (at.value && !text_is_set(text))
     schema_report(p, &at, INVALID, "Invalid value: %j: must be a string that is not empty",
                   at.value);
-  else if (text && !(text_is(key, "kind") ? is_kind(text) : version_of(text) != NULL))
+  else if (text && !(text_is(key, "kind") ? name_is_kind(text) : version_of(text) != NULL))
     schema_report(p, &at, INVALID, "Invalid value: %j: is not a valid %s", at.value, key);
 }
 

@@ -2,6 +2,10 @@
 
 #include <stdarg.h>
 
+#define REASONS_THAT_SKIP_RULES                                                                    \
+  "FieldValueTypeInvalid FieldValueRequired FieldValueNotSupported FieldValueTooLong "             \
+  "FieldValueTooMany"
+
 enum { LONGEST_SHOWN = 256, MOST_BYTES_IN_A_PASS = 512 << 20 };
 
 bool schema_charge(schema_pass *p, size_t bytes) {
@@ -57,6 +61,7 @@ void schema_report(schema_pass *p, const schema_path *at, const char *reason, co
   p->problem_count++;
   if (p->muted || p->failed)
     return;
+  p->skips_rules |= text_has_word(REASONS_THAT_SKIP_RULES, reason);
   buffer field = {.budget = p->schema->budget}, message = field;
   add_path(&field, at, p->brackets_keys);
   va_list args;

@@ -1,12 +1,11 @@
 /* What the API server does with an object before it stores it: prune, drop nulls, default and
- * validate. CEL rules are counted, not evaluated. */
+ * validate, by keywords and then by CEL rules. */
 #pragma once
 
 #include "data/json/json.h"
+#include "data/names.h"
 
 typedef struct schema schema;
-
-typedef enum name_rule { NAME_SUBDOMAIN, NAME_LABEL, NAME_PATH_SEGMENT, NAME_NONE } name_rule;
 
 /* What the server knows of a type besides its schema. Strings are optional, and are copied. */
 typedef struct schema_traits {
@@ -35,13 +34,17 @@ typedef enum schema_mode {
 
 typedef struct schema_result {
   json *problems;   /* of {field, reason, message, line}; the caller frees it */
-  size_t unchecked; /* the rules that apply and were not evaluated */
+  size_t unchecked; /* the rules and patterns that apply, but that klua cannot judge */
   size_t charged;   /* for the problems and the defaults; the caller gives it back */
 } schema_result;
 
-/* Both change `value` in place, and return false when out of memory. */
-bool schema_validate(schema *s, json *value, schema_mode mode, schema_result *result);
+/* These return false when out of memory. They change `value` and `old` in place. */
+
+/* With `old`, the object that is stored, it judges an update. */
+bool schema_validate(schema *s, json *value, json *old, schema_mode mode, schema_result *result);
 bool schema_normalize(schema *s, json *value, schema_mode mode, schema_result *result);
+/* Finds the CEL rules that the server would refuse. The problems' paths lead through the schema. */
+bool schema_check_rules(schema *s, schema_result *result);
 
 /* shape.c settles, by a type's schema, what a body made from Lua values leaves open (json_mark). */
 typedef struct shape_rules {

@@ -1,6 +1,8 @@
-/* The string formats that the server checks, as leniently as it checks them. */
-#include "data/schema/node.h"
-#include "data/text.h"
+#include "data/format.h"
+
+#include "data/decimal.h"
+#include "data/duration.h"
+#include "data/uri.h"
 
 #include <arpa/inet.h>
 #include <stdlib.h>
@@ -8,7 +10,6 @@
 #define HEX "[[:xdigit:]]"
 #define DATE "^\\d{4}-\\d\\d-\\d\\d"
 #define CLOCK "([01]\\d|2[0-3]):[0-5]\\d:[0-5]\\d"
-#define DECIMAL "(\\d+\\.?\\d*|\\.\\d+)"
 #define UUID(version, variant)                                                                     \
   "^" HEX "{8}-?" HEX "{4}-?" version HEX "{3}-?" variant HEX "{3}-?" HEX "{12}$"
 #define OCTET "\\s*(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)\\s*"
@@ -23,18 +24,6 @@
 #define QUOTED "\"([^\"\\\\\\x00-\\x08\\x0A-\\x1F\\x7F]|\\\\.)+\""
 #define MAILBOX "(" DOTTED "|" QUOTED ")@ *(" DOTTED "|\\[[[:xdigit:]:.]+\\])"
 #define DISPLAY_NAME "([^\\x00-\\x1F\\x7F()<>\\[\\]:;@\\\\,\"]|" QUOTED ")*"
-
-#define PERCENT "%" HEX "{2}"
-#define URI_QUERY "(\\?[^\\x00-\\x1F\\x7F]*)?$"
-#define URI_PATH "([^\\x00-\\x1F\\x7F?%]|" PERCENT ")*"
-#define URI_SEGMENT_START "([^\\x00-\\x1F\\x7F?%/]|" PERCENT ")"
-#define URI_USER "(([\\w.:~!$&'()*+,;=@-]|" PERCENT ")*@)?"
-#define HOST_BYTE "([\\w.~!$&'()*+,;=<>\"\\]-]|[^\\x00-\\x7F]|%25|%[89a-fA-F]" HEX ")"
-#define URI_HOST                                                                                   \
-  "(\\[[[:xdigit:]:.]+(%25[^\\]/]+)?\\](:\\d*)?|" HOST_BYTE "*((:" HOST_BYTE "*)*:\\d*)?)"
-#define AFTER_SCHEME                                                                               \
-  "([^/?\\x00-\\x1F\\x7F][^?\\x00-\\x1F\\x7F]*|//" URI_USER URI_HOST "(/" URI_PATH ")?"            \
-  "|/(" URI_SEGMENT_START URI_PATH ")?)?"
 
 /* The `wanted` characters of a text. Returns how many there are, also when they do not fit. */
 static size_t take_digits(const char *text, const char *wanted, char out[32]) {
@@ -157,18 +146,27 @@ static bool is_card_number(const char *text) {
   return is_issued && sum % 10 == 0;
 }
 
-static const schema_format custom_formats[] = {
+static bool is_duration(const char *text) {
+  return duration_parse_loosely(text, &(int64_t){0});
+}
+
+static bool is_uri(const char *text) {
+  return uri_parse(text, URI_REQUEST, &(uri_parts){0});
+}
+
+static bool is_quantity(const char *text) {
+  quantity parsed;
+  return quantity_parse_field(text, &parsed);
+}
+
+static const text_format custom_formats[] = {
     {"bsonobjectid", "^" HEX "{24}$", NULL},
     {"byte", NULL, is_base64},
     {"cidr", "^[^/]+/\\d+$", is_cidr},
     {"creditcard", NULL, is_card_number},
     {"date", DATE "$", is_real_day},
     {"date-time", "(?i)" DATE "t" CLOCK "(.\\d+)?(z|[+-]\\d\\d:\\d\\d)(t|$)", is_real_day},
-    /* A number and a unit anywhere in the text. check_format also takes what Go would. */
-    {"duration",
-     "(?i)\\d\\s*"
-     "((ns|us|\u00B5s|ms|s|m|h|hr|d|w|wk)([^a-z\u00B5]|$)|nano|micro|milli|sec|min|hour|day|week)",
-     NULL},
+    {"duration", NULL, is_duration},
     {"email", "^[ \\t]*(" MAILBOX "|" DISPLAY_NAME "<" MAILBOX ">)[ \\t]*(\\(.*\\)[ \\t]*)?$",
      NULL},
     {"hexcolor", "^#?(" HEX "{3}){1,2}$", NULL},
@@ -184,7 +182,7 @@ static const schema_format custom_formats[] = {
     {"password", NULL, NULL},
     {"rgbcolor", "^rgb\\(" OCTET "," OCTET "," OCTET "\\)$", NULL},
     {"ssn", "^\\d{3}[- ]\\d\\d[- ]\\d{4}$", NULL},
-    {"uri", "^\\*$|^(/" URI_PATH "|[a-zA-Z][a-zA-Z0-9+.-]*:" AFTER_SCHEME ")" URI_QUERY, NULL},
+    {"uri", NULL, is_uri},
     {"uuid", UUID(HEX, HEX), NULL},
     {"uuid3", UUID("3", HEX), NULL},
     {"uuid4", UUID("4", "[89abAB]"), NULL},
@@ -193,10 +191,10 @@ static const schema_format custom_formats[] = {
 };
 
 /* Those that decoding into a Go type enforces. */
-static const schema_format builtin_formats[] = {
+static const text_format builtin_formats[] = {
     {"byte", NULL, is_go_bytes},
     {"date-time", DATE "T" CLOCK "([.,]\\d+)?(Z|[+-]\\d\\d:\\d\\d)$", is_real_day},
-    {"quantity", "^\\s*[+-]?" DECIMAL "([KMGTPE]i|[numkMGTPE]|[eE][+-]?\\d+)?\\s*$", NULL},
+    {"quantity", NULL, is_quantity},
     {NULL, NULL, NULL},
 };
 
@@ -209,8 +207,8 @@ static bool same_but_for_dashes(const char *a, const char *b) {
   }
 }
 
-const schema_format *schema_format_named(const char *name, bool builtin) {
-  const schema_format *format = builtin ? builtin_formats : custom_formats;
+const text_format *text_format_named(const char *name, bool builtin) {
+  const text_format *format = builtin ? builtin_formats : custom_formats;
   while (format->name && !same_but_for_dashes(format->name, name))
     format++;
   return format->name ? format : NULL;
