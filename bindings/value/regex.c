@@ -73,12 +73,12 @@ static _Noreturn void raise_unfinished(lua_State *L, regex_result result) {
   failure_raise(L, "Failed", "the regular expression backtracks too much on this text");
 }
 
-static void push_span(lua_State *L, regex_span span) {
+static void push_span(lua_State *L, regex_span match) {
   const char *subject = lua_tostring(L, lua_upvalueindex(SUBJECT_UPVALUE));
-  if (span.start == REGEX_UNSET)
+  if (match.start == REGEX_UNSET)
     lua_pushboolean(L, false);
   else
-    lua_pushlstring(L, subject + span.start, span.end - span.start);
+    lua_pushlstring(L, subject + match.start, match.end - match.start);
 }
 
 static int next_match(lua_State *L) {

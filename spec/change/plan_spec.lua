@@ -236,6 +236,22 @@ describe("kube:plan", function()
     end
   )
 
+  it("judges transition rules step by step", function()
+    local crd = klua.copy(widgets.crd())
+    local count = crd.spec.versions[1].schema.openAPIV3Schema.properties.spec.properties.count
+    count["x-kubernetes-validations"] = { { rule = "self == oldSelf + 1" } }
+    local Widget = kube:install(crd)
+    Widget:create(named("w", { spec = { count = 1 } }))
+    kube:plan(function(planning)
+      local R = planning:resource(Widget)
+      R:patch("w", { spec = { count = 2 } })
+      R:patch("w", { spec = { count = 3 } })
+      helpers.raises("Invalid", function()
+        R:patch("w", { spec = { count = 2 } })
+      end)
+    end)
+  end)
+
   it("doubts what admission would judge otherwise by then", function()
     kube:resource("quota"):create(named("q", { spec = { hard = { pods = "1" } } }))
     local changes = kube:plan(function(planning)

@@ -168,6 +168,17 @@ describe("the command", function()
     end)
   end)
 
+  it("lists a program in a plan, asks about it, and has undo name it", function()
+    local code = 'klua.run({ "touch", "made" }, { dry_run = "skip" })'
+    assert.matches("^changed   run touch made %(not checked", run("--plan", "-e", code).stdout)
+    local session = on_terminal("--ask", "-e", 'klua.run { "false" }')
+    session:expect "run false"
+    session:send "q\r"
+    session:expect "the answer was to quit"
+    run("--journal", "j", "-e", code)
+    assert.matches("^left      run touch made", run("undo", "j").stdout)
+  end)
+
   describe("with --undo-on-error", function()
     it("takes the writes back after an error, a failing status or a limit", function()
       local statuses = { ['error "x"'] = 1, ["os.exit(3)"] = 3, ["while true do end"] = 1 }

@@ -12,6 +12,7 @@ local turns = require "klua.base.turns"
 local values = require "klua.base.values"
 
 local POLL_INTERVAL = 0.05
+local REFUSAL = "not made: the answer was to quit"
 local ANSWERS = { y = "yes", yes = "yes", a = "all", all = "all", q = "quit", quit = "quit" }
 
 ---@class klua.Asker
@@ -47,13 +48,26 @@ end
 ---Raises what the server would answer.
 ---@private
 ---@param write klua.Write
-function Asker:_ask(write)
+---@return klua.Change[]
+function Asker:_foresee(write)
   local plan <close> = plans.new(nil, self._cascade)
-  local _, unforeseeable = errors.catch("ReadOnly", plan.write, plan, write)
-  local changes = plan:changes()
+  local patient =
+    options.merge(write, { target = address.with(write.target, { deadline = false }) })
+  local _, unforeseeable = errors.catch("ReadOnly", plan.write, plan, patient)
   if unforeseeable then
-    table.insert(changes, review.of_request(review.name_of_request(write.target)))
+    plan:add_request(review.name_of_request(write.target))
   end
+  return plan:changes()
+end
+
+---A "quit" is also for those that wait their turn. Later ones may be the script's clean-up.
+---@private
+---@param foresee fun(): klua.Change[]
+---@return boolean
+function Asker:_allows(foresee)
+  local quits = self._quits
+  local _ <close> = self._turns:take()
+  local changes = not self.allows_all and self._quits == quits and foresee() or {}
   local effective = values.filter(changes, function(change)
     return change.action ~= "unchanged"
   end)
@@ -63,6 +77,18 @@ function Asker:_ask(write)
     self.allows_all = answer == "all"
     self._quits = self._quits + (answer == "quit" and 1 or 0)
   end
+  return self._quits == quits
+end
+
+---For a call to a program or another server.
+---@param what string
+function Asker:confirm(what)
+  local function foresee()
+    return { review.of_request(what) }
+  end
+  if not self:_allows(foresee) then
+    errors.raise("Cancelled", "%s: %s", what, REFUSAL)
+  end
 end
 
 ---@param write klua.Write
@@ -70,32 +96,19 @@ end
 ---@return any reply
 ---@return integer code
 function Asker:observe(write, proceed)
-  if
-    self.allows_all
-    or write.asker == "klua"
-    or write.target.client.dry_run
-    or write.action.dry_run
-  then
+  local target, started = write.target, core.now()
+  if self.allows_all or write.asker == "klua" or target.client.dry_run or write.action.dry_run then
     return proceed(write)
   end
-  -- A "quit" is also for the writes that wait their turn. Later ones may be the script's clean-up.
-  local started, quits = core.now(), self._quits
-  local patient =
-    options.merge(write, { target = address.with(write.target, { deadline = false }) })
-  do
-    local _ <close> = self._turns:take()
-    if not self.allows_all and self._quits == quits then
-      self:_ask(patient)
-    end
+  local function foresee()
+    return self:_foresee(write)
   end
-  if self._quits > quits then
-    error(address.failure(write.target, "Cancelled", "not made: the answer was to quit"))
+  if not self:_allows(foresee) then
+    error(address.failure(target, "Cancelled", REFUSAL))
   end
   -- The time that a person takes does not count.
-  local deadline = write.target.deadline and write.target.deadline + core.now() - started
-  return proceed(
-    options.merge(write, { target = address.with(write.target, { deadline = deadline }) })
-  )
+  local deadline = target.deadline and target.deadline + core.now() - started
+  return proceed(options.merge(write, { target = address.with(target, { deadline = deadline }) }))
 end
 
 ---@param terminal klua.OpenFile

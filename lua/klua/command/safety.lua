@@ -46,6 +46,19 @@ local function new_asker()
   return require "klua.command.ask"(terminal, show.screen "stderr")
 end
 
+---@param call klua.OutsideCall
+local function hear_of(call)
+  if plan then
+    plan:add_request(call.name)
+  end
+  if asker then
+    asker:confirm(call.name)
+  end
+  if recorder then
+    recorder:note_outside(call.name)
+  end
+end
+
 ---@param changes klua.Change[]
 ---@param is_incomplete boolean
 local function write_plan(changes, is_incomplete)
@@ -84,6 +97,9 @@ function M.begin(given)
     if asker then
       observe_all(asker)
     end
+  end
+  if plan or asker or recorder then
+    require("klua.system.guard").listen(hear_of)
   end
 end
 

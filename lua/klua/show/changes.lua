@@ -284,15 +284,22 @@ end
 ---@param is_full? boolean New and deleted objects have their diffs too.
 ---@return string
 function M.grouped(changes, screen, is_full)
-  local lines = {}
+  local lines, first_cluster = {}, false ---@type string[], string|false
+  for _, change in ipairs(changes) do
+    first_cluster = first_cluster or change.cluster or false
+  end
   local clusters = values.groups(changes, function(change)
-    return change.cluster or changes[1].cluster or false
+    return change.cluster or first_cluster
   end)
   for _, own in ipairs(clusters) do
     if clusters[2] then
       table.insert(
         lines,
-        text.paint(screen, "bold", text.one_line(("in %s:"):format(own[1].cluster)))
+        text.paint(
+          screen,
+          "bold",
+          text.one_line(("in %s:"):format(own[1].cluster or first_cluster))
+        )
       )
     end
     add_changes(own, screen, is_full, lines)

@@ -14,16 +14,18 @@ guard.CHOICES = { "run", "skip" }
 ---@field name string Such as "run helm upgrade web …". It leaves out what may be a credential.
 ---@field dry_run? "run"|"skip" As the script gave it: the call is harmless, or can be left out.
 
----@param call klua.OutsideCall
-local function note_skipped(call)
-  core.notice(("skipped in the dry run: %s"):format(text.one_line(call.name)))
+---Hears of each call that changes something, before it is made or skipped. It may wait, or raise.
+---@type fun(call: klua.OutsideCall, is_skipped: boolean)
+local listener = function(call, is_skipped)
+  if is_skipped then
+    core.notice(("skipped in the dry run: %s"):format(text.one_line(call.name)))
+  end
 end
 
----@param _call klua.OutsideCall
----@param make fun(): table
----@return table
-local function make_for_real(_call, make)
-  return make()
+---In place of the notice that a dry run gives.
+---@param fn fun(call: klua.OutsideCall, is_skipped: boolean)
+function guard.listen(fn)
+  listener = fn
 end
 
 ---Makes the call, skips it, or raises ReadOnly.
@@ -32,8 +34,11 @@ end
 ---@return table? result Nil when it was skipped.
 function guard.pass(call, make)
   local is_dry_run, is_read_only = sys.guards()
-  if call.dry_run == "run" or not (is_dry_run or is_read_only) then
-    return make_for_real(call, make)
+  if call.dry_run == "run" then
+    return make()
+  elseif not (is_dry_run or is_read_only) then
+    listener(call, false)
+    return make()
   elseif not is_dry_run then
     local format =
       '%s: refused: the script is read-only; give dry_run = "run" if this changes nothing'
@@ -43,7 +48,7 @@ function guard.pass(call, make)
       .. 'or dry_run = "skip" to leave it out'
     errors.raise("ReadOnly", format, call.name)
   end
-  note_skipped(call)
+  listener(call, true)
 end
 
 return guard

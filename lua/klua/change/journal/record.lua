@@ -20,6 +20,7 @@ local values = require "klua.base.values"
 
 -- No object has it, so a write that is tied to it goes through only where there is none.
 local VERSION_OF_NOTHING = "1"
+local NO_CLUSTER = 0
 local MOST_TRIES = 5
 
 ---@class klua.WriteRecord
@@ -356,6 +357,14 @@ function Recorder:observe(write, proceed)
   end
   local reply, code = self:_write_one(intent, write, proceed)
   return intents.as_asked(intent, reply), code
+end
+
+---Notes what is about to be done outside the cluster, for an undo to mention.
+---@param what string
+function Recorder:note_outside(what)
+  self.count = self.count + 1
+  self.store:add { write = self.count, cluster = NO_CLUSTER, verb = "other", what = what }
+  self.store:add { done = self.count }
 end
 
 ---Lets go of what it has read ahead.

@@ -158,7 +158,7 @@ function Undo:run()
     report.written = report.written or (write.after and json.encode(write.after))
     line:update(("taking back write %d"):format(write.write))
     if not write.object then
-      table.insert(report.left, "klua cannot take such a request back")
+      table.insert(report.left, "klua cannot take that back")
     elseif self:_is_moot(write) then
       self.history:mark { undone = write.write }
     else
@@ -174,7 +174,8 @@ function Undo:run()
   for _, report in ipairs(reports) do
     local change = change_of(report)
     if change then
-      change.cluster = review.name_of_cluster(self._clients[report.write.cluster])
+      local client = self._clients[report.write.cluster]
+      change.cluster = client and review.name_of_cluster(client)
       table.insert(changes, change)
     end
   end

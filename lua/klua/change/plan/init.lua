@@ -250,7 +250,7 @@ function Plan:_write_other(write, is_kept)
     return err.reason == "NotFound" and not target.path and self.world:entry(target)
   end, call.send, address.with(target, { dry_run = true }), write.message)
   if is_kept and action.subresource ~= "token" then
-    table.insert(self._others, review.of_request(review.name_of_request(target)))
+    self:add_request(review.name_of_request(target))
   end
   if absence then
     core.warn(
@@ -286,6 +286,12 @@ function Plan:skip_wait(target, is_deletion)
     entries[address.key(target)] = options.merge(entry)
     entries[address.key(target)].now = nil
   end
+end
+
+---Lists something that klua cannot look into.
+---@param what string
+function Plan:add_request(what)
+  table.insert(self._others, review.of_request(what))
 end
 
 ---Has the plan of an undo say what that would leave, and what it notes.

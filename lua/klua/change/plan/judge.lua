@@ -34,14 +34,14 @@ local function refuse(case, problems)
 end
 
 ---@param schema klua.Schema
----@param obj klua.Object
+---@param case klua.Case
 ---@param is_status boolean
 ---@return klua.Problem[]
-local function problems_of(schema, obj, is_status)
+local function problems_of(schema, case, is_status)
   if not is_status then
-    return (select(2, verdict.of(schema, obj)))
+    return (select(2, verdict.of(schema, case.wanted, false, case.current)))
   end
-  return values.filter(schema:validate(obj, "verbatim"), function(problem)
+  return values.filter(schema:validate(case.wanted, "verbatim", case.current), function(problem)
     return problem.field:find "^status"
   end)
 end
@@ -56,17 +56,7 @@ function judge.by_schema(case)
     return wanted
   end
   local is_status = target.subresource == "status"
-  local problems = problems_of(schema, wanted, is_status)
-  if problems[1] and case.current then
-    -- The server lets a value stay invalid, if the write leaves it alone.
-    local old = {}
-    for _, problem in ipairs(problems_of(schema, case.current, is_status)) do
-      old[problem.field .. problem.message] = true
-    end
-    problems = values.filter(problems, function(problem)
-      return not old[problem.field .. problem.message]
-    end)
-  end
+  local problems = problems_of(schema, case, is_status)
   if problems[1] then
     refuse(case, problems)
   end
