@@ -252,8 +252,8 @@ describe("kube:journal", function()
       return texts
     end
     local before = held()
-    journal.client:delete(crd)
     journal.client:resource("ns"):delete(kube.namespace)
+    journal.client:delete(crd)
     journal:undo()
     assert.same(before, held())
   end)

@@ -156,6 +156,7 @@ end
 ---As text: its content and its owners, without what no write can put back.
 function shapes.essence(obj)
   obj = klua.copy(obj)
+  helpers.private("klua.object.owners").join_entries(obj)
   local metadata, owners = obj.metadata, {}
   for _, entry in ipairs(metadata.managedFields or {}) do
     owners[("%s %s %s"):format(entry.manager, entry.operation, entry.subresource)] = entry.fieldsV1

@@ -139,6 +139,21 @@ function owners.remove(obj, claim)
   end
 end
 
+---Leaves each owner one entry. A write to scale can split one in two, and the server would keep
+---only the last of those.
+---@param obj klua.Object
+function owners.join_entries(obj)
+  local entries = obj.metadata.managedFields or {}
+  for position = #entries, 1, -1 do
+    if select(2, entry_of(obj, entries[position])) < position then
+      local twin = { metadata = { managedFields = { table.remove(entries, position) } } }
+      for _, claim in ipairs(owners.claims(twin)) do
+        owners.add(obj, claim)
+      end
+    end
+  end
+end
+
 ---Every step that anybody's claim takes in any of the objects, as one tree.
 ---@param ... klua.Object
 ---@return table

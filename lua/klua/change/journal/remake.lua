@@ -4,6 +4,7 @@ local clean = require "klua.object.clean"
 local errors = require "klua.base.errors"
 local identity = require "klua.object.identity"
 local lifecycle = require "klua.object.lifecycle"
+local owners = require "klua.object.owners"
 local reversal = require "klua.change.reversal"
 local revert = require "klua.change.journal.revert"
 local send = require "klua.resource.send"
@@ -66,6 +67,7 @@ end
 local function complete(step, before, now, overwrites)
   local target, wanted = step.target, overwrites and manifest_of(step, before) or values.copy(now)
   wanted.metadata.managedFields = values.copy(before.metadata.managedFields)
+  owners.join_entries(wanted)
   if not send.has_status(target) then
     return reversal.write(target, now, wanted)
   end
@@ -125,10 +127,12 @@ return function(step)
   elseif now and not (is_ours or step.undo.force or is_copy(step, before, now)) then
     return step:leave "another object has its name now"
   end
+  -- A postponed step must not take back what the steps since have restored.
+  local is_due = not (now and step.undo.is_finishing)
   now = now or create(step, before)
   values.append(step.report.notes, write.notes or {})
   history:mark { remade = history:present_uid(uid), as = now.metadata.uid }
-  if not step.undo.is_finishing then
+  if is_due then
     now = complete(step, before, now, not is_ours)
   end
   return relink(step, before, now, true)

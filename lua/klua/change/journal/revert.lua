@@ -108,6 +108,9 @@ end
 ---@return klua.LeftField[] left
 local function work_out(case)
   local wanted, restored, left = values.copy(case.now), {}, {}
+  for _, obj in ipairs { case.before, case.after, wanted } do
+    owners.join_entries(obj)
+  end
   local formers, orders = reversal.between(case.before, case.after, case.now)
   for _, former in ipairs(formers) do
     local path = former.path

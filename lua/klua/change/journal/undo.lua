@@ -34,7 +34,7 @@ local FATAL = values.set { "Cancelled", "Unreachable", "Timeout", "Unauthorized"
 ---@field is_finishing? boolean It is at the steps that were postponed.
 ---@field private _clients klua.Client[]
 ---@field private _facts table<string, klua.TypeFacts>
----@field private _postponed klua.UndoStep[]
+---@field private _postponed { write: klua.PastWrite, report: klua.UndoReport }[]
 local Undo = {}
 Undo.__index = Undo
 
@@ -82,10 +82,9 @@ end
 ---@param report klua.UndoReport
 ---@return boolean is_complete
 function Undo:_take_back(write, report)
-  local R = discovery.find(self._clients[write.cluster], write.object)
+  local R, absence = discovery.find(self._clients[write.cluster], write.object)
   if not R then
-    report.left[#report.left + 1] = write.before and "its type is not served"
-    return not write.before
+    return not write.before or error(absence, 0)
   end
   local how = { managed_fields = true, namespace = write.object.metadata.namespace }
   local target = address.of_ref(R, "undo", write.object, how)
@@ -98,6 +97,14 @@ function Undo:_take_back(write, report)
     return revert.take_back(step)
   end
   return unmake(step)
+end
+
+---Whether the object's CRD or Namespace is missing, which an earlier write's undo may bring back.
+---@param err klua.Error
+---@return boolean
+local function is_homeless(err)
+  local is_terminating = values.dig(err.causes, 1, "reason") == "NamespaceTerminating"
+  return err.reason == "UnknownResource" or err.reason == "NotFound" or is_terminating
 end
 
 ---@private
@@ -113,6 +120,8 @@ function Undo:_insist(write, report)
     end
     if not err then
       return
+    elseif is_homeless(err) and not self.is_finishing then
+      return table.insert(self._postponed, { write = write, report = report })
     elseif tries == MOST_TRIES or not (WORTH_REPEATING[err.reason] or (err.code or 0) >= 500) then
       return table.insert(report.left, err.message)
     end
