@@ -131,10 +131,12 @@ static const binding_type client_type = {
     .script_methods =
         (const script_function[]){
             {"apply", "klua.client.objects"},
+            {"bundles", "klua.bundle.installed"},
             {"can", "klua.client.discovery"},
             {"create", "klua.client.objects"},
             {"delete", "klua.client.objects"},
             {"events", "klua.client.relatives"},
+            {"export", "klua.bundle.export"},
             {"install", "klua.crd.install"},
             {"journal", "klua.change.journal"},
             {"list", "klua.client.survey"},
@@ -200,8 +202,18 @@ static int client_contexts(lua_State *L) {
   return 1;
 }
 
+static int client_host_namespace(lua_State *L) {
+  const kube_options *defaults = context_of(L)->defaults;
+  lua_pushstring(L, defaults ? defaults->namespace : NULL);
+  return 1;
+}
+
 NATIVE_FUNCTIONS(client) = {
-    {"lazy", client_lazy},         {"open", client_open},
-    {"derive", client_derive},     {"check", client_check_argument},
-    {"contexts", client_contexts}, {NULL, NULL},
+    {"lazy", client_lazy},
+    {"open", client_open},
+    {"derive", client_derive},
+    {"check", client_check_argument},
+    {"contexts", client_contexts},
+    {"host_namespace", client_host_namespace},
+    {NULL, NULL},
 };

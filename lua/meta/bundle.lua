@@ -10,7 +10,7 @@
 ---@alias klua.Transform fun(obj: klua.Object, opts: klua.TransformOpts): any
 
 ---@class klua.BundleOpts
----@field files? string|string[] Paths, folders, globs with `**`, `-` for stdin, and http or https URLs.
+---@field files? string|string[] Paths, folders, globs with `**`, `-` for stdin, and http or https URLs. A folder with a `kustomization.yaml` or a `Chart.yaml` is rendered by kustomize or helm.
 ---@field yaml? string|string[] YAML or JSON text.
 ---@field objects? table|klua.Crd An object, a List, a Crd, or an array of them. They are copied.
 ---@field transforms? klua.Transform|klua.Transform[] Run on each object, in order.
@@ -18,10 +18,12 @@
 ---@field prefix? string Goes before the names in `resources` and in reports; never into `metadata.name`.
 ---@field namespace? string For objects that name none, and for the record. By default the client's.
 ---@field into? string Moves every namespaced object to this namespace, with the references to it in role bindings.
+---@field strict_namespace? boolean Refuse an object that names another namespace than `namespace`, unless it is a chart's.
+---@field helm_args? string[] More words for `helm template`, such as `{ "--values", "prod.yaml" }`.
 ---@field skip_await? boolean Wait for the health of no object, unless a transform says otherwise.
 
 ---Loads, transforms and checks a set of objects; it needs no cluster yet. A string is short for
----`{ files = ... }`. Waits only for URLs. Raises `Invalid`, with file and line, for bad input.
+---`{ files = ... }`. Waits only for URLs, kustomize and helm. Raises `Invalid`, with file and line, for bad input.
 ---@param opts klua.BundleOpts|string
 ---@return klua.Bundle
 function klua.bundle(opts) end
@@ -60,6 +62,8 @@ function Bundle:yaml() end
 ---@field cascade? boolean Delete a Namespace or a CRD although it holds objects that are not members. By default only `delete` does, for those that a bundle without `into` has.
 ---@field adopt? boolean|string[] Take over all fields of `kubectl apply`, `create` and `replace` and of an unnamed bundle, or of these managers, and remove those that the bundle lacks. By default that happens only if it removes nothing; with `false`, never.
 ---@field force? boolean Take over fields that another manager owns.
+---@field create_namespace? boolean Create the namespaces that are missing. They do not become members.
+---@field drift? boolean For `diff`: give `conflicts` instead of raising them, and `additions`.
 ---@field wait? boolean With `false`, wait neither for health nor for finalizers.
 ---@field dry_run? boolean Have the server check each write, and store nothing.
 ---@field timeout? number Seconds for the whole call. Without it, all waits share 300 seconds.
@@ -72,6 +76,15 @@ function Bundle:yaml() end
 ---@field diff? string From a dry run: a unified diff of YAML, empty when nothing changes.
 ---@field health? klua.HealthStatus If it was waited for.
 ---@field unchecked? string Why the server could not check it in a dry run, why its health is unknown, or why that was not waited for.
+---@field conflicts? klua.DriftedField[] With `drift`: what an apply would need `force` for. `diff` is then that of a forced apply.
+---@field additions? klua.DriftedField[] With `drift`: what others have set and the manifest lacks. An apply leaves it.
+
+---A field that another manager has set. A Secret's values are masked.
+---@class klua.DriftedField
+---@field field string Such as `.spec.replicas`.
+---@field manager string Who has set it.
+---@field live any Its value in the cluster.
+---@field wanted? any Of a conflict: its value in the bundle.
 
 ---@class klua.Error
 ---@field applied? klua.BundleResult[] From a bundle: what was done before it stopped.
@@ -97,3 +110,35 @@ function Bundle:apply(kube, opts) end
 ---@param opts? klua.BundleRunOpts
 ---@return klua.BundleResult[]
 function Bundle:delete(kube, opts) end
+
+---@class klua.Client
+local Client = {}
+
+---@class klua.InstalledBundlesOpts: klua.TimeoutOpts
+---@field namespace? string In place of the client's.
+---@field all_namespaces? boolean Of every namespace.
+
+---What the record of a named bundle says.
+---@class klua.InstalledBundle
+---@field name string As it was applied.
+---@field namespace string The record's.
+---@field created string When it was first applied.
+---@field kinds string[] Those of its members, such as `Deployment.apps`.
+---@field other_namespaces string[] Where else it has members.
+
+---The bundles that have been applied with a name.
+---@param opts? klua.InstalledBundlesOpts
+---@return klua.InstalledBundle[]
+function Client:bundles(opts) end
+
+---@class klua.ExportOpts: klua.TimeoutOpts
+---@field kinds? string|klua.ResourceName[] As for `list`. By default every kind, and the Namespace itself.
+---@field namespace? string In place of the client's.
+---@field labels? string|table Only the objects with these labels.
+---@field dir? string Also write one file for each object in this folder, a Secret's with mode 0600.
+
+---A namespace as manifests that apply elsewhere: without what the server allocated or a controller
+---made. Raises if one of `kinds` cannot be listed; without that option, `unlisted` names such kinds.
+---@param opts? klua.ExportOpts
+---@return klua.Listing
+function Client:export(opts) end

@@ -65,6 +65,9 @@ void flags_print_help(void) {
        "       klua [flags] -e CODE [ARG...]  run CODE\n"
        "       klua [flags] -p EXPR [ARG...]  print the value of EXPR\n"
        "       klua [flags]                   start the prompt\n"
+       "       klua diff|apply|delete PATH... manifests, or a kustomize or helm folder\n"
+       "       klua bundles [-A]              list the bundles that were applied by name\n"
+       "       klua export -o DIR [KIND...]   write a namespace as manifests\n"
        "       klua undo [--force] FILE       take back the writes of a journal\n"
        "       klua validate [--schemas DIR] [--crds PATH]... [--strict] PATH...\n"
        "       klua schemas -o DIR\n"
@@ -253,7 +256,8 @@ static bool is_scripts_own(const flag *which, const char *word) {
 /* A script that is named like one of the later subcommands keeps running as it did. */
 static bool is_subcommand(const char *word) {
   static const char *const first[] = {"local", "validate", "types", NULL};
-  static const char *const later[] = {"schemas", "undo", NULL};
+  static const char *const later[] = {"apply",  "bundles", "delete", "diff",
+                                      "export", "schemas", "undo",   NULL};
   struct stat file;
   return is_among(word, first) ||
          (is_among(word, later) && (stat(word, &file) != 0 || S_ISDIR(file.st_mode)));
@@ -333,6 +337,8 @@ bool flags_parse(flags *f, int argc, char **argv) {
   }
   /* An undo's steps build on each other, which a dry run cannot follow. */
   f->plan |= f->plan_full || f->plan_file || (f->dry_run && text_is(f->subcommand, "undo"));
+  /* As with kubectl diff, 1 says that there are differences. */
+  f->failure_status = text_is(f->subcommand, "diff") ? 2 : EXIT_FAILURE;
   return check_combination(f);
 }
 

@@ -25,6 +25,8 @@ typedef struct flags {
   int argument_count;
   /* How many of those stand before any "--". */
   int flaggable_count;
+  /* The exit status after an error. */
+  int failure_status;
 } flags;
 
 /* Rearranges argv. On wrong usage it prints why and returns false. */

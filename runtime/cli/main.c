@@ -25,7 +25,7 @@
 #define OWN_CHUNK "[klua] command"
 
 /* Prints why a run failed, and returns the exit status for it. */
-static int report(const klua_host *host, klua_status status, FILE *to) {
+static int report(const klua_host *host, const flags *f, klua_status status, FILE *to) {
   int signal = signals_received();
   if (status == KLUA_OK || status == KLUA_EXITED) {
     /* A script that handles SIGTERM and returns has shut down as asked. */
@@ -39,7 +39,7 @@ static int report(const klua_host *host, klua_status status, FILE *to) {
     if (traceback)
       fprintf(to, "%s\n", traceback);
   }
-  return signal ? 128 + signal : EXIT_FAILURE;
+  return signal ? 128 + signal : f->failure_status;
 }
 
 static klua_host *open_host(bool sandbox) {
@@ -94,10 +94,11 @@ static klua_status complete(klua_host *host, klua_status started) {
 }
 
 static int finish(klua_host *host, const flags *f, int exit_status) {
-  bool has_failed = exit_status != EXIT_SUCCESS;
+  bool only_differs = exit_status == EXIT_FAILURE && f->failure_status != EXIT_FAILURE;
+  bool has_failed = exit_status != EXIT_SUCCESS && !only_differs;
   klua_status status = safety_finish(host, f, has_failed);
-  int own_status = status == KLUA_OK ? EXIT_SUCCESS : report(host, status, stderr);
-  return has_failed ? exit_status : own_status;
+  int own_status = status == KLUA_OK ? EXIT_SUCCESS : report(host, f, status, stderr);
+  return has_failed || own_status == EXIT_SUCCESS ? exit_status : own_status;
 }
 
 static int run(flags *f) {
@@ -112,7 +113,7 @@ static int run(flags *f) {
   char *late_error = NULL;
   size_t size;
   FILE *late = f->plan && !f->interactive ? open_memstream(&late_error, &size) : NULL;
-  int exit_status = report(host, status, late ? late : stderr);
+  int exit_status = report(host, f, status, late ? late : stderr);
   if (f->interactive && configured && status != KLUA_EXITED &&
       (!signals_received() || signals_received() == SIGINT)) {
     signals_forget();
@@ -135,7 +136,7 @@ static int run_with_local_cluster(flags f) {
   if (!keeper)
     return EXIT_FAILURE;
   klua_status status = complete(keeper, klua_start_string(keeper, START_CLUSTER, OWN_CHUNK));
-  int exit_status = report(keeper, status, stderr);
+  int exit_status = report(keeper, &f, status, stderr);
   if (status == KLUA_OK && !signals_received()) {
     lua_getglobal(klua_state(keeper), "kubeconfig");
     f.kubeconfig = lua_tostring(klua_state(keeper), -1);

@@ -23,7 +23,8 @@ _klua_contexts() {
 
 _klua() {
   local valued=" --kubeconfig --context -n --namespace --as --request-timeout --max-memory
-    --max-time -e -p --crds --schemas --output -o --plan-file --journal "
+    --max-time -e -p --crds --schemas --output -o --plan-file --journal -f --name --into --adopt
+    --timeout --values --set -l "
   local late="--dry-run --read-only --local --context --kubeconfig --plan --plan-full --plan-file
     --ask --journal --undo-on-error"
   local flags="$late -n --namespace --as --request-timeout --sandbox --max-memory --max-time
@@ -56,16 +57,22 @@ _klua() {
   COMPREPLY=()
   case $flag:$subject:$current in
     --context:*) _klua_contexts ;;
-    --kubeconfig:* | --crds:* | --plan-file:* | --journal:*) _klua_paths -f ;;
+    --kubeconfig:* | --crds:* | --plan-file:* | --journal:* | -f:* | --values:*) _klua_paths -f ;;
     --output:validate:* | -o:validate:*) _klua_words "text json sarif" ;;
     --output::* | -o::*) _klua_words "table wide yaml json jsonl name csv" ;;
     -o:* | --schemas:*) _klua_paths -d ;;
     -*) ;;
     ::-*) _klua_words "$flags" ;;
-    ::*) _klua_words "undo validate schemas types local" && _klua_paths -f ;;
+    ::*) _klua_words "diff apply delete bundles export undo validate schemas types local" && _klua_paths -f ;;
     :local:*) [[ $action ]] || _klua_words "install up status down" ;;
     :validate:-*) _klua_words "--schemas --crds --strict --output --help" ;;
     :schemas:*) _klua_words "-o --help" ;;
+    :diff:-* | :apply:-* | :delete:-*)
+      _klua_words "$late -n --namespace -f --name --prune --allow-empty --cascade --force --adopt
+        --into --create-namespace --no-wait --timeout --values --set --help"
+      ;;
+    :bundles:*) _klua_words "-n --namespace -A --all-namespaces --output --help" ;;
+    :export:*) _klua_words "-n --namespace -o -l --selector --help" ;;
     :undo:-*) _klua_words "--force --plan --help" ;;
     :types:*) _klua_words "--crds -o --help" ;;
     :*:-*) _klua_words "$late" ;;

@@ -11,6 +11,7 @@ _klua_contexts() {
 local curcontext=$curcontext state state_descr line program=${${(Q)words[1]}/#\~/$HOME}
 local -A opt_args
 local crds='*--crds=[a file or folder of CRDs]:path:_files'
+local -a namespace=('(-n --namespace)'{-n+,--namespace=}'[instead of the namespace of the context]:namespace: ')
 # These also count after the script's name.
 local -a late=(
   '--kubeconfig=[the one kubeconfig to read]:file:_files'
@@ -26,8 +27,7 @@ local -a late=(
   '--read-only[refuse every write]'
 )
 
-_arguments -C -S $late \
-  '(-n --namespace)'{-n+,--namespace=}'[instead of the namespace of the context]:namespace: ' \
+_arguments -C -S $late $namespace \
   '--as=[impersonate a user]:user: ' \
   '--request-timeout=[for each request]:time, such as 10s: ' \
   '--sandbox[no files, processes, environment or credentials]' \
@@ -46,7 +46,9 @@ _arguments -C -S $late \
 
 case $state:$words[1] in
   first:*)
-    _alternative 'commands:command:(undo validate schemas types local)' 'files:script:_files'
+    _alternative \
+      'commands:command:(diff apply delete bundles export undo validate schemas types local)' \
+      'files:script:_files'
     ;;
   rest:local) _arguments '1:action:(install up status down)' ;;
   rest:validate)
@@ -55,6 +57,28 @@ case $state:$words[1] in
       '(-o --output)'{-o,--output=}'[the format]:format:(text json sarif)' '*:manifest:_files'
     ;;
   rest:schemas) _arguments '-o[where to write]:folder:_files -/' ;;
+  rest:diff | rest:apply | rest:delete)
+    _arguments $late $namespace '*-f[a file or folder of manifests]:manifest:_files' \
+      '--name=[record the members under this name]:name: ' \
+      '--prune[also delete the recorded members that the files no longer have]' \
+      '--allow-empty[go on although the files are empty]' \
+      '--cascade[delete a Namespace or a CRD although it holds other objects]' \
+      '--force[take over fields that another manager owns]' \
+      '*--adopt=[take over all fields of this manager]:manager: ' \
+      '--into=[move every object there]:namespace: ' \
+      '--create-namespace[create the namespaces that are missing]' \
+      '--no-wait[wait neither for health nor for finalizers]' \
+      '--timeout=[for the whole run]:time, such as 10m: ' \
+      '*--values=[for helm]:file:_files' '*--set=[for helm]:KEY=VALUE: ' '*:manifest:_files'
+    ;;
+  rest:bundles)
+    _arguments $namespace {-A,--all-namespaces}'[of every namespace]' \
+      {-o,--output=}'[the format]:format:(table yaml json)'
+    ;;
+  rest:export)
+    _arguments $namespace '-o[where to write]:folder:_files -/' \
+      {-l,--selector=}'[only the objects with these labels]:selector: ' '*:kind: '
+    ;;
   rest:undo) _arguments $late '--force[also restore what others have written since]' '1:journal:_files' ;;
   rest:types) _arguments $crds '-o[where to write]:folder:_files -/' ;;
   rest:*) _arguments $late '*:argument:_files' ;;

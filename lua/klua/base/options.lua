@@ -99,6 +99,32 @@ function options.time_left(deadline)
   return deadline and math.max(deadline - core.now(), 1e-9)
 end
 
+local is_spelled_as_flags = false
+
+---For a subcommand whose flags are named after the options that it passes on.
+function options.spell_as_flags()
+  is_spelled_as_flags = true
+end
+
+---An option as advice should name it: `force = true`, or in such a subcommand `--force`.
+---@param name string
+---@param value? string|string[] Default: true.
+---@return string
+function options.spell(name, value)
+  local flag, parts = "--" .. name:gsub("_", "-"), {}
+  local list = type(value) == "table" and value or { value } ---@type any
+  for position, one in ipairs(list) do
+    local is_word = is_spelled_as_flags and one:find "^[%w._/:-]+$"
+    local shown = is_word and one or ("%q"):format(one)
+    parts[position] = is_spelled_as_flags and flag .. " " .. shown or shown
+  end
+  if is_spelled_as_flags then
+    return value and table.concat(parts, " ") or flag
+  end
+  local format = type(value) == "table" and "%s = { %s }" or "%s = %s"
+  return format:format(name, value and table.concat(parts, ", ") or "true")
+end
+
 ---One table with the entries of all; later ones win.
 ---@param ... table
 ---@return table

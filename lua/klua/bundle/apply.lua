@@ -11,6 +11,8 @@ local kinds = require "klua.bundle.kinds"
 local plan = require "klua.bundle.plan"
 local remove = require "klua.bundle.remove"
 local settling = require "klua.resource.settling"
+local write = require "klua.resource.write"
+local drift = require "klua.bundle.drift"
 local values = require "klua.base.values"
 
 local M = {}
@@ -69,25 +71,38 @@ local function missing_forerunner(run, err)
   end
 end
 
----What the server would store; or the object as it is sent, and why the server cannot tell.
 ---@param run klua.BundleRun
 ---@param step klua.BundleStep
----@return klua.Object
----@return string? unchecked
+---@return boolean
+local function reports_drift(run, step)
+  return run.verb == "diff" and run.opts.drift and step.live and true or false
+end
+
+---@class klua.Foresight
+---@field object klua.Object What the server would store; or what is sent, if `unchecked`.
+---@field unchecked? string Why the server cannot tell.
+---@field conflicts? klua.DriftedField[] `object` is then what `force` would make of it.
+
+---@param run klua.BundleRun
+---@param step klua.BundleStep
+---@return klua.Foresight
 local function foresee(run, step)
   if not step.resource then
-    return step.object, "its CRD is not served yet"
+    return { object = step.object, unchecked = "its CRD is not served yet" }
   elseif was(step.home, "created") then
-    return step.object, "its Namespace does not exist yet"
+    return { object = step.object, unchecked = "its Namespace does not exist yet" }
   end
   local adoption, err = errors.catch(errors.any, claim.apply, run, step)
-  if adoption then
-    return adoption.object, adoption.unchecked
+  if not err then
+    return { object = adoption.object, unchecked = adoption.unchecked }
   elseif met_old_schema(step, err) then
-    return step.object, "the server still has the old version of its CRD"
+    return { object = step.object, unchecked = "the server still has the old version of its CRD" }
+  elseif reports_drift(run, step) and write.is_field_conflict(err) then
+    local forced = claim.apply(run, step, true).object
+    return { object = forced, conflicts = drift.conflicts(run, step, forced, err) or error(err, 0) }
   end
   local missing = missing_forerunner(run, err) or error(err, 0)
-  return step.object, missing.name .. " does not exist yet"
+  return { object = step.object, unchecked = missing.name .. " does not exist yet" }
 end
 
 ---@param run klua.BundleRun
@@ -101,13 +116,17 @@ local function preview_one(run, step)
     step.live = R and R:find(step.object, run:options())
   end
   local live = plan.live(run, step)
-  local after, unchecked = foresee(run, step)
+  local foresight = foresee(run, step)
+  local after, unchecked = foresight.object, foresight.unchecked
   step.result = {
     action = unchecked and live and "changed" or changes.action(step, after),
     object = after,
     name = step.name,
     diff = changes.unified(step, after),
     unchecked = unchecked,
+    conflicts = foresight.conflicts,
+    additions = reports_drift(run, step) and not unchecked and drift.additions(run, step, after)
+      or nil,
   }
 end
 

@@ -29,7 +29,7 @@ local TOOL = "klua/v1"
 -- How many run at once. Several kinds are listed at once too.
 local LISTS_OF_A_KIND = 4
 
-M.LABEL_PATH = LABEL_PATH
+M.ID, M.LABEL_PATH = ID, LABEL_PATH
 
 ---@class klua.ApplySet
 ---@field run klua.BundleRun
@@ -88,9 +88,11 @@ function M.open(run)
       local format = "%s: %s would be the bundle's own record; give the bundle another name"
       errors.invalid(format, step.origin, step.name)
     end
-    local metadata = step.object.metadata
-    metadata.labels = values.shallow_copy(metadata.labels or {})
-    metadata.labels[PART_OF] = self.id
+    if not step.is_no_member then
+      local metadata = step.object.metadata
+      metadata.labels = values.shallow_copy(metadata.labels or {})
+      metadata.labels[PART_OF] = self.id
+    end
   end
   self:read()
   run.set, self.was_missing = self, not self.parent
@@ -104,13 +106,33 @@ function M.is_record(obj)
   return values.dig(obj.metadata.annotations, TOOLING) == TOOL
 end
 
+---@param parent? klua.Object
+---@param annotation string
+---@return string[]
+local function listed_in(parent, annotation)
+  return values.matches(values.dig(parent, "metadata", "annotations", annotation) or "", "[^,]+")
+end
+
+---Nil for another tool's ApplySet, and for a copy of a record.
+---@param parent klua.Object
+---@return klua.InstalledBundle?
+function M.describe(parent)
+  local metadata = parent.metadata
+  if M.is_record(parent) and metadata.labels[ID] == id_of(metadata.name, metadata.namespace) then
+    return {
+      name = metadata.name,
+      namespace = metadata.namespace,
+      created = metadata.creationTimestamp,
+      kinds = values.array(listed_in(parent, GROUP_KINDS)),
+      other_namespaces = values.array(listed_in(parent, NAMESPACES)),
+    }
+  end
+end
+
 ---@param annotation string
 ---@return string[]
 function ApplySet:recorded(annotation)
-  return values.matches(
-    values.dig(self.parent, "metadata", "annotations", annotation) or "",
-    "[^,]+"
-  )
+  return listed_in(self.parent, annotation)
 end
 
 ---Where members may be: each of these kinds, in the record's namespace and in each of these.
@@ -120,12 +142,14 @@ end
 
 ---@param group_kinds string[]
 ---@param namespaces string[]
----@param steps { object: table }[]
+---@param steps { object: table, is_no_member?: true }[]
 ---@return klua.RecordScope
 function ApplySet:scope_of(group_kinds, namespaces, steps)
   local scope = { group_kinds = values.set(group_kinds), namespaces = values.set(namespaces) }
   for _, step in ipairs(steps) do
-    scope.group_kinds[identity.group_kind(step.object)] = true
+    if not step.is_no_member then
+      scope.group_kinds[identity.group_kind(step.object)] = true
+    end
     scope.namespaces[step.object.metadata.namespace or self.run.namespace] = true
   end
   scope.namespaces[self.run.namespace] = nil

@@ -9,6 +9,7 @@ local ledgers = require "klua.change.overlay.ledger"
 local move = require "klua.bundle.move"
 local succession = require "klua.object.succession"
 local text = require "klua.base.text"
+local options = require "klua.base.options"
 local values = require "klua.base.values"
 local write = require "klua.resource.write"
 
@@ -19,7 +20,8 @@ local claim = {}
 ---@return klua.Error
 local function conflict(step, message)
   local target = address.of_object(step.resource, "apply", step.object, {})
-  return address.failure(target, "Conflict", message .. "; force = true takes it over", 409)
+  local advised = ("%s; %s takes it over"):format(message, options.spell "force")
+  return address.failure(target, "Conflict", advised, 409)
 end
 
 ---@param run klua.BundleRun
@@ -101,18 +103,32 @@ local function predecessors(run, step, live)
   }
 end
 
+---The option that succeeds these managers. Who has given a list is told what to add to it.
+---@param run klua.BundleRun
+---@param managers string[]
+---@return string
+local function spell_adopt(run, managers)
+  local needs_list = type(run.opts.adopt) == "table"
+  for _, manager in ipairs(managers) do
+    needs_list = needs_list or not values.position(usual_managers(run, true), manager)
+  end
+  return options.spell("adopt", needs_list and managers or nil)
+end
+
+---@param run klua.BundleRun
 ---@param step klua.BundleStep
 ---@param paths klua.FieldPath[]
----@param managers string
----@param remedy string The value of `adopt`.
-local function warn_of_staying(step, paths, managers, remedy)
+---@param managers string[]
+local function warn_of_staying(run, step, paths, managers)
   local names = {}
   for _, path in ipairs(paths) do
     names[fields.describe(path)] = true
   end
   local listed = text.abridge(values.sorted_keys(names))
-  local format = "%s keeps fields that the bundle lacks, which %s set: %s; adopt = %s removes them"
-  core.warn(format:format(step.name, managers, listed, remedy))
+  local format = "%s keeps fields that the bundle lacks, which %s set: %s; %s removes them"
+  core.warn(
+    format:format(step.name, table.concat(managers, " and "), listed, spell_adopt(run, managers))
+  )
 end
 
 ---A field that has just left the manifest stays if a manager that is no predecessor has it too.
@@ -127,7 +143,7 @@ local function warn_of_shared(run, step, live, from)
     if
       not (values.position(from.always, manager) or values.position(from.if_harmless, manager))
     then
-      warn_of_staying(step, shared[manager], manager, ("{ %q }"):format(manager))
+      warn_of_staying(run, step, shared[manager], { manager })
     end
   end
 end
@@ -152,20 +168,15 @@ local function advise(run, step, err)
       table.insert(lines, "an overlay holds the field; to release it, run: " .. command)
     end
   end
-  local quoted, are_usual = {}, true
-  for _, manager in ipairs(values.sorted_keys(opponents)) do
-    if opponents[manager] then
-      table.insert(quoted, ("%q"):format(manager))
-      are_usual = are_usual and values.position(usual_managers(run, true), manager) ~= nil
-    end
-  end
-  if quoted[1] then
-    local format = "adopt = %s takes over all their fields, and removes those that the bundle lacks"
-    local list = ("{ %s }"):format(table.concat(quoted, ", "))
-    table.insert(lines, format:format(are_usual and "true" or list))
+  local succeedable = values.filter(values.sorted_keys(opponents), function(manager)
+    return opponents[manager]
+  end)
+  if succeedable[1] then
+    local format = "%s takes over all their fields, and removes those that the bundle lacks"
+    table.insert(lines, format:format(spell_adopt(run, succeedable)))
   end
   if next(opponents) then
-    table.insert(lines, "force = true takes over only the fields in conflict")
+    table.insert(lines, options.spell "force" .. " takes over only the fields in conflict")
   end
   err.message = table.concat(lines, "\n")
 end
@@ -191,7 +202,7 @@ function claim.check_adopted(run)
     return not values.position(asked, manager)
   end)
   for _, manager in ipairs(others[1] and asked or {}) do
-    if not run.managers[manager] then
+    if not (run.managers[manager] or values.position(adopt.KUBECTL, manager)) then
       local format = "adopt names %q, which manages none of the objects; these do: %s"
       core.warn(format:format(manager, text.abridge(others)))
     end
@@ -200,9 +211,11 @@ end
 
 ---@param run klua.BundleRun
 ---@param step klua.BundleStep Whose `live` is known.
+---@param force? boolean If true, whatever the options say.
 ---@return klua.Adoption
-function claim.apply(run, step)
-  local force, live = is_forced(run, step), step.live or nil
+function claim.apply(run, step, force)
+  local live = step.live or nil
+  force = force or is_forced(run, step)
   if live and not force then
     check_namesake(run, step, live)
   end
@@ -212,12 +225,15 @@ function claim.apply(run, step)
   if live then
     take_note(run, live)
   end
+  local function apply()
+    return adopt.apply(step.resource, step.object, live, from, opts)
+  end
   local adoption = errors.on_error(function(err)
     advise(run, step, err)
-  end, adopt.apply, step.resource, step.object, live, from, opts)
+  end, move.with_free_ports, step, apply)
   run:note_write()
   if adoption.staying[1] then
-    warn_of_staying(step, adoption.staying, table.concat(adoption.spared, " and "), "true")
+    warn_of_staying(run, step, adoption.staying, adoption.spared)
   end
   if live and may_adopt(run, step) then
     warn_of_shared(run, step, live, from)

@@ -24,6 +24,8 @@ local OPTIONS = {
   prefix = "name",
   namespace = "name",
   into = "name",
+  strict_namespace = "boolean",
+  helm_args = "table",
   skip_await = "boolean",
 }
 -- One table of options serves all three calls, so that a preview is of the very same apply.
@@ -33,6 +35,8 @@ local RUN_OPTIONS = {
   cascade = "boolean",
   force = "boolean",
   adopt = "boolean|table",
+  create_namespace = "boolean",
+  drift = "boolean",
   wait = "boolean",
   dry_run = "boolean",
   timeout = "seconds",
@@ -46,6 +50,7 @@ local LONGEST_NAME = 128 - #"klua/"
 ---@field prefix? string
 ---@field namespace? string
 ---@field into? string
+---@field strict_namespace? boolean
 ---@field empty_sources string[] What is wrong with each.
 ---@field index? table<string, klua.BundleMember[]> Made by the first look-up.
 
@@ -305,6 +310,7 @@ function M.bundle(opts)
     prefix = checked.prefix,
     namespace = checked.namespace,
     into = checked.into,
+    strict_namespace = checked.strict_namespace,
     empty_sources = empty_sources,
   }
   local self = new(state, { name = name, resources = {} })

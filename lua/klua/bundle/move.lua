@@ -6,6 +6,7 @@ local identity = require "klua.object.identity"
 local kinds = require "klua.bundle.kinds"
 local ledgers = require "klua.change.overlay.ledger"
 local lifecycle = require "klua.object.lifecycle"
+local errors = require "klua.base.errors"
 local values = require "klua.base.values"
 
 local move = {}
@@ -113,6 +114,7 @@ function move.all(list, into)
     local metadata = member.object.metadata
     if metadata.namespace and metadata.namespace ~= into then
       left[metadata.namespace], metadata.namespace = true, into
+      member.is_moved = true
       detach(member)
     end
   end
@@ -128,6 +130,26 @@ function move.all(list, into)
       end
     end
   end
+end
+
+---Calls `apply`. A node port serves one Service, so a copy gets others while its own are taken.
+---@param step klua.BundleStep
+---@param apply fun(): klua.Adoption Sends `step.object`.
+---@return klua.Adoption
+function move.with_free_ports(step, apply)
+  local function is_taken(err)
+    return step.member.is_moved
+      and identity.group_kind(step.object) == "Service"
+      and err.message:find "port is already allocated"
+  end
+  local adoption = errors.catch(is_taken, apply)
+  if adoption then
+    return adoption
+  end
+  step.object.spec = values.copy(step.object.spec)
+  lifecycle.release_allocations(step.object)
+  core.warn(step.name .. " gets other node ports, since one that it names is taken")
+  return apply()
 end
 
 ---A ClusterRoleBinding keeps its name, so the original may still be in use. Gives a subject that

@@ -8,6 +8,7 @@ local map = require("klua.base.map").map
 local members = require "klua.bundle.members"
 local secrets = require "klua.object.secrets"
 local sources = require "klua.bundle.sources"
+local options = require "klua.base.options"
 local values = require "klua.base.values"
 
 local plan = {}
@@ -28,6 +29,7 @@ local LONGEST_LIST = 4
 ---@field home? klua.BundleStep Its Namespace, if the bundle has it.
 ---@field needs klua.BundleStep[] Those two, and `depends_on`.
 ---@field live? klua.Object|false From before the run, with managedFields; nil until it is read.
+---@field is_no_member? true A Namespace that is only created, and neither labelled nor recorded.
 ---@field applied_at? number
 ---@field result? klua.BundleResult
 ---@field error? klua.Error
@@ -69,6 +71,13 @@ local function step_of(run, member)
     errors.raise("UnknownResource", format, member.origin, member.crd.origin, obj.apiVersion)
   end
   obj.metadata.namespace = namespaced and (obj.metadata.namespace or run.namespace) or nil
+  -- A chart is told its namespace, and puts objects elsewhere on purpose.
+  local is_strict = run.bundle.strict_namespace and not member.is_of_chart
+  if is_strict and namespaced and obj.metadata.namespace ~= run.namespace then
+    local format = "%s: %s is not in the namespace '%s' that was given; %s moves it there"
+    local remedy = options.spell("into", run.namespace)
+    errors.invalid(format, member.origin, run:name_of(obj), run.namespace, remedy)
+  end
   return {
     object = obj,
     name = run:name_of(obj),
@@ -77,6 +86,32 @@ local function step_of(run, member)
     resource = R,
     needs = {},
   }
+end
+
+---The option `create_namespace`: a step for each that the objects or the record need.
+---@param run klua.BundleRun
+---@param steps klua.BundleStep[] Is added to.
+---@param by_identity table<string, klua.BundleStep> Likewise.
+local function add_missing_namespaces(run, steps, by_identity)
+  local needed = run.bundle.name and { [run.namespace] = true } or {}
+  for _, step in ipairs(steps) do
+    if step.object.metadata.namespace then
+      needed[step.object.metadata.namespace] = true
+    end
+  end
+  for _, name in ipairs(values.sorted_keys(needed)) do
+    local obj = { apiVersion = "v1", kind = "Namespace", metadata = { name = name } }
+    if not by_identity[identity.of(obj)] then
+      local origin = options.spell "create_namespace"
+      local step = step_of(run, { object = obj, origin = origin, opts = {}, depends_on = {} })
+      -- Who may not read a namespace could not create it either.
+      local live, refusal = errors.catch("Forbidden", plan.live, run, step)
+      if not (live or refusal) then
+        step.is_no_member, by_identity[identity.of(obj)] = true, step
+        table.insert(steps, step)
+      end
+    end
+  end
 end
 
 ---The bundle's objects, in the order of an apply. Raises for what would fail later for sure.
@@ -92,6 +127,9 @@ function plan.make(run)
   end
   -- With the namespaces known, two more may turn out to be one.
   steps = members.distinct(steps)
+  if run.opts.create_namespace and run.verb ~= "delete" then
+    add_missing_namespaces(run, steps, by_identity)
+  end
   for _, step in ipairs(steps) do
     local namespace = step.object.metadata.namespace
     step.crd = by_member[step.member.crd]
@@ -184,7 +222,7 @@ function plan.check_namespace(run)
   local namespaced = values.filter(run.steps, function(step)
     return step.object.metadata.namespace
   end)
-  if not given or #namespaced == 0 or (set and set.parent) then
+  if not given or run.bundle.strict_namespace or #namespaced == 0 or (set and set.parent) then
     return
   end
   for _, step in ipairs(namespaced) do

@@ -11,6 +11,7 @@ local members = require "klua.bundle.members"
 local plan = require "klua.bundle.plan"
 local spare = require "klua.bundle.spare"
 local text = require "klua.base.text"
+local options = require "klua.base.options"
 local values = require "klua.base.values"
 
 local remove = {}
@@ -121,8 +122,8 @@ function remove.check_sources(run)
     names[position] = step.name
   end
   if names[1] then
-    local format = "%s, and the prune would delete %s; allow_empty = true permits that"
-    errors.invalid(format, text.abridge(empty), text.abridge(names))
+    local format = "%s, and the prune would delete %s; %s permits that"
+    errors.invalid(format, text.abridge(empty), text.abridge(names), options.spell "allow_empty")
   end
 end
 
@@ -170,8 +171,8 @@ function remove.all(run)
   local steps, staying = own, {}
   local keeps_leftovers = #survey.members > 0 and not run.opts.prune
   if keeps_leftovers then
-    local format = "earlier members of the bundle stay (%d); prune = true deletes them too"
-    core.warn(format:format(#survey.members))
+    local format = "earlier members of the bundle stay (%d); %s deletes them too"
+    core.warn(format:format(#survey.members, options.spell "prune"))
     staying = joined({ record_of(run) }, survey.members)
   else
     steps = joined(own, survey.members)

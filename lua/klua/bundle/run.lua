@@ -143,12 +143,43 @@ end
 
 ---@param step klua.BundleStep
 ---@return string
-local function describe_failure(step)
-  local bare = core.failure(step.error.reason, step.error.message)
+local function cause_of(step)
+  local message = step.error.message
+  if message:find '^namespaces "[^"]*" not found$' then
+    message = ("%s; %s creates it"):format(message, options.spell "create_namespace")
+  end
+  local bare = core.failure(step.error.reason, message)
   bare.where, bare.causes = nil, step.error.causes
   -- The text of an error with causes is cut after these words.
-  local said = tostring(bare):gsub("\n", "\n    "):gsub(" is invalid: ", " is invalid; ")
-  return ("%s%s: %s"):format(step.name, step.origin and " (" .. step.origin .. ")" or "", said)
+  return (tostring(bare):gsub("\n", "\n    "):gsub(" is invalid: ", " is invalid; "))
+end
+
+---The same for objects that fail alike. The server names the object first, as `Kind "name"`.
+---@param step klua.BundleStep
+---@return string
+local function cause_without_name(step)
+  local name = ('"%s" is '):format(values.dig(step.object, "metadata", "name"))
+  return (cause_of(step):gsub("^%S+ " .. name:gsub("%p", "%%%0"), ""))
+end
+
+---One text for each cause.
+---@param failed klua.BundleStep[]
+---@return string[]
+local function describe_failures(failed)
+  local texts = {}
+  for position, alike in ipairs(values.groups(failed, cause_without_name)) do
+    local first, names = alike[1], {}
+    for index, step in ipairs(alike) do
+      names[index] = step.name .. (step.origin and " (" .. step.origin .. ")" or "")
+    end
+    if alike[2] then
+      local format = "%d objects: %s\n    they are: %s"
+      texts[position] = format:format(#alike, cause_without_name(first), text.abridge(names))
+    else
+      texts[position] = ("%s: %s"):format(names[1], cause_of(first))
+    end
+  end
+  return texts
 end
 
 ---Raises if anything has failed, saying what was done, what failed and what was not tried.
@@ -157,7 +188,7 @@ function Run:check()
     return
   end
   local applied, failed, not_tried = values.array(), values.array(), values.array()
-  local done_names, failure_texts, left_names = {}, {}, {}
+  local done_names, failed_steps, left_names = {}, {}, {}
   for _, step in ipairs(self.steps) do
     -- What is unhealthy has still been applied, but what has not gone is not deleted.
     if step.result and not (step.error and step.result.action == "deleted") then
@@ -165,7 +196,7 @@ function Run:check()
     end
     if step.error then
       failed[#failed + 1] = { object = step.object, name = step.name, error = step.error }
-      failure_texts[#failure_texts + 1] = describe_failure(step)
+      table.insert(failed_steps, step)
     elseif not step.result then
       not_tried[#not_tried + 1] = { object = step.object, name = step.name }
       left_names[#left_names + 1] = step.name
@@ -181,7 +212,7 @@ function Run:check()
   local first = failed[1].error
   local lines = {
     ("%d of %d objects failed"):format(#failed, #self.steps),
-    "failed: " .. text.abridge(failure_texts, "\n  failed: "),
+    "failed: " .. text.abridge(describe_failures(failed_steps), "\n  failed: "),
     listing(done, done_names),
     listing("not tried", left_names),
     "once the cause is gone, running it again finishes the job",

@@ -9,6 +9,7 @@ local native_crd = require "klua.native.crd"
 local options = require "klua.base.options"
 local secrets = require "klua.object.secrets"
 local sys = require "klua.native.sys"
+local render = require "klua.bundle.render"
 local values = require "klua.base.values"
 
 local sources = {}
@@ -23,6 +24,8 @@ local OBJECT_OPTIONS = { skip_await = "boolean", force = "boolean", depends_on =
 ---@field key? string In `resources`.
 ---@field crd? klua.BundleMember The CRD of its kind, if the bundle has it.
 ---@field depends_on klua.BundleMember[]
+---@field is_of_chart? boolean
+---@field is_moved? true By `into`.
 ---@field former_subjects? table<string, true> Of a ClusterRoleBinding: those that `into` has moved.
 
 ---@param origin string
@@ -156,19 +159,27 @@ local function flatten(obj, origin, visit)
   end)
 end
 
----Calls `read` with the text and the name of each file, or of the URL.
+---Calls `read` with the text and the name of each file, of the URL, or of a folder's rendering.
 ---@param path string
----@param read fun(text: string, name: string)
+---@param checked table The bundle's options.
+---@param read fun(text: string, name: string, is_chart?: boolean)
 ---@return string[] broken_links
-local function each_text(path, read)
+local function each_text(path, checked, read)
   if path:lower():find "^https?://" then
     -- The user and the query may be credentials.
     local shown = path:gsub("^(%a+://)[^/?#]*@", "%1"):gsub("[?#].*", "")
     read(sys.fetch(path), shown)
     return {}
   end
+  local recipe = path ~= "" and path ~= "-" and render.recipe_of(path)
+  if recipe then
+    local text, name = render.run(recipe, checked)
+    read(text, name, render.is_chart(path))
+    return {}
+  end
   local paths = require "klua.manifest.paths"
   local files, broken_links = paths.expand(path)
+  render.check_has_none(path, files)
   for _, file in ipairs(files) do
     read(paths.read(file))
   end
@@ -176,11 +187,16 @@ local function each_text(path, read)
 end
 
 ---@param checked table The bundle's options.
----@param visit fun(obj: table, origin: string)
+---@param visit fun(obj: table, origin: string, is_of_chart?: boolean)
 ---@return string[] empty What is wrong with each source that gave nothing.
 local function each_object(checked, visit)
   local empty = {}
-  local function read(text, name)
+  local function visit_of_chart(obj, origin)
+    if render.settle_hook(obj, origin) then
+      visit(obj, origin, true)
+    end
+  end
+  local function read(text, name, is_chart)
     local entries = manifests.parse(text, name)
     -- A command that failed leaves nothing, a null or an empty List; a person or a template leaves
     -- only comments.
@@ -189,11 +205,15 @@ local function each_object(checked, visit)
       table.insert(empty, name .. " is empty")
     end
     for _, entry in ipairs(entries) do
-      flatten(entry.object, ("%s:%d"):format(entry.file, entry.line), visit)
+      flatten(
+        entry.object,
+        ("%s:%d"):format(entry.file, entry.line),
+        is_chart and visit_of_chart or visit
+      )
     end
   end
   for _, path in ipairs(listed(checked, "files", "string")) do
-    for _, link in ipairs(each_text(path, read)) do
+    for _, link in ipairs(each_text(path, checked, read)) do
       table.insert(empty, link .. " is a link to nothing")
     end
   end
@@ -262,9 +282,12 @@ function sources.load(checked)
     end
   end
 
-  local empty = each_object(checked, function(obj, origin)
-    local opts = { skip_await = checked.skip_await, depends_on = {} }
+  local empty = each_object(checked, function(obj, origin, is_of_chart)
+    local opts, first = { skip_await = checked.skip_await, depends_on = {} }, #members + 1
     transform(sources.at(origin, as_authored, obj), origin, opts, 1)
+    for position = first, #members do
+      members[position].is_of_chart = is_of_chart
+    end
   end)
   return members, empty
 end

@@ -5,6 +5,7 @@ local kinds = require "klua.bundle.kinds"
 local lifecycle = require "klua.object.lifecycle"
 local owners = require "klua.object.owners"
 local text = require "klua.base.text"
+local options = require "klua.base.options"
 local values = require "klua.base.values"
 
 local spare = {}
@@ -203,7 +204,8 @@ function spare.choose(run, steps, staying, unserved)
     elseif others and cascades(run, step) then
       table.insert(warnings, ("deleting %s also deletes %s"):format(step.name, others))
     elseif others then
-      keep(step, ("deleting it would delete %s; cascade = true permits that"):format(others))
+      local format = "deleting it would delete %s; %s permits that"
+      keep(step, format:format(others, options.spell "cascade"))
     end
     doomed[metadata.uid] = is_going(step) or nil
   end

@@ -2,6 +2,7 @@
 local errors = require "klua.base.errors"
 local folders = require "klua.local.folders"
 local sys = require "klua.native.sys"
+local system_programs = require "klua.system.programs"
 local values = require "klua.base.values"
 
 local programs = {}
@@ -10,24 +11,7 @@ local programs = {}
 programs.CACHE_NAME = "control-plane"
 local LOG_TAIL_LINES = 5
 
----@param name string
----@param places string[]
----@return string?
-local function find_in(name, places)
-  for _, place in ipairs(places) do
-    local info = sys.stat(place .. "/" .. name)
-    if info and info.executable then
-      -- The servers start in another folder. A link keeps its name, which a program may look at.
-      return sys.realpath(place) .. "/" .. name
-    end
-  end
-end
-
----@param name string
----@return string?
-function programs.on_path(name)
-  return find_in(name, values.matches(sys.getenv "PATH" or "", "[^:]+"))
-end
+programs.on_path = system_programs.on_path
 
 ---@return string[]
 local function own_places()
@@ -42,7 +26,7 @@ end
 ---@param name string
 ---@return string?
 function programs.find(name)
-  return find_in(name, own_places()) or programs.on_path(name)
+  return system_programs.find_in(name, own_places()) or programs.on_path(name)
 end
 
 ---As `find`, but raises Config for a missing program.

@@ -4,6 +4,9 @@ local values = require "klua.base.values"
 
 local owners = {}
 
+local CONTROL_PLANE =
+  values.set { "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet" }
+
 ---What tells one entry of managedFields from another.
 ---@class klua.FieldOwner
 ---@field manager string
@@ -96,6 +99,21 @@ function owners.claims(obj, path)
     end
   end
   return claims
+end
+
+---Whether the manager looks after the object, rather than writing for a person. Besides those of
+---Kubernetes, a controller is known by writing the status, which kubectl and scripts may do too.
+---@param obj klua.Object
+---@param manager string
+---@return boolean
+function owners.is_controller(obj, manager)
+  local is_tool = manager:find "^kubectl" or manager:find "^klua"
+  for _, entry in ipairs(not is_tool and obj.metadata.managedFields or {}) do
+    if entry.manager == manager and values.dig(entry.fieldsV1, "f:status") then
+      return true
+    end
+  end
+  return CONTROL_PLANE[manager] == true
 end
 
 ---@param obj klua.Object

@@ -64,18 +64,18 @@ local function set_managed_fields(call, version, entries)
 end
 
 ---What the server would store if `live` became `wanted`.
----@param call klua.AdoptCall
+---@param target klua.Address
 ---@param live klua.Object
 ---@param wanted klua.Object
 ---@return klua.Object
-local function try_becoming(call, live, wanted)
+local function try_becoming(target, live, wanted)
   local operations = {}
   for _, name in ipairs(values.sorted_keys(options.merge(live, wanted))) do
     local path = "/" .. name:gsub("[~/]", { ["~"] = "~0", ["/"] = "~1" })
     local op = wanted[name] == nil and "remove" or "add"
     table.insert(operations, { op = op, path = path, value = wanted[name] })
   end
-  return patch_version(address.with(call.target, { dry_run = true }), live, operations)
+  return patch_version(address.with(target, { dry_run = true }), live, operations)
 end
 
 ---For `errors.catch`: the server finds fault with the object.
@@ -83,6 +83,21 @@ end
 ---@return boolean
 local function is_refusal(err)
   return err.code == 400 or err.code == 403 or err.code == 422
+end
+
+---`wanted` with the server's defaults, if the server would let `live` become that.
+---@param R klua.Resource
+---@param live klua.Object
+---@param wanted klua.Object
+---@param opts table Checked options.
+---@return klua.Object?
+function adopt.defaulted(R, live, wanted, opts)
+  local target = address.of_object(R, "patch", live, opts)
+  return (
+    errors.catch(function(err)
+      return is_refusal(err) or err.reason == "Conflict"
+    end, try_becoming, target, live, wanted)
+  )
 end
 
 ---@param cause table Of a conflict.
@@ -134,7 +149,7 @@ local function choose(call, live, applied, always, optional)
     local stripped = succession.without(applied, abandoned)
     local stored, refusal = stripped, nil
     if #abandoned > 0 then
-      stored, refusal = errors.catch(is_refusal, try_becoming, call, live, stripped)
+      stored, refusal = errors.catch(is_refusal, try_becoming, call.target, live, stripped)
     end
     local lost = succession.lost(abandoned, applied, stored or stripped)
     local harmless = {}

@@ -1,5 +1,6 @@
 -- Changes as a person reviews them: what is alike is said once, so that the odd one stands out.
 local highlight = require "klua.show.highlight"
+local json = require "klua.native.json"
 local text = require "klua.base.text"
 local values = require "klua.base.values"
 
@@ -21,6 +22,7 @@ local MOST_VARIANTS = 5
 local SHORTEST_SERIES = 10
 -- More objects than this that have no diff to show share their line.
 local MOST_LINES = 20
+local LONGEST_VALUE = 60
 
 ---@param change klua.Change
 ---@return string
@@ -36,6 +38,32 @@ end
 ---@return string
 local function name_without_kind(change)
   return (name_of(change):gsub("^%S+ ", ""))
+end
+
+---@param value any
+---@return string
+local function brief(value)
+  return text.cut(json.encode(value == nil and json.null or value), LONGEST_VALUE)
+end
+
+---@param result table A bundle's, which may have drifted fields.
+---@param screen klua.Screen
+---@return string[]
+local function drift_lines(result, screen)
+  local lines = {}
+  local function add(style, format, ...)
+    table.insert(lines, INDENT .. text.paint(screen, style, text.one_line(format:format(...))))
+  end
+  for _, one in ipairs(type(result.conflicts) == "table" and result.conflicts or {}) do
+    local edit = ("%s → %s"):format(brief(one.live), brief(one.wanted))
+    -- The server compares a list before it has filled in the defaults of its items.
+    edit = values.equal(one.live, one.wanted) and "the value stays" or edit
+    add("red", "conflict with %s: %s: %s", one.manager, one.field, edit)
+  end
+  for _, one in ipairs(type(result.additions) == "table" and result.additions or {}) do
+    add("yellow", "added by %s: %s: %s", one.manager, one.field, brief(one.live))
+  end
+  return lines
 end
 
 ---@param change klua.Change
@@ -104,16 +132,18 @@ end
 ---A bundle's results, each with its diff.
 ---@param results klua.Change[]
 ---@param screen klua.Screen
+---@param counted? klua.Change[] What the last line counts, if `results` are only some of those.
 ---@return string
-function M.each(results, screen)
+function M.each(results, screen, counted)
   local lines = {}
   for _, result in ipairs(results) do
     table.insert(lines, headline(result, name_of(result), screen))
+    values.append(lines, drift_lines(result, screen))
     if type(result.diff) == "string" and result.diff ~= "" then
       table.insert(lines, highlight.diff(result.diff, screen))
     end
   end
-  table.insert(lines, closing_count(results))
+  table.insert(lines, closing_count(counted or results))
   return table.concat(lines, "\n")
 end
 

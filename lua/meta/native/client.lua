@@ -24,4 +24,8 @@ function client.check(value) end
 ---@return table<string, true> names
 function client.contexts(opts) end
 
+---The namespace that the host puts in place of the context's, as -n does.
+---@return string?
+function client.host_namespace() end
+
 return client

@@ -1,0 +1,15 @@
+-- klua apply
+local deployment = require "klua.command.deployment"
+
+local USAGE = [[
+usage: klua apply [--name NAME] [--prune] [flags] PATH...
+
+Applies manifests in the order that they need, and waits until they are healthy.
+]]
+
+return {
+  main = deployment.main("apply", USAGE, function(job)
+    deployment.report(job, job.bundle:apply(job.client, job.opts))
+    return 0
+  end),
+}
