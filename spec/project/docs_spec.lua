@@ -125,8 +125,11 @@ local RUNNERS = {
   end,
 }
 
----Building, installing and the samples have specs of their own.
-local function is_run_here(language, example)
+---Building, installing, the samples and the recipes have specs of their own.
+local function is_run_here(page, language, example)
+  if page == "docs/recipes.md" then
+    return false
+  end
   local uses_klua = example:find "^klua " or example:find "^%./" or example:find "klua local"
   return RUNNERS[language] and (language ~= "sh" or uses_klua and not example:find "samples/")
 end
@@ -147,7 +150,7 @@ describe("the manual", function()
     local text = read_page(page)
     for position, language, example in text:gmatch "()```(%a*)\n(.-)```" do
       local line = select(2, text:sub(1, position):gsub("\n", "")) + 1
-      if is_run_here(language, example) then
+      if is_run_here(page, language, example) then
         it(("has an example that runs at %s:%d"):format(page, line), function()
           local opts =
             { namespace = helpers.unique(), cwd = helpers.temp_dir(FILES), timeout = 180 }
