@@ -93,9 +93,12 @@ local function stored(place)
   return objects_of(place.kube)
 end
 
-local function new_certificate(days)
-  local command = "openssl req -x509 -newkey ed25519 -nodes -keyout /dev/null -subj /CN=web -days "
-  return helpers.output { "sh", "-c", command .. days }
+---The data of a TLS Secret whose certificate lasts for these days.
+local function tls_data(days)
+  local key = helpers.temp_file ""
+  local command = 'openssl req -x509 -newkey ed25519 -nodes -subj /CN=web -keyout "$0" -days '
+  local certificate = helpers.output { "sh", "-c", command .. days, key }
+  return { ["tls.crt"] = certificate, ["tls.key"] = helpers.read_file(key) }
 end
 
 local WRITES = { outcome = stored }
@@ -141,7 +144,7 @@ local SPECIAL = {
         place.kube:resource("v1/Secret"):create {
           metadata = { name = name },
           type = "kubernetes.io/tls",
-          stringData = { ["tls.crt"] = new_certificate(days), ["tls.key"] = "" },
+          stringData = tls_data(days),
         }
       end
       place.webhook = helpers.server(function()
@@ -153,7 +156,7 @@ local SPECIAL = {
       local posts = {}
       for _, request in ipairs(place.webhook:requests()) do
         local body = klua.json.decode(request.body)
-        assert.matches("/soon expires", body.text)
+        assert.matches("/soon needs", body.text)
         table.insert(posts, { request.method, request.path, request.headers["content-type"], body })
       end
       assert.equal(2, #posts) -- one for the namespace of each side
@@ -202,6 +205,7 @@ describe("the recipe", function()
     config = klua.json.decode(helpers.read_file(kubeconfig))
     admin = klua.connect { kubeconfig = kubeconfig }
     shop = fill_namespace "shop"
+    fill_namespace "elsewhere"
     untouched = objects_of(shop)
   end)
 
