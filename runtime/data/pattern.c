@@ -188,7 +188,9 @@ static const char *translate_next(translator *t) {
 }
 
 static pattern_result compile_translated(pattern *p, const buffer *source, char *problem) {
-  const uint32_t flags = PCRE2_UTF | PCRE2_ANCHORED | PCRE2_DOLLAR_ENDONLY | PCRE2_ALT_CIRCUMFLEX;
+  /* A repeat that PCRE2 has made possessive scans any length of text in one step of the limit. */
+  const uint32_t flags = PCRE2_UTF | PCRE2_ANCHORED | PCRE2_DOLLAR_ENDONLY | PCRE2_ALT_CIRCUMFLEX |
+                         PCRE2_NO_AUTO_POSSESS;
   int error;
   PCRE2_SIZE offset;
   p->code = pcre2_compile((PCRE2_SPTR)source->data, source->size, flags, &error, &offset, NULL);

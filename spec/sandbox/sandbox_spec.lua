@@ -58,6 +58,8 @@ local TIME = {
   ["a CEL expression"] = "while true do pcall(klua.cel, 'n.all(a, n.all(b, !s.matches(p)))', "
     .. "{ n = { ('x'):rep(999):byte(1, -1) }, s = ('a'):rep(40) .. 'b', "
     .. "p = '^(a+)+$' }) end",
+  ["a CEL pattern that scans from every position"] = "local s = ('a'):rep(1e6) "
+    .. "while true do pcall(klua.cel, 's.matches(p)', { s = s, p = '[a-z]*[0-9]' }) end",
   ["deeply nested YAML"] = "klua.yaml.decode(('['):rep(500) .. ('1,'):rep(1e7))",
   ["comparing long strings"] = BIG .. "while s < t do end",
   ["scanning long strings"] = BIG .. "while utf8.len(s) do end",
