@@ -128,6 +128,19 @@ describe("klua.crd", function()
     end
   end)
 
+  it("takes the rules that the server takes, where the schema does not tell", function()
+    local schema = schema_with "true"
+    schema.properties.free = { type = "object", additionalProperties = true }
+    schema[RULES] = {
+      { rule = "(self.ports + [dyn(self)]).all(p, has(p.size))" },
+      { rule = "self.ports[?0].orValue(dyn(self)).size == 1" },
+      { rule = "self.ports[?0].or(optional.of(dyn(self))).value().size == 1" },
+      { rule = "google.protobuf.NullValue.NULL_VALUE == 0" },
+      { rule = "true", fieldPath = ".free.key" },
+    }
+    helpers.client():create(klua.crd(ruled.manifest(schema)):manifest(), { dry_run = true })
+  end)
+
   it("takes a default that the server takes", function()
     local schema = {
       type = "object",

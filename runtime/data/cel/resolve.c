@@ -49,6 +49,15 @@ static const cel_shape *resolve_children(resolver *r, cel_node *node) {
   return shape;
 }
 
+/* For operands of which any may be the value. With one dyn() among them, any field may exist. */
+static const cel_shape *resolve_alternatives(resolver *r, cel_node *node) {
+  const cel_shape *shape = node->first ? resolve(r, node->first) : NULL;
+  for (cel_node *child = node->first ? node->first->next : NULL; child; child = child->next)
+    if (resolve(r, child) != shape)
+      shape = NULL;
+  return shape;
+}
+
 /* Names */
 
 /* Writes a.b.c for a name with fields after it. False for any other node. */
@@ -93,6 +102,8 @@ static const cel_shape *resolve_name(resolver *r, cel_node *node) {
   }
   if (resolve_type(node))
     return NULL;
+  if (text_is(node->name, "google"))
+    give_up(r, "this name of protocol buffers", "");
   for (size_t i = 0; i < r->variable_count; i++)
     suggestion_offer(&nearest, r->variables[i].name);
   if (nearest.best)
@@ -235,15 +246,15 @@ static const cel_shape *resolve_call(resolver *r, cel_node *node) {
   if (node->is_method && node->count == 2 && text_has_word("or orValue", node->name)) {
     node->kind = NODE_OR_ELSE;
     node->is_optional = text_is(node->name, "or");
-    return resolve_children(r, node);
+    return resolve_alternatives(r, node);
   }
   if (!resolve_namespace(r, node) &&
       !find_overloads(r, node, node->name, node->is_method, node->count))
     give_up(r, "this use of the function ", node->name);
+  if (text_has_word("+ value of", node->name))
+    return resolve_alternatives(r, node);
   const cel_shape *first = resolve_children(r, node);
-  if (text_has_word("first last", node->name))
-    return element_of(first);
-  return text_has_word("+ value of", node->name) ? first : NULL;
+  return text_has_word("first last", node->name) ? element_of(first) : NULL;
 }
 
 static const cel_shape *resolve(resolver *r, cel_node *node) {
@@ -257,7 +268,7 @@ static const cel_shape *resolve(resolver *r, cel_node *node) {
   case NODE_CALL:
     return resolve_call(r, node);
   case NODE_LIST:
-    return list_of(r, resolve_children(r, node));
+    return list_of(r, resolve_alternatives(r, node));
   case NODE_MESSAGE:
     give_up(r, "messages of protocol buffers", "");
   default:

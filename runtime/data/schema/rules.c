@@ -107,11 +107,13 @@ bool schema_follow_field_path(schema_pass *p, const schema_node *node, const cha
       buffer_format(out, "%s%s", out->size ? "." : "", name);
     else
       buffer_format(out, "[%s]", name);
+    if (!property && !node->allows_additional)
+      return false;
     node = property ? property : node->additional;
     if (json_get(*value, name))
       *value = json_get(*value, name);
   }
-  return node != NULL;
+  return true;
 }
 
 /* The paths here lead through the schema's own text. */
