@@ -190,6 +190,37 @@ describe("crd:validate", function()
     end
   end)
 
+  it("does not pass a search that ends early, where the server charges for all of it", function()
+    local ones = { 1 }
+    while #ones < 1200 do
+      table.insert(ones, 1)
+    end
+    local list = { type = "array", maxItems = #ones, items = { type = "integer" } }
+    local text = { type = "string", maxLength = 50000 }
+    local cases = {
+      a = { list, ones, "self.all(x, x in self)" },
+      b = { list, ones, "self.all(x, self.indexOf(x) == 0)" },
+      c = { list, ones, "sets.contains(self, self)" },
+      d = { list, ones, "sets.intersects(self, self)" },
+      e = { text, ("a"):rep(50000), ("self.matches('%sa')"):format(("b|"):rep(450)) },
+      f = { text, ("a"):rep(50000), ("self.contains('%s')"):format(("a"):rep(2100)) },
+    }
+    local properties = {}
+    for name, case in pairs(cases) do
+      properties[name] = klua.copy(case[1])
+      properties[name][RULES] = { { rule = case[3] } }
+    end
+    local kube = helpers.client()
+    local _, crd = ruled.install(kube, { type = "object", properties = properties })
+    for name, case in pairs(cases) do
+      local obj = ruled.object(crd, { [name] = case[2] })
+      helpers.raises("Invalid", function()
+        kube:create(obj, { dry_run = true })
+      end, "cost limit exceeded")
+      assert.same({ true, {}, 1 }, { crd:validate(obj) }, case[3])
+    end
+  end)
+
   it("judges only the single values of a patch", function()
     local lines, unchecked = judge("false", { size = 13 }, { partial = true })
     assert.same(

@@ -84,6 +84,10 @@ void cel_spend_on_bytes(cel_machine *m, size_t size) {
   cel_spend(m, size / CEL_BYTES_PER_STEP);
 }
 
+void cel_spend_on_pairs(cel_machine *m, size_t a, size_t b) {
+  cel_spend(m, b && a > INT32_MAX / b ? INT32_MAX : a * b);
+}
+
 void cel_descend(cel_machine *m) {
   cel_spend(m, 1);
   if (++m->depth > MOST_DEPTH)

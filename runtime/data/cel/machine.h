@@ -39,6 +39,8 @@ _Noreturn void cel_out_of_memory(cel_machine *m);
 
 void cel_spend(cel_machine *m, size_t steps);
 void cel_spend_on_bytes(cel_machine *m, size_t size);
+/* For a search of each of `a` things among `b`. The server charges so however soon it ends. */
+void cel_spend_on_pairs(cel_machine *m, size_t a, size_t b);
 /* Around each level of a walk through a value, since macros can nest values without bound. */
 void cel_descend(cel_machine *m);
 void cel_ascend(cel_machine *m);

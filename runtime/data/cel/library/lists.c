@@ -56,6 +56,7 @@ static cel_value sum(const cel_call *call) {
 
 static cel_value index_of(const cel_call *call) {
   const cel_list *list = call->args[0].list;
+  cel_spend_on_pairs(call->m, 1, list->count);
   for (size_t i = 0; i < list->count; i++) {
     size_t position = call->variant == FIRST ? i : list->count - 1 - i;
     if (cel_is_true(cel_equal(call->m, list->items[position], call->args[1])))
@@ -75,7 +76,7 @@ static cel_value end_item(const cel_call *call) {
 
 /* Whether some item of `items` is in `list`, or with `wanted` false, whether some item is not. */
 static bool has_some(cel_machine *m, const cel_list *list, const cel_list *items, bool wanted) {
-  cel_spend(m, items->count);
+  cel_spend_on_pairs(m, items->count, list->count + 1);
   for (size_t i = 0; i < items->count; i++)
     if (cel_is_true(cel_list_has(m, list, items->items[i])) == wanted)
       return true;

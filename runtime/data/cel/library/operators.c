@@ -125,6 +125,7 @@ static cel_value compare(const cel_call *call) {
 }
 
 static cel_value is_in_list(const cel_call *call) {
+  cel_spend_on_pairs(call->m, 1, call->args[1].list->count);
   return cel_list_has(call->m, call->args[1].list, call->args[0]);
 }
 

@@ -3,13 +3,23 @@
 
 #include <sys/param.h>
 
+enum { PATTERN_BYTES_PER_STEP = 4 };
+
+/* NULL when it is not a regular expression. */
+static pattern *take_pattern(const cel_call *call) {
+  span text = call->args[0].text, source = call->args[1].text;
+  cel_spend_on_pairs(call->m, howmany(text.size + 1, CEL_BYTES_PER_STEP),
+                     howmany(source.size, PATTERN_BYTES_PER_STEP));
+  return cel_pattern(call->m, source);
+}
+
 static cel_value refuse_pattern(const cel_call *call) {
   return cel_fail_on(call->m, "not a regular expression", call->args[1].text);
 }
 
 static cel_value matches(const cel_call *call) {
   span text = call->args[0].text;
-  pattern *p = cel_pattern(call->m, call->args[1].text);
+  pattern *p = take_pattern(call);
   if (!p)
     return refuse_pattern(call);
   return cel_bool(cel_matches(call->m, p, text));
@@ -18,7 +28,7 @@ static cel_value matches(const cel_call *call) {
 /* An empty match right after another does not count. */
 static cel_value find_some(const cel_call *call, uint64_t most) {
   span text = call->args[0].text;
-  pattern *p = cel_pattern(call->m, call->args[1].text);
+  pattern *p = take_pattern(call);
   if (!p)
     return refuse_pattern(call);
   cel_list *found = cel_new_list(call->m, MIN(most, text.size + 1));

@@ -1,6 +1,8 @@
 /* Strings. They are always UTF-8, and positions count code points. */
 #include "data/cel/library/library.h"
 
+#include <sys/param.h>
+
 #define OUT_OF_RANGE "index out of range"
 
 /* Where the code point at `position` starts, or the size when there are not so many. */
@@ -26,7 +28,10 @@ static int64_t int_or(const cel_call *call, size_t index, int64_t fallback) {
 }
 
 static cel_value contains(const cel_call *call) {
-  return cel_bool(find(call->args[0].text, call->args[1].text) != NULL);
+  span text = call->args[0].text, wanted = call->args[1].text;
+  cel_spend_on_pairs(call->m, howmany(text.size, CEL_BYTES_PER_STEP),
+                     howmany(wanted.size, CEL_BYTES_PER_STEP));
+  return cel_bool(find(text, wanted) != NULL);
 }
 
 static cel_value starts_with(const cel_call *call) {
