@@ -81,12 +81,15 @@ describe("klua schemas and validate --schemas", function()
       text = text .. document(case[1], case[2])
     end
     text = text .. document("serving.example.org/v1", "Service") .. document("tool/v1", "Config")
+    text = text
+      .. document(group .. "/v1", "NotInstalledYet")
+      .. document(group .. "/v1", "Service")
     for _, source in ipairs {
       "--schemas=" .. folder,
       "--kubeconfig=" .. helpers.cluster().kubeconfig,
     } do
       local report = klua.json.decode(validate(text, source, "-o", "json").stdout)
-      assert.same({ 0, #cases, 2 }, { report.valid, report.invalid, report.skipped })
+      assert.same({ 0, #cases, 4 }, { report.valid, report.invalid, report.skipped })
       for position, case in ipairs(cases) do
         assert.equal(case[3], report.problems[position].message:sub(-#case[3]))
       end

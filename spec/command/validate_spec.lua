@@ -136,6 +136,17 @@ describe("klua validate", function()
     assert.matches("0 valid, 2 invalid, 3 skipped\n$", result.stdout)
   end)
 
+  it("takes another letter for a slip in a word, but not in an abbreviation", function()
+    local crd = klua.crd { group = "eks.example.com", kind = "VMCluster", spec = {} }
+    local text = klua.yaml.encode(crd:manifest())
+    for _, name in ipairs { "ecs VMCluster", "eks VLCluster", "eks VMClustar" } do
+      local format = "---\n{apiVersion: %s.example.com/v1, kind: %s, metadata: {name: a}}\n"
+      text = text .. format:format(name:match "(.*) (.*)")
+    end
+    local result = validate({ stdin = text }, "--crds", "crd.yaml", "-")
+    assert.matches("VMClustar/a: kind: .*\n1 valid, 1 invalid, 2 skipped\n$", result.stdout)
+  end)
+
   it("finds a repeated finalizer of a custom resource", function()
     local text = GOOD:gsub("name: good", "%0, finalizers: [a/b, a/b]")
     local result = validate({ stdin = text }, "--crds", "crd.yaml", "-")

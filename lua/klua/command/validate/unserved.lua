@@ -12,12 +12,13 @@ local function group_of(typed)
   return (identity.split_api_version(typed.api_version))
 end
 
----Whether two names differ by one letter or one swap at most. Real kinds come as near as TCPRoute
----and TLSRoute, or IPv4Pool and IPv6Pool.
+---Whether two names differ by one letter or one swap at most. Real ones differ by a digit, or by a
+---letter of an abbreviation: IPv4Pool and IPv6Pool, VMAgent and VLAgent, the groups ecs and eks.
 ---@param a string
 ---@param b string
 ---@return boolean
 local function is_slip(a, b)
+  local written = a
   a, b = a:lower(), b:lower()
   local first, from_end = 1, -1
   while first <= #a and a:byte(first) == b:byte(first) do
@@ -28,7 +29,12 @@ local function is_slip(a, b)
     from_end = from_end - 1
   end
   a, b = a:sub(1, from_end), b:sub(1, from_end)
-  return not (a .. b):find "%d" and ((#a <= 1 and #b <= 1) or (#a == 2 and a == b:reverse()))
+  if (a .. b):find "%d" then
+    return false
+  elseif #a == 1 and #b == 1 then
+    return written:sub(math.max(1, first - 3), first + 3):find "%l%l%l%l" ~= nil
+  end
+  return #a + #b <= 1 or (#a == 2 and a == b:reverse())
 end
 
 ---@param types klua.Typed[]
@@ -83,13 +89,13 @@ local function wrong_kind(entry, cause, right)
   return "kind", message
 end
 
----The cluster has listed every kind of the group, so this one is wrong.
+---No CRD adds a kind to a built-in group, so this one is wrong.
 ---@param entry klua.ManifestEntry
 ---@param known klua.Typed[]
 ---@param cluster string
 ---@return string field
 ---@return string message
-local function in_served_group(entry, known, cluster)
+local function in_builtin_group(entry, known, cluster)
   local kind = entry.kind --[[@as string]]
   local siblings = of_group(known, group_of(entry))
   local right = of_kind(siblings, kind)[1] or of_kind(known, kind)[1]
@@ -102,6 +108,14 @@ local function in_served_group(entry, known, cluster)
   return wrong_kind(entry, cause, nearest(siblings, kind) or nearest(known, kind))
 end
 
+---@param source klua.ClusterTypes
+---@param sibling? klua.Typed A served type of the group.
+---@return boolean
+local function is_builtin(source, sibling)
+  local described = sibling and source.find(sibling.api_version, sibling.kind)
+  return described ~= nil and described.go_type ~= nil
+end
+
 ---What is wrong with a type that neither a CRD nor the source has; nothing if it may well exist.
 ---@param entry klua.ManifestEntry
 ---@param crds klua.Crd[]
@@ -111,10 +125,15 @@ end
 return function(entry, crds, source)
   local group, served = group_of(entry), source and source.types() or {}
   local known = values.append(values.append({}, served), crds)
-  if source and (of_group(served, group)[1] or builtin.REMOVED_GROUPS[group]) then
-    return in_served_group(entry, known, source.name)
+  local siblings = of_group(served, group)
+  if source and (builtin.REMOVED_GROUPS[group] or is_builtin(source, siblings[1])) then
+    return in_builtin_group(entry, known, source.name)
   end
-  -- Any other group may have CRDs that we were not given. Theirs has a dot.
+  local other_version = of_kind(siblings, entry.kind)[1]
+  if other_version then
+    return wrong_version(entry, other_version)
+  end
+  -- Any other group may have CRDs that we were not given, or not installed yet. Theirs has a dot.
   for _, typed in ipairs(known) do
     local other = group_of(typed)
     if other == group and is_slip(typed.kind, entry.kind) then
