@@ -56,6 +56,18 @@ local OPTIONAL = {
   ["storage.TokenRequest"] = { "audience" },
 }
 
+---The keyed lists of metadata. A CRD's schema says nothing of them.
+builtin.METADATA_LISTS = {
+  finalizers = { ["x-kubernetes-list-type"] = "set", ["x-kubernetes-patch-strategy"] = "merge" },
+  ownerReferences = {
+    ["x-kubernetes-list-type"] = "map",
+    ["x-kubernetes-list-map-keys"] = { "uid" },
+    ["x-kubernetes-patch-strategy"] = "merge",
+    ["x-kubernetes-patch-merge-key"] = "uid",
+    items = { ["x-kubernetes-map-type"] = "atomic" },
+  },
+}
+
 ---Groups that Kubernetes once served, and that nothing else will.
 builtin.REMOVED_GROUPS = {
   ["auditregistration.k8s.io"] = true,

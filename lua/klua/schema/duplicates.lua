@@ -1,6 +1,7 @@
 -- Repeated keys in the keyed lists of Go types, such as two `env` entries of one name. A create
 -- takes many of them, so a built-in kind's schema lets them pass; server-side apply refuses all.
 -- They are found with a second schema, which has nothing but those lists and the ways to them.
+local builtin = require "klua.object.builtin"
 local native = require "klua.native.schema"
 local reference = require "klua.schema.reference"
 local values = require "klua.base.values"
@@ -9,17 +10,7 @@ local duplicates = {}
 
 local LIST_TYPE, LIST_KEYS = "x-kubernetes-list-type", "x-kubernetes-list-map-keys"
 local TRAITS = { keeps_unknown = true }
-
-local METADATA = {
-  properties = {
-    metadata = {
-      properties = {
-        finalizers = { [LIST_TYPE] = "set" },
-        ownerReferences = { [LIST_TYPE] = "map", [LIST_KEYS] = { "uid" } },
-      },
-    },
-  },
-}
+local METADATA = { properties = { metadata = { properties = builtin.METADATA_LISTS } } }
 
 ---Where a list has no list type, the server goes by how a patch merges it.
 ---@param list table
@@ -119,7 +110,7 @@ local metadata_lists
 ---@param document klua.Document
 ---@return klua.LocatedProblem[]
 function duplicates.in_metadata(document)
-  for list in pairs(METADATA.properties.metadata.properties) do
+  for list in pairs(builtin.METADATA_LISTS) do
     if document:type("metadata", list) == "array" then
       metadata_lists = metadata_lists or native.new(METADATA, TRAITS)
       return duplicates.find(metadata_lists, document)

@@ -1,4 +1,5 @@
 -- Merging a partial object by its type's schema, as a strategic patch or an apply does.
+local builtin = require "klua.object.builtin"
 local fields = require "klua.object.fields"
 local json = require "klua.native.json"
 local options = require "klua.base.options"
@@ -11,20 +12,6 @@ local merging = {}
 
 local MERGED = "x-kubernetes-patch-strategy"
 local MERGE_KEY = "x-kubernetes-patch-merge-key"
-
--- A CRD's schema says nothing of these.
-local METADATA = {
-  properties = {
-    finalizers = { ["x-kubernetes-list-type"] = "set", [MERGED] = "merge" },
-    ownerReferences = {
-      ["x-kubernetes-list-type"] = "map",
-      ["x-kubernetes-list-map-keys"] = { "uid" },
-      [MERGED] = "merge",
-      [MERGE_KEY] = "uid",
-      items = { ["x-kubernetes-map-type"] = "atomic" },
-    },
-  },
-}
 
 ---One place in an object, as a merge sees it.
 ---@class klua.MergePlace
@@ -46,7 +33,7 @@ end
 ---@return klua.MergePlace
 function Place:member(name)
   if name == "metadata" then
-    return self:with(METADATA)
+    return self:with { properties = builtin.METADATA_LISTS }
   end
   return self:with(values.dig(self.schema, "properties", name) or self.schema.additionalProperties)
 end
