@@ -128,9 +128,30 @@ describe("klua -p", function()
     end)
 
     it("prints masks that cannot overwrite a Secret", function()
-      local printed = helpers.klua(flags("-p", "kube:list 'secrets'", "-oyaml")).stdout
-      assert.is_false(pcall(kubectl, { "apply", "-f", "-" }, { stdin = printed }))
-      assert.equal("hidden", klua.base64.decode(kube:resource("secrets"):get("s").data.k))
+      local manifest =
+        "{ apiVersion='v1', kind='Secret', metadata={ name='s' }, stringData={ k='new' } }"
+      for _, source in ipairs { "kube:list 'secrets'", manifest } do
+        local printed = helpers.klua(flags("-p", source, "-oyaml")).stdout
+        assert.matches(" k: .%*%*%*", printed)
+        assert.is_false(pcall(kubectl, { "apply", "-f", "-" }, { stdin = printed }))
+        assert.equal("hidden", klua.base64.decode(kube:resource("secrets"):get("s").data.k))
+      end
+    end)
+
+    it("prints mere metadata in a form that cannot empty an object", function()
+      local client = helpers.client()
+      local function apply(stdin)
+        return helpers.kubectl({ "-n", client.namespace, "apply", "-f", "-" }, { stdin = stdin })
+      end
+      apply "apiVersion: v1\nkind: Secret\nmetadata: { name: s }\nstringData: { k: hidden }"
+      local partial = "kube:list('secrets', { metadata_only = true, namespace = ... })"
+      for format, source in pairs { jsonl = partial, yaml = ("klua.clean(%s)"):format(partial) } do
+        local printed = helpers.klua(flags("-p", source, client.namespace, "-o", format)).stdout
+        assert.matches("PartialObjectMetadata", printed)
+        assert.not_matches("hidden", printed)
+        assert.is_false(pcall(apply, printed))
+      end
+      assert.equal("hidden", klua.base64.decode(client:resource("secrets"):get("s").data.k))
     end)
 
     it("lists all namespaces with -A, unless the expression names one", function()

@@ -187,6 +187,8 @@ function M.render(value, opts, screen)
   end
   if opts.columns then
     value = project(value, opts)
+  elseif opts.as_list then
+    value = require "klua.show.incomplete"(value)
   end
   if format == "jsonl" then
     return render_lines(rows_of(value), json_line)
