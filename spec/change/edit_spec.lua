@@ -110,6 +110,17 @@ meanwhile() { %s/klua --kubeconfig %s -n %s -e "Deployment = kube:resource 'depl
     assert.equal(0, session:leave())
   end)
 
+  it("lets the editor save its recovery file when klua is interrupted", function()
+    editor [[
+      trap 'echo unsaved > "$1.save"; exit 1' TERM
+      kill -TERM $PPID
+      while sleep 0.05; do :; done]]
+    local result = edit()
+    assert.equal(143, result.status)
+    local folder = result.stderr:match "recovery files are kept in (%S+)"
+    assert.equal("unsaved\n", helpers.read_file(folder .. "/web.yaml.save"))
+  end)
+
   it("opens no editor in the sandbox, or for a read-only client", function()
     editor "echo opened"
     local problems = { ["--sandbox"] = "in the sandbox", ["--read-only"] = "read-only" }

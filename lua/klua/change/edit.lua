@@ -18,6 +18,7 @@ local M = {}
 local OPTIONS = options.merge(address.OPTIONS, { subresource = { "status", "finalize" } })
 local FIXED = { "name", "namespace", "uid", "resourceVersion", table.unpack(clean.SET_BY_SERVER) }
 local PRIVATE = tonumber("600", 8)
+local SECONDS_TO_STOP = 2
 local NOTE = "#> "
 local GREETING = "Save and quit to write this object.\nAn unchanged or empty file changes nothing."
 local RETRY = "Change the text, or remove this note, to try again. An unchanged file gives up."
@@ -58,9 +59,13 @@ local function run_editor(session)
   end
   editor = editor or "vi"
   -- The variable is a command, as in "code --wait". The file's name stays an argument.
-  local argv = { "sh", "-c", editor .. ' "$@"', "sh", session.file }
+  local argv = { "sh", "-c", ('exec env %s "$@"'):format(editor), "sh", session.file }
   local process <close> = sys.spawn(argv, { terminal = true })
-  local status = process:wait()
+  local status = errors.on_error(function()
+    -- It gets time to restore the terminal, and to put away what has not been saved.
+    process:signal "TERM"
+    process:wait(SECONDS_TO_STOP)
+  end, process.wait, process)
   if status ~= 0 then
     local problem = ("the editor '%s' ended with status %d"):format(editor, status)
     error(address.failure(session.target, "Failed", problem))
@@ -175,12 +180,15 @@ function M.edit(R, ref, opts)
 
   local function keep_text(err)
     local content = errors.catch("Failed", sys.read, file)
-    if not content or without_note(content) == original then
-      return sys.remove(folder)
-    end
-    core.warn("your text is kept in " .. file)
-    if errors.reason(err) then
-      err.file = file
+    if content and without_note(content) ~= original then
+      core.warn("your text is kept in " .. file)
+      if errors.reason(err) then
+        err.file = file
+      end
+    elseif #(errors.catch("Failed", sys.list, folder) or {}) > (content and 1 or 0) then
+      core.warn("the editor's recovery files are kept in " .. folder)
+    else
+      sys.remove(folder)
     end
   end
   local stored = errors.on_error(keep_text, converse, session)
