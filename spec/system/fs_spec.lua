@@ -55,6 +55,13 @@ describe("klua.fs", function()
     assert.same({ "old", { "a", "fifo" } }, { fs.read(file), sys.list(folder) })
   end)
 
+  it("does not replace the file behind /dev/stdout", function()
+    fs.write(file, "old")
+    local script = [["$0"/klua -e 'klua.fs.write("/dev/stdout", "new")' >> "$1"]]
+    assert.matches("not a regular", helpers.run({ "sh", "-c", script, helpers.build, file }).stderr)
+    assert.equal("old", fs.read(file))
+  end)
+
   it("globs files and folders", function()
     local tree =
       helpers.temp_dir { ["a.txt"] = "", [".b.txt"] = "", ["d/c.txt"] = "", ["d/e/f"] = "" }

@@ -60,7 +60,9 @@ function fs.write(path, content, opts)
     errors.invalid("the content of %s must be a string, got %s", path, type(content))
   end
   local mode, present = mode_of(opts), sys.stat(path)
-  if present and present.type ~= "file" then
+  -- Such a link may lead to a file that the shell has opened, to append to it.
+  local is_stream = path:find "^/dev/std%l+$" or path:find "^/dev/fd/"
+  if is_stream or (present and present.type ~= "file") then
     errors.raise("Failed", "cannot write %s: it is not a regular file", path)
   elseif present then
     path, mode = sys.realpath(path), mode or present.mode & PERMISSIONS
