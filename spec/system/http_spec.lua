@@ -185,6 +185,13 @@ describe("klua.http", function()
     raises("Invalid", "takes a URL", {})
     raises("Invalid", "must start with http", "localhost/a")
     raises("Invalid", "line break", url .. "\n")
+    for _, mark in ipairs { "/", "?", "#" } do
+      local with_password = url:gsub("//", "//user:1secret" .. mark .. "x@")
+      local err = helpers.raises("Invalid", function()
+        klua.http(with_password)
+      end, "unescaped")
+      assert.not_matches("secret", tostring(err))
+    end
     raises("Invalid", "one word", { url = url, method = "GET /a" })
     raises("Invalid", "not both", { url = url, body = "", json = {} })
     raises("Invalid", "HEAD", { url = url, method = "HEAD", body = "" })

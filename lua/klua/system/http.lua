@@ -67,10 +67,15 @@ local function shown_url(url)
   elseif url:find "[\0- \127]" then
     errors.invalid "option 'url' holds a space, a line break or a control character"
   end
+  local host = authority:match "^.*@(.*)" or authority
+  -- What looks like a port may be the start of a password, so it is not quoted.
+  if host:gsub("^%b[]", ""):find ":%d*%D" then
+    errors.invalid "option 'url' has a bad port, or a password with an unescaped /, ? or #"
+  end
   local shown_path = path:gsub("[^/]+", function(step)
     return #step >= SHORTEST_SECRET and "…" or step
   end)
-  return scheme .. (authority:match "^.*@(.*)" or authority) .. shown_path
+  return scheme .. host .. shown_path
 end
 
 ---@param opts table
