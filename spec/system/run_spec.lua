@@ -93,6 +93,11 @@ describe("klua.run", function()
     assert.same({ "1", "2", "3" }, answers)
   end)
 
+  it("times out while stdin has only empty pieces", function()
+    local code = 'klua.run({ "cat" }, { stdin = function() return "" end, timeout = 0.05 })'
+    assert.matches("not finished after", helpers.klua({ "--max-time", "20", "-e", code }).stderr)
+  end)
+
   it("gives lines whole, and keeps no stream that a function took", function()
     local long, lines = ("x"):rep(200000), {}
     local result = klua.run({ "cat" }, {

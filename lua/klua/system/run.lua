@@ -101,6 +101,9 @@ local function feed(running)
       end
       child:send(piece)
       child:flush()
+      if piece == "" then
+        task.sleep(0) -- nothing else would let the timeout, or any other task, have a turn
+      end
     end
     child:end_input()
   end)
