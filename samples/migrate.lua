@@ -1,5 +1,5 @@
 #!/usr/bin/env klua
--- Adds spec.replicas to a CRD, and moves each object's spec.size there. Try it with --plan first.
+klua.args { "Add spec.replicas to a CRD, and move each spec.size there. Try it with --plan first." }
 local CRDs, Caches = kube:resource "crd", kube:resource "caches.samples.example.com"
 
 CRDs:update("caches.samples.example.com", function(crd)
