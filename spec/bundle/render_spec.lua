@@ -81,6 +81,14 @@ describe("a folder to render", function()
     assert.same({ "kustomize.toolkit.fluxcd.io/v1/Kustomization::apps" }, keys "")
   end)
 
+  it("is not one for an empty kustomization, or for a file without an extension", function()
+    local a, b = FILES["k8s/base/a.yaml"], klua.yaml.encode(bundles.config_map "b")
+    for name, text in pairs { ["kustomization.yaml"] = "# none", Kustomization = "resources: []" } do
+      folder = helpers.temp_dir { ["sub/a.yaml"] = a, ["b.yaml"] = b, [name] = text }
+      assert.same({ "v1/ConfigMap::a", "v1/ConfigMap::b" }, keys "")
+    end
+  end)
+
   it_with("helm", "goes through helm with the values and the cluster's facts", function()
     local kube = helpers.client()
     local function run(...)

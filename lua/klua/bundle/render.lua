@@ -8,7 +8,10 @@ local yaml = require "klua.base.yaml"
 local render = {}
 
 local CHART = "Chart.yaml"
-local MARKERS = { CHART, "kustomization.yaml", "kustomization.yml", "Kustomization" }
+local KUSTOMIZATIONS = { "kustomization.yaml", "kustomization.yml", "Kustomization" }
+local MARKERS = { CHART, table.unpack(KUSTOMIZATIONS) }
+-- A folder of plain manifests may hold any file without an extension.
+local FOLDER_MARKERS = { CHART, "kustomization.yaml", "kustomization.yml" }
 local TIMEOUT = 300
 local HOOK = "helm.sh/hook"
 local TEST_HOOKS = values.set { "test", "test-success", "test-failure" }
@@ -18,7 +21,7 @@ local TEST_HOOKS = values.set { "test", "test-success", "test-failure" }
 ---@field marker string One of MARKERS.
 ---@field content any What that file holds, if it parses.
 
----Nil for an ordinary manifest of such a name, as Flux's Kustomization often is.
+---Nil for an ordinary manifest of such a name, as Flux's Kustomization often is, or an empty one.
 ---@param file string
 ---@return klua.Recipe?
 local function recipe_at(file)
@@ -26,7 +29,11 @@ local function recipe_at(file)
   if not values.position(MARKERS, name) or values.dig(sys.stat(file), "type") ~= "file" then
     return nil
   end
-  local content = values.dig(errors.catch("Invalid", yaml.decode_all, sys.read(file)), 1)
+  local documents = errors.catch("Invalid", yaml.decode_all, sys.read(file))
+  local content = values.filter(documents or {}, values.is_map)[1]
+  if documents and not content then
+    return nil
+  end
   local api_version = values.dig(content, "kind") and content.apiVersion
   if type(api_version) ~= "string" or api_version:find "^kustomize%.config%.k8s%.io/" then
     return { folder = file == name and "." or folder, marker = name, content = content }
@@ -37,7 +44,7 @@ end
 ---@return klua.Recipe?
 function render.recipe_of(path)
   local recipe = recipe_at(path)
-  for _, marker in ipairs(MARKERS) do
+  for _, marker in ipairs(FOLDER_MARKERS) do
     recipe = recipe or recipe_at(path .. "/" .. marker)
   end
   return recipe
