@@ -50,6 +50,18 @@ function render.recipe_of(path)
   return recipe
 end
 
+---The path that has kustomize render the folder, whatever else it holds.
+---@param folder string
+---@return string
+function render.kustomization_in(folder)
+  for _, name in ipairs(KUSTOMIZATIONS) do
+    if recipe_at(folder .. "/" .. name) then
+      return folder .. "/" .. name
+    end
+  end
+  return errors.invalid("%s is not a folder with a kustomization.yaml", folder)
+end
+
 ---@param path string
 ---@return boolean
 function render.is_chart(path)

@@ -21,6 +21,7 @@ local SHARED_USAGE = [[
 A PATH is a file, a folder, a glob, a URL, or - for stdin; -f PATH works too. A folder with a
 kustomization.yaml or a Chart.yaml is rendered by your kustomize, kubectl or helm.
 
+  -k DIR              a folder that has to be rendered by kustomize
   --name NAME         record the members under this name
   --prune             also delete the recorded members that the files no longer have
   --allow-empty       go on although the files, or one of them, are empty
@@ -37,7 +38,7 @@ kustomization.yaml or a Chart.yaml is rendered by your kustomize, kubectl or hel
 local FLAGS = {
   ["-f"] = "paths",
   ["--filename"] = "paths",
-  ["-k"] = "paths",
+  ["-k"] = "kustomize",
   ["--name"] = "name",
   ["--adopt"] = "adopt",
   ["--into"] = "into",
@@ -74,7 +75,7 @@ local function check(verb, given)
       return ("--%s can be given only once"):format(name)
     end
   end
-  if not given.paths[1] and not (verb == "delete" and given.name[1]) then
+  if not (given.paths[1] or given.kustomize[1]) and not (verb == "delete" and given.name[1]) then
     local alternative = verb == "delete" and "--name" or "- for stdin"
     return ("%s needs a file, a folder, or %s"):format(verb, alternative)
   elseif given.prune[1] and not given.name[1] then
@@ -163,6 +164,9 @@ function deployment.main(verb, usage, run)
   end
   return arguments.main(syntax, function(given)
     options.spell_as_flags()
+    for _, folder in ipairs(given.kustomize) do
+      table.insert(given.paths, render.kustomization_in(folder))
+    end
     local client = clients.connect()
     local bundle = load(given, client)
     return run { bundle = bundle, client = client, opts = run_options(given), given = given }
