@@ -59,7 +59,7 @@ function Bundle:yaml() end
 ---@class klua.BundleRunOpts
 ---@field prune? boolean Also delete the recorded members that the bundle no longer has.
 ---@field allow_empty? boolean Prune although the bundle, or one of its files, is empty.
----@field cascade? boolean Delete a Namespace or a CRD although it holds objects that are not members. By default only `delete` does, for those that a bundle without `into` has.
+---@field cascade? boolean Delete a Namespace or a CRD although it holds objects that are not members. By default only `delete` does, for those that a bundle without `into` has, unless they are a chart's.
 ---@field adopt? boolean|string[] Take over all fields of `kubectl apply`, `create` and `replace` and of an unnamed bundle, or of these managers, and remove those that the bundle lacks. By default that happens only if it removes nothing; with `false`, never.
 ---@field force? boolean Take over fields that another manager owns.
 ---@field create_namespace? boolean Create the namespaces that are missing. They do not become members.

@@ -89,6 +89,25 @@ describe("a folder to render", function()
     end
   end)
 
+  it_with("helm", "leaves a chart's CRD while others have objects of it", function()
+    local kube, group = helpers.client(), helpers.unique() .. ".example"
+    local version = { name = "v1", served = true, storage = true }
+    version.schema = { openAPIV3Schema = { type = "object" } }
+    local crd = bundles.object("apiextensions.k8s.io/v1/CustomResourceDefinition", "toys." .. group)
+    crd.spec = { group = group, scope = "Namespaced", versions = { version } }
+    crd.spec.names = { kind = "Toy", plural = "toys" }
+    local chart = klua.bundle(helpers.temp_dir {
+      ["Chart.yaml"] = FILES["chart/Chart.yaml"],
+      ["crds/toy.yaml"] = klua.yaml.encode(crd),
+    })
+    chart:apply(kube)
+    kube:create(bundles.object(group .. "/v1/Toy", "theirs"))
+    local log = bundles.capture_log()
+    assert.equal("unchanged", chart:delete(kube)[1].action)
+    assert.matches("stays: deleting it would delete 1 ", log[#log])
+    assert.equal("deleted", chart:delete(kube, { cascade = true, wait = false })[1].action)
+  end)
+
   it_with("helm", "goes through helm with the values and the cluster's facts", function()
     local kube = helpers.client()
     local function run(...)

@@ -115,7 +115,7 @@ local function is_holder(step)
 end
 
 ---A holder that the bundle still has was named for deletion. A moved bundle shares its holders with
----the original.
+---the original, and a chart its CRDs with its other releases.
 ---@param run klua.BundleRun
 ---@param step klua.BundleStep
 ---@return boolean
@@ -123,7 +123,7 @@ local function cascades(run, step)
   if run.opts.cascade ~= nil then
     return run.opts.cascade
   end
-  return step.member ~= nil and not run.bundle.into
+  return step.member ~= nil and not (run.bundle.into or step.member.is_of_chart)
 end
 
 ---Gives the name of one of `staying` that a holder has.
