@@ -139,6 +139,14 @@ describe("an export", function()
     assert.same({ "token" }, { exported[3].metadata.name, exported[3].data })
   end)
 
+  it("has Endpoints that somebody wrote, even without a Service", function()
+    local body = { subsets = { { addresses = { { ip = "192.0.2.1" } } } } }
+    kube:create(object("v1/Endpoints", "storage", body))
+    kube:with({ field_manager = "k3s" }):create(object("v1/Endpoints", "generated", body))
+    local exported = kube:export()
+    assert.same({ 2, "storage" }, { #exported, exported[2].metadata.name })
+  end)
+
   it("replaces only its own files, and removes none", function()
     local opts, long = { kinds = "cm", dir = folder }, ("x"):rep(252)
     for _, name in ipairs { "a", "b", long .. "1", long .. "2" } do

@@ -103,39 +103,19 @@ local function read_namespace(client, namespace, deadline)
   return (errors.catch("Forbidden", R.get, R, namespace, opts))
 end
 
----Only the Endpoints of such a Service are somebody's own.
----@param obj klua.Object
----@return boolean
-local function is_served_by_hand(obj)
-  return identity.group_kind(obj) == "Service" and not (obj.spec.selector or obj.spec.externalName)
-end
-
 ---@param client klua.Client
 ---@param checked table
 ---@param deadline? number
 ---@return klua.Listing
 local function list(client, checked, deadline)
   local query = { namespace = checked.namespace, labels = checked.labels, managed_fields = true }
-  local function of_kinds(kinds)
-    return survey.list(
-      client,
-      kinds,
-      options.merge(query, { timeout = options.time_left(deadline) })
-    )
-  end
   if checked.kinds then
-    return of_kinds(checked.kinds)
+    query.timeout = options.time_left(deadline)
+    return survey.list(client, checked.kinds, query)
   end
-  local settings =
-    options.merge(query, { deadline = deadline, except = lifecycle.DESCRIBING_KINDS })
+  local settings = options.merge(query, { deadline = deadline, except = lifecycle.EVENT_KINDS })
   local objects, unlisted, refusals = contents.in_namespace(client, checked.namespace, settings)
-  local listed = survey.result(objects, "objects", unlisted, refusals)
-  if values.filter(objects, is_served_by_hand)[1] then
-    local endpoints = of_kinds "v1/Endpoints"
-    values.append(listed, endpoints)
-    values.append(listed.unlisted, endpoints.unlisted)
-  end
-  return listed
+  return survey.result(objects, "objects", unlisted, refusals)
 end
 
 ---@param client klua.Client

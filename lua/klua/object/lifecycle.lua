@@ -249,7 +249,7 @@ function lifecycle.is_derived(obj)
   if DERIVED[identity.group_kind(obj)] then
     return identity.controller_of(obj) ~= nil
   elseif identity.group_kind(obj) == "Endpoints" then
-    return values.dig(obj.metadata.managedFields, 1, "manager") == "kube-controller-manager"
+    return lifecycle.is_cluster_manager(values.dig(obj.metadata.managedFields, 1, "manager") or "")
   end
   return lifecycle.comes_with_namespace(obj) and obj.kind ~= "ServiceAccount"
 end

@@ -1,11 +1,9 @@
 -- Who owns which field: reading and editing metadata.managedFields.
 local fields = require "klua.object.fields"
+local lifecycle = require "klua.object.lifecycle"
 local values = require "klua.base.values"
 
 local owners = {}
-
-local CONTROL_PLANE =
-  values.set { "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet" }
 
 ---What tells one entry of managedFields from another.
 ---@class klua.FieldOwner
@@ -113,7 +111,7 @@ function owners.is_controller(obj, manager)
       return true
     end
   end
-  return CONTROL_PLANE[manager] == true
+  return lifecycle.is_cluster_manager(manager)
 end
 
 ---@param obj klua.Object
