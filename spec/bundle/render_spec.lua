@@ -83,7 +83,7 @@ describe("a folder to render", function()
 
   it("is not one for an empty kustomization, or for a file without an extension", function()
     local a, b = FILES["k8s/base/a.yaml"], klua.yaml.encode(bundles.config_map "b")
-    for name, text in pairs { ["kustomization.yaml"] = "# none", Kustomization = "resources: []" } do
+    for name, text in pairs { ["kustomization.yaml"] = "# no", Kustomization = "resources: []" } do
       folder = helpers.temp_dir { ["sub/a.yaml"] = a, ["b.yaml"] = b, [name] = text }
       assert.same({ "v1/ConfigMap::a", "v1/ConfigMap::b" }, keys "")
     end

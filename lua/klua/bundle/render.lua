@@ -54,12 +54,13 @@ end
 ---@param folder string
 ---@return string
 function render.kustomization_in(folder)
-  for _, name in ipairs(KUSTOMIZATIONS) do
-    if recipe_at(folder .. "/" .. name) then
-      return folder .. "/" .. name
-    end
+  local name = values.filter(KUSTOMIZATIONS, function(candidate)
+    return recipe_at(folder .. "/" .. candidate)
+  end)[1]
+  if not name then
+    errors.invalid("%s is not a folder with a kustomization.yaml", folder)
   end
-  return errors.invalid("%s is not a folder with a kustomization.yaml", folder)
+  return folder .. "/" .. name
 end
 
 ---@param path string
