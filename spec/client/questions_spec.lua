@@ -91,6 +91,21 @@ describe("questions:", function()
       assert.equal(1, #klua.json.decode(klua.json.encode(listing)))
     end)
 
+    it("shows the namespace of what it has found in all of them, also if that is one", function()
+      local labels = { mark = helpers.unique() }
+      kube:resource("cm"):create { metadata = { name = "marked", labels = labels } }
+      for _, kinds in ipairs { "cm", "cm,secret" } do
+        local listing = kube:list(kinds, { labels = labels, all_namespaces = true })
+        assert.matches("^NAMESPACE", helpers.private("klua.show").render(listing, {}, {}))
+      end
+    end)
+
+    it("raises when every kind is forbidden", function()
+      helpers.raises("Forbidden", function()
+        reader_of("configmaps"):list("secrets,deploy", { healthy = false })
+      end)
+    end)
+
     it("names an API that is down", function()
       local group = helpers.unique() .. ".example.com"
       local spec = { group = group, version = "v1", groupPriorityMinimum = 1, versionPriority = 1 }

@@ -59,6 +59,17 @@ describe("the commands for bundles", function()
     assert.same({}, names())
   end)
 
+  it("say what a long apply waits for", function()
+    local pod = { containers = { { name = "a", image = "a" } } }
+    kube:resource("sa"):apply { metadata = { name = "default" } }
+    write(bundles.object("v1/Pod", "never", { spec = pod }))
+    local opts = { cwd = folder, env = { KUBECONFIG = helpers.cluster().kubeconfig } }
+    local job = helpers.start_klua({ "apply", "app.yaml", "-n", kube.namespace }, opts)
+    helpers.eventually(function()
+      return job:stderr():find "Pod %S+/never.*%-%-no%-wait"
+    end)
+  end)
+
   it("take only a kustomization for -k", function()
     write(config_map "a")
     run(0, "apply .")

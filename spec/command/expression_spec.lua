@@ -7,6 +7,7 @@ describe("klua -p", function()
     for expected, args in pairs {
       ["2\n"] = { "-p", "1 + 1" },
       ["-1\tnil\n"] = { "-p", "-1, nil" },
+      ["- 1\n"] = { "-p", "klua.map({ -1 }, math.abs)" },
       ["a: 1\n"] = { "-p", "local t = { a = 1 }; t" },
       [""] = { "-p", "x = 1" },
       ['"a"\n"-o"\n'] = { "-p", "...", "a", "-ojson", "--", "-o" },
@@ -26,6 +27,7 @@ describe("klua -p", function()
       ["-p:1: unexpected symbol"] = { "-p", ")" },
       ['kube:resource("pods"):list()'] = { "-p", "get pods" },
       ["not this number"] = { "-p", "{ 1 }", "-o", "name" },
+      ["is an iterator"] = { "-p", "io.lines '/dev/null'" },
       ["time limit"] = { "--max-time", "50ms", "-p", "while true do end" },
     } do
       local ran = helpers.klua(args)

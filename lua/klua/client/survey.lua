@@ -114,8 +114,9 @@ function survey.list(client, kinds, opts)
   local objects, unlisted, refusals =
     contents.list_types(types, namespace, options.merge(checked, { deadline = deadline }))
   for _, name in ipairs(unlisted) do
-    -- A selector that the server cannot use is the script's mistake.
-    if refusals[name].reason == "BadRequest" then
+    -- A selector that the server cannot use is the script's mistake. And with no kind listed, an
+    -- empty result would say that all is well.
+    if refusals[name].reason == "BadRequest" or #unlisted == #types then
       refusals[name].where = core.position()
       error(refusals[name], 0)
     end
@@ -126,7 +127,9 @@ function survey.list(client, kinds, opts)
   end)
   local is_one_type = #types == 1 and checked.healthy == nil and objects[1]
   local view = not is_one_type and "objects" or nil
-  return survey.result(objects, view, values.append(unlisted, unavailable), refusals)
+  local result = survey.result(objects, view, values.append(unlisted, unavailable), refusals)
+  getmetatable(result).__query = { all_namespaces = not namespace }
+  return result
 end
 
 return survey

@@ -23,6 +23,13 @@ function M.print(globals, source, format, all_namespaces, ...)
     read.covers_all_namespaces = false
   end)
   local results = table.pack(run(...))
+  if type(results[1]) == "function" and results[4] then
+    errors.invalid "the value is an iterator: print a list, or loop over it with -e"
+  end
+  -- Such as the errors of a klua.map that has none.
+  while type(results[1]) == "table" and results[results.n] == nil do
+    results.n = results.n - 1
+  end
   local opts = { format = format, as_list = format ~= nil, client = global_kube.in_use() }
   show.print(opts, table.unpack(results, 1, results.n))
 end

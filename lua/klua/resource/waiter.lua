@@ -12,11 +12,15 @@ local watching = require "klua.resource.watch"
 
 local waiter = {}
 
+---Set by a command whose user may not know that it waits. A long wait says it, once.
+---@type string?
+waiter.advice = nil
+
 local DEFAULT_TIMEOUT = 300
 local MOST_WATCHES = 64
 -- How soon a watch notices that another has met a failure.
 local TICK = 0.25
-local SHOW_PROGRESS_AFTER = 1
+local SHOW_PROGRESS_AFTER, ADVISE_AFTER = 1, 5
 
 ---@class klua.Awaited
 ---@field target klua.Address With a uid, no other object of that name counts.
@@ -124,7 +128,12 @@ local function follow(wait, group)
       local state = native_watch.trouble(watch) or one.why or "no answer yet"
       local format = "waiting for %s of %d: %s: %s (%d s)"
       local waited = (core.now() - wait.started) // 1
-      wait.line:update(format:format(wait.wanted, wait.left, one.target.object, state, waited))
+      local line = format:format(wait.wanted, wait.left, one.target.object, state, waited)
+      wait.line:update(line)
+      if waiter.advice and waited >= ADVISE_AFTER then
+        core.notice(("%s; %s"):format(line, waiter.advice))
+        waiter.advice = nil
+      end
     end
   end
 

@@ -70,7 +70,7 @@ local function sheet_of(list, opts)
   local function default_columns()
     local view = inspect.meta_field(list, "__view")
     if view then
-      return require("klua.show.views")[view](rows)
+      return require("klua.show.views")[view](rows, inspect.meta_field(list, "__query"))
     elseif
       all(rows, plain.is_object) or (#rows == 0 and inspect.meta_field(list, "__resource"))
     then

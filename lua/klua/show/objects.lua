@@ -173,7 +173,7 @@ end
 ---@return klua.ShownColumn[]
 function objects.columns(list, rows, client, is_wide)
   local R, query = inspect.meta_field(list, "__resource"), inspect.meta_field(list, "__query") or {}
-  local spread = varies(rows, namespace_of)
+  local spread, is_everywhere = varies(rows, namespace_of), query.all_namespaces
   local found, err = errors.catch(errors.any, function()
     if varies(rows, type_of) or not R and not (client and rows[1] and rows[1].metadata.uid) then
       return own_columns(rows)
@@ -195,7 +195,8 @@ function objects.columns(list, rows, client, is_wide)
     found = own_columns(rows)
   end
   local namespace = columns.at("Namespace", "metadata.namespace")
-  namespace.wide = not (spread or query.all_namespaces and R.namespaced)
+  local is_namespaced = R and R.namespaced or rows[1] and namespace_of(rows[1])
+  namespace.wide = not (spread or is_everywhere and is_namespaced)
   table.insert(found, 1, namespace)
   return found
 end

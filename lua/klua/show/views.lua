@@ -6,7 +6,7 @@ local objects = require "klua.show.objects"
 local plain = require "klua.show.plain"
 local values = require "klua.base.values"
 
----@type table<string, fun(rows: any[]): klua.ShownColumn[]>
+---@type table<string, fun(rows: any[], query?: table): klua.ShownColumn[]>
 local views = {}
 
 ---@param list klua.ShownColumn[]
@@ -31,14 +31,16 @@ local function health_cell(result)
   end
 end
 
-function views.objects(rows)
-  return with_namespace({
+function views.objects(rows, query)
+  local list = with_namespace({
     columns.at("Kind", "kind"),
     columns.at("Name", "metadata.name"),
     { heading = "Health", cell = health_cell(1) },
     { heading = "Age", cell = objects.age_of },
     { heading = "Message", cell = health_cell(2) },
   }, rows, "metadata.namespace")
+  list[1].wide = list[1].wide and not values.dig(query, "all_namespaces")
+  return list
 end
 
 ---The lines that lead to each row from its owner.
