@@ -7,6 +7,8 @@ typedef struct source {
   yaml_stream *stream;
   yaml_reader reader;
   fault fault;
+  context *context;
+  buffer warnings; /* of the document that is being read, each with its NUL */
 } source;
 
 enum { TEXT_VALUE = 1, NAME_VALUE };
@@ -15,6 +17,7 @@ static int source_release(lua_State *L) {
   source *s = lua_touserdata(L, 1);
   yaml_stream_free(s->stream);
   s->stream = NULL;
+  buffer_free(&s->warnings);
   budget_give(s->reader.budget, s->reader.charged);
   s->reader.charged = 0;
   return 0;
@@ -24,7 +27,9 @@ static const binding_type source_type = {
     .name = "klua.YamlSource", .release = source_release, .closable = true};
 
 static void warn(void *user, const char *message) {
-  context_log(user, LOG_LEVEL_WARNING, "%s", message);
+  source *s = user;
+  context_log(s->context, LOG_LEVEL_WARNING, "%s", message);
+  buffer_add(&s->warnings, message, strlen(message) + 1);
 }
 
 static int next_document(lua_State *L) {
@@ -39,7 +44,11 @@ static int next_document(lua_State *L) {
   next->node = next->box.tree;
   next->box.reader.charged = s->reader.charged;
   s->reader.charged = 0;
-  return next->node != NULL;
+  if (s->warnings.failed)
+    binding_raise_no_memory(L);
+  lua_pushlstring(L, s->warnings.data, s->warnings.size);
+  buffer_truncate(&s->warnings, 0);
+  return next->node ? 2 : 0;
 }
 
 static int yaml_documents(lua_State *L) {
@@ -54,8 +63,10 @@ static int yaml_documents(lua_State *L) {
     lua_pushvalue(L, value);
     lua_setiuservalue(L, -2, value);
   }
+  s->context = c;
+  s->warnings.budget = c->budget;
   s->reader =
-      (yaml_reader){.name = name, .budget = c->budget, .warn = warn, .user = c, .fault = &s->fault};
+      (yaml_reader){.name = name, .budget = c->budget, .warn = warn, .user = s, .fault = &s->fault};
   if (!(s->stream = yaml_stream_new(&s->reader, text, size)))
     binding_raise_no_memory(L);
   lua_pushnil(L);

@@ -253,6 +253,16 @@ describe("crd:validate", function()
     local new = { metadata = { name = "a" }, spec = { size = 2 }, status = { used = 0 } }
     assert.is_true((crd:validate(new)))
     assert.is_false((crd:validate(new, { old = old })))
+    for _, other in ipairs {
+      old.spec,
+      { metadata = { name = "b" } },
+      { kind = "Pod", metadata = {} },
+    } do
+      local _, err = pcall(crd.validate, crd, new, { old = other })
+      assert.matches("`old` ", tostring(err))
+    end
+    local _, err = pcall(klua.crd.integer, { rules = { { rule = "true", mesage = "a" } } })
+    assert.matches("did you mean 'message'", tostring(err))
     assert.equal(1, old.spec.gone)
   end)
 end)

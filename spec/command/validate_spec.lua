@@ -41,7 +41,7 @@ describe("klua validate", function()
       "in/a.yaml:5: Widget/bad: spec.size: Required value\n"
         .. "in/a.yaml:6: Widget/bad: spec.sise: unknown field; did you mean 'size'?\n"
         .. 'in/a.yaml:9: Widget/bad: spec.tags[1]: Invalid value: "integer": spec.tags[1] in body '
-        .. 'must be of type string: "integer"\n'
+        .. 'must be of type string: "integer"; put it in quotes\n'
         .. "1 document was not checked, for lack of a schema: v1/ConfigMap (1)\n"
         .. "1 valid, 1 invalid, 1 skipped\n",
       result.stdout
@@ -175,10 +175,12 @@ describe("klua validate", function()
         strict(plain, CONFIG_MAP)
       )
       local too_large = { size = field.string { pattern = ("(ab|cd){1000}"):rep(40) } }
-      assert.same(
-        { 1, "stdin:1: Widget/good: 1 rule not checked" },
-        strict(too_large, (GOOD:gsub("size: 1", "size: a")))
-      )
+      assert.same({
+        1,
+        "stdin:4: Widget/good: spec.size: `"
+          .. ("(ab|cd){1000}"):rep(40)
+          .. "` was not checked: klua cannot compile the pattern",
+      }, strict(too_large, (GOOD:gsub("size: 1", "size: a"))))
     end
   )
 
@@ -215,6 +217,55 @@ describe("klua validate", function()
     local clean = validate({}, "-o", "sarif", "crd.yaml")
     assert.equal(0, clean.status)
     assert.matches('"results": []', clean.stdout, 1, true)
+  end)
+
+  local function with_rule(rule)
+    return (
+      CRD:gsub("( +)type: integer\n", "%0%1x-kubernetes-validations: [{rule: '" .. rule .. "'}]\n")
+    )
+  end
+
+  it("names a rule that it cannot judge, in a CRD and in an object", function()
+    local files = { ["crd.yaml"] = with_rule "len(self) > 0", stdin = GOOD }
+    local named = "`len%(self%) > 0` was not checked: klua does not know [^\n]* len\n"
+    local lenient = validate(files, "crd.yaml", "-")
+    assert.matches("stdin:4: warning: Widget/good: spec.size: " .. named, lenient.stdout)
+    assert.matches("rules of 1 CRD were not checked for their types and cost", lenient.stdout)
+    local strict = validate(files, "--strict", "crd.yaml")
+    assert.matches("%.rule: " .. named, strict.stdout)
+    assert.same({ 0, 1 }, { lenient.status, strict.status })
+    files.stdin = BAD
+    assert.matches("because the object is invalid", validate(files, "crd.yaml", "-").stdout)
+  end)
+
+  it("reports a literal that cannot parse at its line, also under --crds", function()
+    for _, rule in ipairs { 'duration("1d")', 'timestamp("2024")', '"a".matches("(?=a)")' } do
+      local files = { ["crd.yaml"] = with_rule(rule), stdin = GOOD }
+      local result = validate(files, "--crds", "crd.yaml", "-o", "sarif", "-")
+      local found = klua.json.decode(result.stdout).runs[1].results[1]
+      local _, before = files["crd.yaml"]:match("^.-rule:"):gsub("\n", "")
+      assert.equal(before + 1, found.locations[1].physicalLocation.region.startLine)
+      assert.matches("1:%d+: not a ", found.message.text)
+    end
+  end)
+
+  it("fails for a repeated key only with --strict", function()
+    for flag, wanted in pairs { ["--"] = { 0, "warning" }, ["--strict"] = { 1, "error" } } do
+      local result = validate({ stdin = GOOD .. GOOD }, "--crds=crd.yaml", "-o", "sarif", flag, "-")
+      local found = klua.json.decode(result.stdout).runs[1].results[1]
+      assert.same(wanted, { result.status, found.level })
+      assert.equal("RepeatedKey", found.ruleId)
+    end
+  end)
+
+  it("passes over files that hold no manifest", function()
+    local result = validate({
+      ["in/kustomization.yaml"] = "resources: [a.yaml]",
+      ["in/part.yaml"] = "{apiVersion: kustomize.config.k8s.io/v1alpha1, kind: Component}",
+      ["in/schemas.json"] = '{"format": "klua schemas"}',
+      ["in/empty.yaml"] = "# nothing",
+    }, "--crds=crd.yaml", "--strict", "in")
+    assert.same({ 0, "0 valid, 0 invalid, 0 skipped\n" }, { result.status, result.stdout })
   end)
 
   it("exits with 2 for wrong usage", function()

@@ -144,7 +144,11 @@ describe("built-in kinds", function()
       table.insert(cases, case_of(sample, sample.object.kind, "POST"))
       cases[#cases].is_sample = true
       walk(sample, function(value, schema, go_type, path)
-        for _, field in ipairs(schema.required or {}) do
+        local fields = values.append({}, schema.required or {})
+        if value.spec and not values.position(fields, "spec") then
+          table.insert(fields, "spec") -- often needed, though published as optional
+        end
+        for _, field in ipairs(fields) do
           local kept = value[field]
           value[field], untried[go_type] = nil, nil
           table.insert(cases, case_of(sample, path .. "." .. field, "POST"))
@@ -176,6 +180,7 @@ describe("built-in kinds", function()
 
   it("are relaxed for R:validate and R:explain too", function()
     local RoleBinding, PriorityClass = kube:resource "rolebindings", kube:resource "priorityclasses"
+    assert.is_false((kube:resource("deployments"):validate { metadata = { name = "a" } }))
     local binding = { metadata = { name = "a" }, roleRef = { kind = "Role", name = "a" } }
     assert.same({ true, {}, 0 }, { RoleBinding:validate(binding) })
     binding.roleRef.name = nil

@@ -171,7 +171,7 @@ local function check_conversion(conversion)
 end
 
 ---@param manifest table
----@return klua.Problem[]
+---@return klua.Problem[] found For `verdict.split`.
 function check.manifest(manifest)
   local root = Place.root(manifest)
   local spec, name = root:at "spec", root:at("metadata"):at "name"

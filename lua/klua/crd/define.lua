@@ -5,6 +5,7 @@ local errors = require "klua.base.errors"
 local json = require "klua.native.json"
 local native = require "klua.native.crd"
 local values = require "klua.base.values"
+local verdict = require "klua.schema.verdict"
 
 local define = {}
 
@@ -98,15 +99,16 @@ end
 ---@param as_sent? table The manifest as the server would read it, if that differs.
 ---@return klua.Crd?
 ---@return klua.Problem[] problems What the server would refuse, when there is no Crd.
+---@return klua.Problem[] gaps The rules that klua cannot judge.
 function define.try(manifest, as_sent)
   if manifest.apiVersion ~= API_VERSION or manifest.kind ~= KIND then
     local format = "expected a %s of %s, got %s of %s"
     local message = format:format(KIND, API_VERSION, manifest.kind, manifest.apiVersion)
     local field = manifest.kind == KIND and "apiVersion" or "kind"
-    return nil, { { field = field, reason = "FieldValueInvalid", message = message } }
+    return nil, { { field = field, reason = "FieldValueInvalid", message = message } }, {}
   end
-  local problems = check.manifest(as_sent or manifest)
-  return #problems == 0 and native.new(state_of(manifest)) or nil, problems
+  local problems, gaps = verdict.split(check.manifest(as_sent or manifest))
+  return #problems == 0 and native.new(state_of(manifest)) or nil, problems, gaps
 end
 
 ---@param manifest table The Crd keeps it.

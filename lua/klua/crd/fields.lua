@@ -45,6 +45,15 @@ local DOMAIN = ("%s(\\.%s)*"):format(DNS_LABEL, DNS_LABEL)
 local CONDITION_TYPE = ("^(%s/)?([A-Za-z0-9][-\\w.]*)?[A-Za-z0-9]$"):format(DOMAIN)
 local REASON = "^[A-Za-z]([\\w,:]*\\w)?$"
 
+local RULE = {
+  rule = "string",
+  message = "string",
+  messageExpression = "string",
+  reason = "string",
+  fieldPath = "string",
+  optionalOldSelf = "boolean",
+}
+
 local KEYWORDS = {
   rules = "x-kubernetes-validations",
   listType = "x-kubernetes-list-type",
@@ -74,6 +83,8 @@ local function new_field(schema, opts, known)
   for position, rule in ipairs(checked.rules or {}) do
     if type(rule) == "string" then
       schema[KEYWORDS.rules][position] = { rule = rule }
+    elseif type(rule) == "table" then
+      options.check(rule, RULE)
     end
   end
   return setmetatable(schema, mark)

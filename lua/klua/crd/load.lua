@@ -8,6 +8,15 @@ local values = require "klua.base.values"
 
 local M = {}
 
+---@param earlier? klua.Crd
+---@param crd klua.Crd
+---@param place string
+function M.warn_if_redefined(earlier, crd, place)
+  if earlier and json.encode(earlier:manifest()) ~= json.encode(crd:manifest()) then
+    core.warn(("%s: %s is defined again; the last definition wins"):format(place, crd.name))
+  end
+end
+
 ---@param paths string|string[]
 ---@return klua.Crd[]
 function M.load_crds(paths)
@@ -19,9 +28,7 @@ function M.load_crds(paths)
     local place = ("%s:%d"):format(entry.file, entry.line)
     local crd = define.from_manifest(manifest.object_of(entry, document), place)
     local position = seen[crd.name] or #crds + 1
-    if crds[position] and json.encode(crds[position]:manifest()) ~= json.encode(crd:manifest()) then
-      core.warn(("%s: %s is defined again; the last definition wins"):format(place, crd.name))
-    end
+    M.warn_if_redefined(crds[position], crd, place)
     crds[position], seen[crd.name] = crd, position
   end)
   if #crds == 0 then

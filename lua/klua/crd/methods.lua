@@ -83,6 +83,7 @@ end
 ---@return boolean ok
 ---@return klua.LocatedProblem[] problems
 ---@return integer unchecked
+---@return klua.LocatedProblem[]? gaps
 function methods.judge(crd, subject, how)
   local state = native.state(crd)
   local name, problem = version_of(state, how.api_version, how.kind)
@@ -102,9 +103,10 @@ function methods.validate(crd, obj, opts)
   native.state(crd)
   verdict.check_object(obj)
   local checked = options.check(opts, { old = "table", partial = "boolean" })
-  verdict.check_options(checked)
+  verdict.check_options(checked, obj, crd)
   local how = options.merge(checked, { api_version = obj.apiVersion, kind = obj.kind })
-  return methods.judge(crd, obj, how)
+  local ok, problems, unchecked = methods.judge(crd, obj, how)
+  return ok, problems, unchecked
 end
 
 ---@param crd klua.Crd

@@ -1,6 +1,7 @@
 -- The server's rules for a CRD's schema: above all that it is structural, and its defaults valid.
 local native = require "klua.native.schema"
 local values = require "klua.base.values"
+local verdict = require "klua.schema.verdict"
 
 local structural = {}
 
@@ -213,7 +214,7 @@ end
 local function check_default(schema)
   local default = schema:at "default"
   local compiled <close> = native.new(schema.value, {})
-  for _, problem in ipairs((compiled:validate(default.value, "verbatim"))) do
+  for _, problem in ipairs((verdict.split((compiled:validate(default.value, "verbatim"))))) do
     problem.field = default.path .. problem.field:gsub("^[^[]", ".%0")
     table.insert(schema.problems, problem)
   end

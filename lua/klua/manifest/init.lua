@@ -50,8 +50,12 @@ end
 ---@param text string
 ---@param name string
 ---@param visit klua.ManifestVisitor
-function manifests.each_in_text(text, name, visit)
-  for document in yaml.documents(text, name) do
+---@param on_warnings? fun(warnings: string) Gets what `yaml.documents` gives.
+function manifests.each_in_text(text, name, visit, on_warnings)
+  for document, warnings in yaml.documents(text, name) do
+    if on_warnings and warnings ~= "" then
+      on_warnings(warnings)
+    end
     local is_kept = false
     lists.each(DOCUMENTS, document, function(item)
       local entry = {

@@ -1,5 +1,6 @@
 -- What the server does with built-in kinds, and their published schemas do not say.
 local identity = require "klua.object.identity"
+local values = require "klua.base.values"
 
 local builtin = {}
 
@@ -56,6 +57,13 @@ local OPTIONAL = {
   ["storage.TokenRequest"] = { "audience" },
 }
 
+---The types whose `spec` is published as optional, though the server refuses an empty one.
+local NEED_SPEC = values.set(values.matches [[
+  APIService CronJob DaemonSet Deployment FlowSchema HorizontalPodAutoscaler IPAddress Ingress
+  IngressClass Job JobTemplateSpec PersistentVolume PersistentVolumeClaim Pod PodTemplateSpec
+  PriorityLevelConfiguration ReplicaSet ReplicationController Service ServiceCIDR StatefulSet
+  ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding]])
+
 ---The keyed lists of metadata. A CRD's schema says nothing of them.
 builtin.METADATA_LISTS = {
   finalizers = { ["x-kubernetes-list-type"] = "set", ["x-kubernetes-patch-strategy"] = "merge" },
@@ -96,6 +104,12 @@ end
 function builtin.optional_fields(go_type)
   local package, name = go_type:match "^io%.k8s%.api.*%.(%l+)%.v%d%w*%.(%w+)$"
   return package and OPTIONAL[package .. "." .. name]
+end
+
+---@param go_type string
+---@return boolean
+function builtin.needs_spec(go_type)
+  return NEED_SPEC[go_type:match "^io%.k8s%..*%.(%w+)$"] ~= nil
 end
 
 return builtin

@@ -1,4 +1,5 @@
 -- R:validate and R:explain, from the schema that the server publishes.
+local builtin = require "klua.object.builtin"
 local errors = require "klua.base.errors"
 local gate = require "klua.resource.gate"
 local native = require "klua.native.schema"
@@ -80,17 +81,18 @@ end
 ---@return integer unchecked
 function M.validate(R, obj, opts)
   local checked = options.check(opts, { old = "table", partial = "boolean", timeout = "seconds" })
-  verdict.check_options(checked)
   verdict.check_object(obj)
+  verdict.check_options(checked, obj, R)
   local schema <close>, go_type = needed_schema(R, "validate", checked)
   local function judge(by)
-    return verdict.of(by, obj, checked.partial, checked.old)
-  end
-  local ok, problems, unchecked = judge(schema)
-  if ok or not go_type then
+    local ok, problems, unchecked = verdict.of(by, obj, checked.partial, checked.old)
     return ok, problems, unchecked
   end
-  -- Relaxing a schema costs several verdicts, and only ever takes problems away.
+  local ok, problems, unchecked = judge(schema)
+  if not go_type or (ok and not builtin.needs_spec(go_type)) then
+    return ok, problems, unchecked
+  end
+  -- Relaxing a schema costs several verdicts, and for most kinds only takes problems away.
   local relaxed <close> = published.compile(describe(R, schema, go_type))
   return judge(relaxed)
 end

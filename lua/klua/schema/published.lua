@@ -14,7 +14,7 @@ local published = {}
 ---@field schema? table Absent when the server publishes none.
 ---@field components? table<string, table> What `schema` may refer to.
 
----Makes each schema require only what the server does.
+---Makes each schema require just what the server does.
 ---@param components table<string, table>
 function published.relax(components)
   for name, schema in pairs(components) do
@@ -23,6 +23,8 @@ function published.relax(components)
       schema.required = values.array(values.filter(schema.required, function(field)
         return not values.position(optional, field)
       end))
+    elseif builtin.needs_spec(name) and values.is_map(schema) then
+      schema.required = schema.required or values.array { "spec" }
     end
   end
 end

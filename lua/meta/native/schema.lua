@@ -25,7 +25,8 @@
 ---@class klua.Schema
 local Schema = {}
 
----A document is changed in place; a Lua value is left alone.
+---A document is changed in place; a Lua value is left alone. Here and from `check_rules`, an entry
+---with the reason `Unchecked` is no problem: `verdict.split` takes those out.
 ---@param value any|klua.Document
 ---@param mode? klua.SchemaMode
 ---@param old? table What is stored, to judge an update.

@@ -29,10 +29,11 @@ function Document:close() end
 
 local yaml = {}
 
----For a generic `for` over the documents that are not empty. Each step parses one.
+---For a generic `for` over the documents that are not empty. Each step parses one, and
+---also gives the warnings that it logged, each ended by a NUL.
 ---@param text string
 ---@param name? string
----@return fun(): klua.Document?
+---@return fun(): klua.Document?, string
 function yaml.documents(text, name) end
 
 ---@param value any

@@ -2,6 +2,7 @@
  * shapes through the expression, far enough to find a field that the schema lacks. It checks no
  * types. */
 #include "data/cel/library/library.h"
+#include "data/duration.h"
 
 #include <sys/param.h>
 
@@ -235,6 +236,28 @@ static bool resolve_namespace(resolver *r, cel_node *node) {
   return true;
 }
 
+/* The server parses these arguments as it compiles, when they are literals. */
+static void check_literal(resolver *r, const cel_node *call) {
+  bool takes_pattern = text_has_word("matches find findAll", call->name);
+  const cel_node *argument = takes_pattern ? call->first->next : call->first;
+  if (!(takes_pattern || text_has_word("duration timestamp", call->name)) ||
+      argument->kind != NODE_LITERAL || argument->value.kind != CEL_STRING)
+    return;
+  const char *text = cel_compiler_keep(r->compiler, argument->value.text);
+  if (takes_pattern) {
+    char problem[PATTERN_PROBLEM_SIZE];
+    pattern *compiled = NULL;
+    pattern_result result = pattern_compile(text, argument->value.text.size, &compiled, problem);
+    if (result == PATTERN_OK)
+      pattern_free(compiled);
+    else if (result == PATTERN_INVALID)
+      cel_refuse(r->compiler, argument->at, "not a regular expression: %s", problem);
+  } else if (text_is(call->name, "duration") ? !duration_parse_nanoseconds(text, &(int64_t){0})
+                                             : !cel_is_timestamp(text)) {
+    cel_refuse(r->compiler, argument->at, "not a %s", call->name);
+  }
+}
+
 static const cel_shape *resolve_call(resolver *r, cel_node *node) {
   for (const macro_form *form = macro_forms; node->is_method && form->name; form++)
     if (text_is(form->name, node->name) && node->count == 1 + form->variables + form->expressions)
@@ -251,6 +274,7 @@ static const cel_shape *resolve_call(resolver *r, cel_node *node) {
   if (!resolve_namespace(r, node) &&
       !find_overloads(r, node, node->name, node->is_method, node->count))
     give_up(r, "this use of the function ", node->name);
+  check_literal(r, node);
   if (text_has_word("+ value of", node->name))
     return resolve_alternatives(r, node);
   const cel_shape *first = resolve_children(r, node);

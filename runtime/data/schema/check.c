@@ -26,8 +26,10 @@ static bool check_type(schema_pass *p, const schema_node *node, const schema_pat
   if (type == JSON_ARRAY && node->format && !node->builtin && text_is(node->type, "string"))
     return true;
   const char *name = json_type_name(type);
-  schema_report(p, at, WRONG_TYPE, "Invalid value: \"%s\": %p in body must be of type %s: \"%s\"",
-                name, node->type, name);
+  bool lacks_quotes =
+      text_is(node->type, "string") && text_has_word("boolean integer number", name);
+  schema_report(p, at, WRONG_TYPE, "Invalid value: \"%s\": %p in body must be of type %s: \"%s\"%s",
+                name, node->type, name, lacks_quotes ? "; put it in quotes" : "");
   return false;
 }
 
@@ -124,8 +126,9 @@ static bool is_under(size_t count, const json *limit) {
 
 static void check_pattern(schema_pass *p, schema_node *node, const schema_path *at) {
   pattern_result result = schema_match(p, &node->pattern, json_text(at->value));
-  p->result->unchecked += result == PATTERN_INVALID;
-  if (result == PATTERN_MISMATCH)
+  if (result == PATTERN_INVALID)
+    schema_report_unchecked(p, at, node->pattern.source, "klua cannot compile the pattern");
+  else if (result == PATTERN_MISMATCH)
     schema_report(p, at, INVALID, IN_BODY "should match '%s'", at->value, node->pattern.source);
   else if (result == PATTERN_OVER_LIMIT)
     schema_report(p, at, INVALID, IN_BODY "reached the match limit of '%s'; a dry run can check it",

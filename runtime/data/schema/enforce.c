@@ -98,8 +98,10 @@ static void report_failure(schema_pass *p, const subject *s, const schema_rule *
   buffer_free(&field);
 }
 
-static void count_unchecked(schema_pass *p, schema_rule *rule) {
-  p->result->unchecked += rule->counted_in_pass != p->schema->passes;
+static void count_unchecked(schema_pass *p, const subject *s, schema_rule *rule,
+                            const char *cause) {
+  if (rule->counted_in_pass != p->schema->passes)
+    schema_report_unchecked(p, s->at, json_get_text(rule->source, "rule"), cause);
   rule->counted_in_pass = p->schema->passes;
 }
 
@@ -107,7 +109,7 @@ static void count_unchecked(schema_pass *p, schema_rule *rule) {
 static void enforce_rule(schema_pass *p, const subject *s, schema_rule *rule, bool is_transition) {
   cel_result result = evaluate(p, rule->test);
   if (result.outcome == CEL_GAVE_UP)
-    count_unchecked(p, rule);
+    count_unchecked(p, s, rule, result.problem);
   else if (result.outcome == CEL_FAILED)
     report_error(p, s, rule, result.problem);
   else if (result.outcome == CEL_DONE && !cel_is_true(*result.value) &&
@@ -126,7 +128,7 @@ static void enforce_rules(schema_pass *p, const subject *s, bool old_is_optional
       continue;
     bool is_transition = rule->test && cel_uses_variable(rule->test, RULE_OLD_SELF);
     if (!rule->test || is_partial || (is_patch && is_transition)) {
-      count_unchecked(p, rule);
+      count_unchecked(p, s, rule, rule->test ? "it needs the whole object" : rule->obstacle);
     } else if (!is_transition || s->old || old_is_optional) {
       if (!is_bound)
         bind(p, s, old_is_optional);

@@ -36,6 +36,7 @@ enum { RULE_SELF, RULE_OLD_SELF, RULE_VARIABLES };
 typedef struct schema_rule {
   const json *source;
   const cel_program *test, *message; /* NULL when absent, or when klua cannot compile it */
+  const char *obstacle;              /* why there is no `test` */
   size_t counted_in_pass;
 } schema_rule;
 
@@ -154,6 +155,9 @@ bool schema_mark_unchanged(schema_pass *p, const schema_node *node, json *value,
 
 /* The last step of compiling a node: its shape, and the list of its rules. */
 void schema_describe_for_rules(schema *s, schema_node *node, const json *source);
+/* Counts a rule or a pattern, and names it. */
+void schema_report_unchecked(schema_pass *p, const schema_path *at, const char *source,
+                             const char *cause);
 /* At first use. */
 void schema_compile_rules(schema_pass *p, schema_node *node);
 /* Writes a rule's fieldPath as problems have it, and moves `value` along as far as that goes. False

@@ -58,7 +58,7 @@ static void add_problem(schema_pass *p, const schema_path *at, const char *reaso
 
 void schema_report(schema_pass *p, const schema_path *at, const char *reason, const char *format,
                    ...) {
-  p->problem_count++;
+  p->problem_count += !text_is(reason, SCHEMA_UNCHECKED);
   if (p->muted || p->failed)
     return;
   p->skips_rules |= text_has_word(REASONS_THAT_SKIP_RULES, reason);

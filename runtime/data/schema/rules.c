@@ -65,12 +65,25 @@ static const cel_program *compile(schema_pass *p, const schema_node *node, const
   return program;
 }
 
+void schema_report_unchecked(schema_pass *p, const schema_path *at, const char *source,
+                             const char *cause) {
+  p->result->unchecked++;
+  schema_report(p, at, SCHEMA_UNCHECKED, "`%s` was not checked: %s", source ? source : "", cause);
+}
+
 void schema_compile_rules(schema_pass *p, schema_node *node) {
-  fault ignored;
+  fault problem;
   for (size_t i = 0; i < node->rule_count && !node->has_compiled_rules; i++) {
     schema_rule *rule = &node->rules[i];
-    rule->test = compile(p, node, rule, "rule", &ignored);
-    rule->message = compile(p, node, rule, "messageExpression", &ignored);
+    rule->test = compile(p, node, rule, "rule", &problem);
+    rule->obstacle = "it does not compile";
+    if (!rule->test && text_is(problem.reason, "Unsupported")) {
+      size_t size = strlen(problem.message) + 1;
+      char *kept = schema_allocate(p->schema, size);
+      p->failed |= !kept;
+      rule->obstacle = kept ? memcpy(kept, problem.message, size) : "";
+    }
+    rule->message = compile(p, node, rule, "messageExpression", &problem);
   }
   node->has_compiled_rules = !p->failed;
 }
@@ -127,6 +140,8 @@ static void check_rule(schema_pass *p, const schema_node *node, const schema_rul
   bool uses_old = program && cel_uses_variable(program, RULE_OLD_SELF);
   if (text_is(problem.reason, "Invalid"))
     schema_report(p, &test, INVALID, "Invalid value: %j: %s", test.value, problem.message);
+  else if (text_is(problem.reason, "Unsupported"))
+    schema_report_unchecked(p, &test, json_text(test.value), problem.message);
   else if (uses_old && !has_old)
     schema_report(p, &test, INVALID, "oldSelf cannot be used inside a list whose type is not map");
   else if (program && !uses_old && json_is_true(optional.value))
@@ -135,6 +150,8 @@ static void check_rule(schema_pass *p, const schema_node *node, const schema_rul
   compile(p, node, rule, message.key, &problem);
   if (text_is(problem.reason, "Invalid"))
     schema_report(p, &message, INVALID, "Invalid value: %j: %s", message.value, problem.message);
+  else if (text_is(problem.reason, "Unsupported"))
+    schema_report_unchecked(p, &message, json_text(message.value), problem.message);
 
   buffer followed = {.budget = p->schema->budget};
   if (json_text(field.value) &&

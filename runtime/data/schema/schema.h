@@ -32,6 +32,9 @@ typedef enum schema_mode {
   SCHEMA_VERBATIM, /* only unknown fields are dropped, and nothing is filled in */
 } schema_mode;
 
+/* The reason of an entry among the problems that is none, but says what was not checked. */
+#define SCHEMA_UNCHECKED "Unchecked"
+
 typedef struct schema_result {
   json *problems;   /* of {field, reason, message, line}; the caller frees it */
   size_t unchecked; /* the rules and patterns that apply, but that klua cannot judge */

@@ -104,6 +104,10 @@ bool schema_validate(schema *s, json *value, json *old, schema_mode mode, schema
     schema_enforce_rules(&p, &root, old);
     if (generated)
       json_free(json_detach(metadata, generated));
+  } else if (s->root->holds_rules) {
+    schema_report(
+        &p, &root, SCHEMA_UNCHECKED,
+        "its rules were not checked, because the object is invalid; correct it and check again");
   }
   return end(&p);
 }

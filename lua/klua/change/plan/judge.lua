@@ -41,7 +41,8 @@ local function problems_of(schema, case, is_status)
   if not is_status then
     return (select(2, verdict.of(schema, case.wanted, false, case.current)))
   end
-  return values.filter(schema:validate(case.wanted, "verbatim", case.current), function(problem)
+  local problems = verdict.split((schema:validate(case.wanted, "verbatim", case.current)))
+  return values.filter(problems, function(problem)
     return problem.field:find "^status"
   end)
 end

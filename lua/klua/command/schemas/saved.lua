@@ -8,6 +8,7 @@ local values = require "klua.base.values"
 local saved = {}
 
 local FILE, FORMAT, VERSION = "schemas.json", "klua schemas", 1
+saved.FORMAT = FORMAT
 
 ---@class klua.SavedSchemas
 ---@field format string
@@ -97,7 +98,9 @@ local function load(folder)
   local path = file_in(folder)
   local advice = ("`klua schemas -o %s` writes it"):format(folder)
   local info, cause = sys.stat(path)
-  if not info then
+  if values.dig(sys.stat(folder), "type") == "file" then
+    errors.invalid("%s is a file; --schemas takes the folder that holds %s", folder, FILE)
+  elseif not info then
     errors.invalid("cannot read %s: %s; %s", path, cause, advice)
   end
   local content, err = errors.catch("Invalid", json.decode, sys.read(path), path)

@@ -47,7 +47,19 @@ function describe.gaps(report)
       not_checked(report.unchecked, "rule") .. "; a dry run on a cluster checks them"
     )
   end
+  if report.crds_with_rules > 0 then
+    local format =
+      "the rules of %s were not checked for their types and cost; a dry run on a cluster does that"
+    table.insert(lines, format:format(text.count(report.crds_with_rules, "CRD")))
+  end
   return lines
+end
+
+---@param problem klua.SurveyProblem
+---@return string
+local function place_of(problem)
+  local place = text.one_line(problem.file) .. ":" .. problem.line
+  return problem.column and place .. ":" .. problem.column or place
 end
 
 ---@param report klua.SurveyReport
@@ -55,11 +67,10 @@ end
 function describe.report(report)
   local lines = {}
   for position, problem in ipairs(report.problems) do
-    local place = text.one_line(problem.file) .. ":" .. problem.line
-    if problem.column then
-      place = place .. ":" .. problem.column
-    end
-    lines[position] = place .. ": " .. describe.problem(problem)
+    lines[position] = place_of(problem) .. ": " .. describe.problem(problem)
+  end
+  for _, warning in ipairs(report.warnings) do
+    table.insert(lines, place_of(warning) .. ": warning: " .. describe.problem(warning))
   end
   values.append(lines, describe.gaps(report))
   local totals = "%d valid, %d invalid, %d skipped"

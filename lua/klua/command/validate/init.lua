@@ -1,7 +1,6 @@
 -- klua validate
 local arguments = require "klua.command.arguments"
 local core = require "klua.native.core"
-local crd_load = require "klua.crd.load"
 local describe = require "klua.command.validate.describe"
 local json = require "klua.native.json"
 local survey = require "klua.command.validate.survey"
@@ -17,7 +16,7 @@ or - for stdin. Without --schemas and --crds, it asks the cluster for schemas.
 
   --schemas DIR        take schemas from what `klua schemas -o DIR` saved
   --crds PATH          take schemas from these CRDs, before those in the input and in DIR
-  --strict             also fail if a document or a rule was not checked
+  --strict             also fail if a document or a rule was not checked, or a key is repeated
   -o, --output FORMAT  text (the default), json or sarif
 
 The exit status is 1 if any document is invalid.
@@ -57,7 +56,7 @@ end
 ---@return integer status
 local function run(wanted)
   local report = survey.run(wanted.paths, {
-    crds = wanted.crds[1] and crd_load.load_crds(wanted.crds),
+    crds = wanted.crds[1] and wanted.crds,
     saved = wanted.schemas[1] and require("klua.command.schemas.saved").read(wanted.schemas[1]),
     strict = wanted.strict[1] ~= nil,
   })

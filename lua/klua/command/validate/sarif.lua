@@ -11,6 +11,7 @@ local RULES = {
   FieldValueTooLong = "A value is too long",
   FieldValueTooMany = "A list or a map has too many items",
   FieldValueTypeInvalid = "A value has the wrong type or format",
+  RepeatedKey = "A key is repeated, so a value is lost",
   Skipped = "A document was not checked",
   Syntax = "A file does not parse",
   Unchecked = "A rule was not checked",
@@ -34,15 +35,16 @@ local function message_of(words)
 end
 
 ---@param problem klua.SurveyProblem
+---@param level "error"|"warning"
 ---@return table
-local function result_of(problem)
+local function result_of(problem, level)
   local location = {
     artifactLocation = { uri = uri_of(problem.file) },
     region = { startLine = problem.line, startColumn = problem.column },
   }
   return {
     ruleId = problem.reason,
-    level = "error",
+    level = level,
     message = message_of(describe.problem(problem)),
     locations = { { physicalLocation = location } },
   }
@@ -52,9 +54,10 @@ end
 ---@return table
 return function(report)
   local results, rules, notes, has_rule = values.array(), values.array(), values.array(), {}
-  for _, problem in ipairs(report.problems) do
+  local all = values.append(values.append({}, report.problems), report.warnings)
+  for position, problem in ipairs(all) do
     local reason = problem.reason
-    table.insert(results, result_of(problem))
+    table.insert(results, result_of(problem, report.problems[position] and "error" or "warning"))
     if not has_rule[reason] then
       has_rule[reason] = true
       table.insert(rules, { id = reason, shortDescription = { text = RULES[reason] or reason } })

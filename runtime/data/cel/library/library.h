@@ -68,6 +68,7 @@ cel_value cel_sort(cel_machine *m, const cel_list *items, const cel_list *keys);
 
 /* time.c */
 
+bool cel_is_timestamp(const char *text);
 cel_value cel_parse_timestamp(cel_machine *m, const char *text);
 void cel_write_timestamp(buffer *out, cel_time time);
 

@@ -72,6 +72,10 @@ static bool read_time(const char *at, cel_time *time) {
   return date.tm_mon == month - 1; /* timegm moves a day that the month lacks */
 }
 
+bool cel_is_timestamp(const char *text) {
+  return read_time(text, &(cel_time){0});
+}
+
 cel_value cel_parse_timestamp(cel_machine *m, const char *text) {
   cel_value parsed = {CEL_TIMESTAMP, .time = {0}};
   return read_time(text, &parsed.time) ? parsed : cel_fail_on(m, "not a timestamp", span_of(text));
