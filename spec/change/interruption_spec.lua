@@ -2,6 +2,7 @@
 local Random = require "spec.helpers.random"
 local helpers = require "spec.helpers"
 local klua = require "klua"
+local perform = require "spec.helpers.perform"
 local scripts = require "spec.helpers.scripts"
 local shapes = require "spec.helpers.shapes"
 
@@ -95,5 +96,33 @@ describe("klua undo gives back the start", function()
     assert.is_true(check_rounds(2000, function(_, _, start)
       assert.equal(0, start(kubeconfig):wait().status)
     end) > 0)
+  end)
+end)
+
+describe("a journal none of whose writes has a known outcome", function()
+  it("gives back the start, whichever of them were made", function()
+    local kube, types, failures = helpers.client(), shapes.types(), {}
+    local errors = helpers.private "klua.base.errors"
+    for round = 1, ROUNDS do
+      local random = Random.new(3000 + round)
+      local function lose(write, proceed)
+        if write.asker == "undo" then
+          return proceed(write)
+        elseif random:integer(4) > 1 then
+          errors.catch(errors.any, proceed, write)
+        end
+        errors.raise("OutcomeUnknown", "the reply is lost")
+      end
+      local losing = helpers.private("klua.resource.gate").derive(kube, {}, { observer = lose })
+      scripts.populate(kube, types, random)
+      local start, journal = contents(kube, types), losing:journal()
+      perform(journal.client, types, scripts.random(random, WRITES))
+      local ok, err = pcall(function()
+        journal:undo()
+        scripts.assert_same(start, contents(kube, types))
+      end)
+      failures[#failures + 1] = not ok and ("round %d: %s"):format(round, err) or nil
+    end
+    assert(not failures[1], table.concat(failures, "\n"))
   end)
 end)

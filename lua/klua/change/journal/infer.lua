@@ -101,6 +101,11 @@ function infer.after(write, target, facts, now)
       reversal.restore_order(after, { path = order.path, before = order.after, after = {} })
     end
   end
+  for _, claim in ipairs(claims) do
+    if owners.has(before, claim) then
+      owners.add(after, claim)
+    end
+  end
   for _, former in ipairs((reversal.between(before, after, now))) do
     for _, claim in ipairs(claims) do
       if claim.manager == write.manager and fields.overlap(claim.path, former.path) then
