@@ -1,8 +1,16 @@
 /* libklua: run Lua scripts against Kubernetes from a C or C++ program.
  *
- * A host is one Lua state with the globals `klua` and `kube`. One thread uses it at a time; hosts
- * share nothing. Strings passed in are copied. Strings returned belong to the host, and last until
- * its next run starts or another call on it fails. Times are seconds. */
+ * A host is one Lua state with the globals `klua` and `kube`. Strings passed in are copied. Strings
+ * returned belong to the host, and last until its next run starts or another call on it fails.
+ * Times are seconds.
+ *
+ * Threads: one thread at a time uses a host and its jobs, and every callback runs on that thread.
+ * Hosts share nothing. Any other thread may call these, and nothing else:
+ *   - klua_interrupt, until klua_free starts; also from a signal handler;
+ *   - klua_resolve_* and klua_pending_cancelled, even after klua_free.
+ *
+ * Callbacks must return. A C++ exception or a longjmp that leaves one ruins the host: catch it
+ * inside, as samples/embed/exceptions.cc does. */
 #ifndef KLUA_H
 #define KLUA_H
 
@@ -40,13 +48,14 @@ KLUA_API const char *klua_status_text(klua_status status);
 KLUA_API klua_host *klua_new(void);
 /* The same, for scripts that get no files, processes, environment or credentials. */
 KLUA_API klua_host *klua_new_sandbox(void);
-/* Cancels the tasks that still run, and waits up to 5 s for their cleanup. Takes NULL. Not for use
- * inside a callback. */
+/* Cancels the jobs and tasks that still run, and waits up to 5 s for their cleanup. Takes NULL. Not
+ * for use inside a callback. */
 KLUA_API void klua_free(klua_host *host);
 
 /* Settings */
 
-/* The defaults of klua.connect. Setting one makes `kube` a new client. */
+/* The defaults of klua.connect. Setting one makes `kube` a new client. Clients, Resources and
+ * caches that a script has kept go on as the old user, until klua_revoke_clients. */
 typedef enum klua_option {
   KLUA_KUBECONFIG,
   KLUA_CONTEXT,
@@ -62,6 +71,9 @@ typedef enum klua_option {
 KLUA_API klua_status klua_set_option(klua_host *host, klua_option option, const char *value);
 /* For each request, retries included. 0 restores the default. Makes `kube` a new client. */
 KLUA_API klua_status klua_set_request_timeout(klua_host *host, double seconds);
+/* Every client made so far, and all that came from one, raises Forbidden instead of sending a
+ * request. Its watches, caches and logs end. Makes `kube` a new client. */
+KLUA_API klua_status klua_revoke_clients(klua_host *host);
 
 /* All are off at first. */
 typedef enum klua_flag {
@@ -80,9 +92,12 @@ KLUA_API klua_status klua_set_arguments(klua_host *host, int count, const char *
 
 /* Limits and guards */
 
-/* Wall time for each run, waits included. 0 means no limit. */
+/* Wall time for each run or job that starts from now on, waits included. 0 means no limit. */
 KLUA_API klua_status klua_set_max_time(klua_host *host, double seconds);
-/* For the Lua state and the requests and replies that it holds. 0 means no limit. */
+/* The same for the CPU time of its own tasks and their callbacks. Also gives KLUA_TIME_LIMIT. */
+KLUA_API klua_status klua_set_max_cpu_time(klua_host *host, double seconds);
+/* For the Lua state and the requests and replies that it holds. It ends the run or job that asks
+ * for more. 0 means no limit. */
 KLUA_API klua_status klua_set_max_memory(klua_host *host, size_t bytes);
 
 /* After the first call, requests outside the namespaces so named are refused. That includes
@@ -127,11 +142,13 @@ KLUA_API klua_status klua_run_file(klua_host *host, const char *path);
 KLUA_API klua_status klua_call(klua_host *host, const char *function, const char *arguments);
 /* What the function of the last run returned, as JSON; NULL unless that was a call that worked. */
 KLUA_API const char *klua_result(const klua_host *host);
+/* That is its first result. This is an array of all, such as [null,"why"]. After the first, one
+ * that JSON cannot hold is null. */
+KLUA_API const char *klua_results(const klua_host *host);
 /* What the last run gave to os.exit. */
 KLUA_API int klua_exit_code(const klua_host *host);
 
-/* Raises Cancelled in the present run, which may clean up. Does nothing to a later run. This alone
- * is safe from another thread or a signal handler. */
+/* Raises Cancelled in the present run and jobs, which may clean up. Does nothing to later ones. */
 KLUA_API void klua_interrupt(klua_host *host);
 
 /* Running from your own event loop */
@@ -145,11 +162,15 @@ KLUA_API klua_status klua_start_call(klua_host *host, const char *function, cons
  * The descriptor is the host's and never changes; ask for the timeout before each poll. */
 KLUA_API int klua_fd(const klua_host *host);
 KLUA_API int klua_timeout_ms(const klua_host *host);
-/* Does what can be done without waiting. Returns KLUA_PENDING or the run's status. With no run, it
- * advances the kept tasks, logs their failures as warnings and returns KLUA_OK. */
+/* Does what can be done without waiting, for the run, the jobs and the kept tasks. Returns
+ * KLUA_PENDING or the run's status. With no run, it logs the failures of kept tasks as warnings,
+ * and returns KLUA_PENDING while there are jobs in flight, and otherwise KLUA_OK. */
 KLUA_API klua_status klua_step(klua_host *host);
-/* Blocks until the run that was started ends. */
+/* Blocks until the run that was started ends; with no run, until every job has. */
 KLUA_API klua_status klua_wait(klua_host *host);
+/* klua_step returns after about this much computing. The task goes on in the next step, before any
+ * other runs. It cannot be paused where Lua cannot yield. 0 means no budget. */
+KLUA_API klua_status klua_set_step_budget(klua_host *host, double seconds);
 
 /* Errors. These describe the last failure since a run started. */
 
@@ -161,6 +182,39 @@ KLUA_API const char *klua_error_field(const klua_host *host, const char *name);
 /* The HTTP status, or 0. */
 KLUA_API int klua_error_code(const klua_host *host);
 
+/* Jobs: many calls in flight in one host, beside the run if there is one. They share its globals
+ * and memory. Each has its own tasks, time limits and outcome, and ends as a run does. */
+
+typedef struct klua_job klua_job;
+
+/* Takes what klua_call does, and runs nothing yet. NULL when out of memory, with a NULL function,
+ * or inside a callback: see klua_error. */
+KLUA_API klua_job *klua_submit(klua_host *host, const char *function, const char *arguments);
+/* KLUA_PENDING until it has ended. */
+KLUA_API klua_status klua_job_status(const klua_job *job);
+/* Blocks until it has ended, and returns its status. Other jobs go on meanwhile. Not during a run.
+ */
+KLUA_API klua_status klua_job_wait(klua_job *job);
+/* Gives each job that has ended once, oldest first, and then NULL. Ask after each step. */
+KLUA_API klua_job *klua_next_ended_job(klua_host *host);
+/* As klua_interrupt, for this job alone. It ends in a later step. */
+KLUA_API void klua_job_cancel(klua_job *job);
+/* Every job needs this, before or after klua_free. Cancels one that has not ended. Takes NULL. */
+KLUA_API void klua_job_free(klua_job *job);
+
+/* As klua_result, klua_error and so on. The strings last until the job is freed. */
+KLUA_API const char *klua_job_result(const klua_job *job);
+KLUA_API const char *klua_job_results(const klua_job *job);
+KLUA_API const char *klua_job_error(const klua_job *job);
+KLUA_API const char *klua_job_error_field(const klua_job *job, const char *name);
+KLUA_API int klua_job_error_code(const klua_job *job);
+
+/* A pointer of your own, NULL at first. */
+KLUA_API void klua_job_set_user(klua_job *job, void *user);
+KLUA_API void *klua_job_user(const klua_job *job);
+/* Inside a callback, the job whose code caused it. NULL if none did, or that job has been freed. */
+KLUA_API klua_job *klua_current_job(const klua_host *host);
+
 /* Functions of your own */
 
 typedef struct klua_reply klua_reply;
@@ -168,13 +222,32 @@ typedef struct klua_reply klua_reply;
 /* `arguments` is a JSON array. It and `reply` last only for the call. With no reply, the script
  * gets nothing. The function may not start or step a run of the same host. */
 typedef void klua_function(void *user, const char *arguments, klua_reply *reply);
-/* Defines a global function. */
+/* Defines a global function, such as "lookup" or "app.lookup". Missing tables are made. */
 KLUA_API klua_status klua_register(klua_host *host, const char *name, klua_function *function,
                                    void *user);
 KLUA_API void klua_reply_json(klua_reply *reply, const char *json);
 KLUA_API void klua_reply_string(klua_reply *reply, const char *text);
 /* Raises an error table in the script. A NULL reason means "Failed". */
 KLUA_API void klua_reply_error(klua_reply *reply, const char *reason, const char *message);
+
+/* Functions that answer later */
+
+typedef struct klua_pending klua_pending;
+
+/* Takes the place of any other reply. Only the calling task waits for the answer. NULL when out of
+ * memory or descriptors: the script then gets an error, and the calls below take NULL. */
+KLUA_API klua_pending *klua_reply_defer(klua_reply *reply);
+/* Call one of these exactly once, also after a cancellation or klua_free. That frees `pending`. */
+KLUA_API void klua_resolve_json(klua_pending *pending, const char *json);
+KLUA_API void klua_resolve_string(klua_pending *pending, const char *text);
+KLUA_API void klua_resolve_error(klua_pending *pending, const char *reason, const char *message);
+/* Whether the task has stopped waiting, so that the answer will be dropped. */
+KLUA_API bool klua_pending_cancelled(const klua_pending *pending);
+
+/* Runs at that moment, unless the reply has been resolved; it may resolve it. Other threads' calls
+ * above wait for it to return, so do not make them while you hold a lock that it takes. */
+typedef void klua_cancelled(void *user, klua_pending *pending);
+KLUA_API void klua_reply_on_cancel(klua_reply *reply, klua_cancelled *cancelled, void *user);
 
 /* The Lua API */
 
