@@ -187,12 +187,13 @@ static int call_limited(lua_State *L) {
   limits_detach(thread, &own);
   swap_string_metatable(L, 5, 4);
 
-  lua_pushboolean(L, status == LUA_OK && !own.reached);
-  if (own.reached)
-    lua_pushstring(L, own.where[0] ? own.where : NULL);
+  const quota *q = own.quota;
+  lua_pushboolean(L, status == LUA_OK && !q->reached);
+  if (q->reached)
+    lua_pushstring(L, q->where[0] ? q->where : NULL);
   else
     lua_xmove(thread, L, 1);
-  lua_pushstring(L, !own.reached ? NULL : own.reached == LIMIT_TIME ? "time" : "memory");
+  lua_pushstring(L, !q->reached ? NULL : q->reached == LIMIT_TIME ? "time" : "memory");
   return 3;
 }
 

@@ -29,15 +29,13 @@ const char *klua_status_text(klua_status status) {
   return known ? statuses[status].text : "unknown status";
 }
 
-const char *klua_error(const klua_host *host) {
-  const host_error *error = &host->error;
+const char *error_text(const host_error *error) {
   if (error->status == KLUA_OK)
     return "";
   return error->text.size ? error->text.data : klua_status_text(error->status);
 }
 
-const char *klua_error_field(const klua_host *host, const char *name) {
-  const host_error *error = &host->error;
+const char *error_field_text(const host_error *error, const char *name) {
   if (error->status == KLUA_OK)
     return NULL;
   for (int i = 0; i < ERROR_FIELD_COUNT; i++)
@@ -45,18 +43,36 @@ const char *klua_error_field(const klua_host *host, const char *name) {
       return error->fields[i].data;
   if (text_is(name, "reason"))
     return statuses[error->status].reason;
-  return text_is(name, "message") ? klua_error(host) : NULL;
+  return text_is(name, "message") ? error_text(error) : NULL;
+}
+
+const char *klua_error(const klua_host *host) {
+  return error_text(&host->error);
+}
+
+const char *klua_error_field(const klua_host *host, const char *name) {
+  return error_field_text(&host->error, name);
 }
 
 int klua_error_code(const klua_host *host) {
   return host->error.code;
 }
 
-void host_clear_error(klua_host *host) {
-  buffer_free(&host->error.text);
+void error_free(host_error *error) {
+  buffer_free(&error->text);
   for (int i = 0; i < ERROR_FIELD_COUNT; i++)
-    buffer_free(&host->error.fields[i]);
-  host->error = (host_error){0};
+    buffer_free(&error->fields[i]);
+  *error = (host_error){0};
+}
+
+void host_clear_error(klua_host *host) {
+  error_free(&host->error);
+}
+
+host_error host_swap_error(klua_host *host, host_error replacement) {
+  host_error taken = host->error;
+  host->error = replacement;
+  return taken;
 }
 
 static void add_printable(buffer *out, const char *text, size_t size) {
@@ -65,6 +81,12 @@ static void add_printable(buffer *out, const char *text, size_t size) {
     used += copy_printable(piece, sizeof piece, text + used, size - used);
     buffer_add_text(out, piece);
   }
+}
+
+void host_locate_error(klua_host *host, const char *where, size_t size) {
+  buffer *field = &host->error.fields[ERROR_WHERE];
+  if (!field->size)
+    add_printable(field, where, size);
 }
 
 klua_status host_fail(klua_host *host, klua_status status, const char *format, ...) {

@@ -1,6 +1,8 @@
 /* Making and freeing hosts. */
 #include "host/host.h"
 
+#include "host/pending.h"
+
 #include <lualib.h>
 #include <stdlib.h>
 
@@ -49,6 +51,27 @@ void host_set_global(lua_State *L, const char *name) {
   lua_pop(L, 1);
 }
 
+void host_encode(lua_State *L) {
+  host_push_private(L, "klua.native.json", "encode");
+  lua_insert(L, -2);
+  lua_call(L, 1, 1);
+}
+
+void host_decode(lua_State *L, const char *what) {
+  host_push_private(L, "klua.native.json", "decode");
+  lua_insert(L, -2);
+  lua_pushstring(L, what);
+  lua_call(L, 2, 1);
+}
+
+void host_turn_null_to_nil(lua_State *L) {
+  host_push_private(L, "klua.native.json", "null");
+  bool is_null = lua_rawequal(L, -1, -2);
+  lua_pop(L, is_null ? 2 : 1);
+  if (is_null)
+    lua_pushnil(L);
+}
+
 int host_renew_client(lua_State *L) {
   host_push_private(L, "klua.native.client", "lazy");
   lua_call(L, 0, 1);
@@ -69,6 +92,9 @@ static int open_state(lua_State *L) {
   c->budget = &host->limits.budget;
   c->defaults = &host->defaults;
   c->policy = &host->policy;
+  c->tasks.quota = &host->run.quota;
+  c->tasks.idle = true;
+  host->run.tasks = &c->tasks;
   luaL_openlibs(L);
   /* The library copies the globals when it opens, so ours go in first. */
   host_open_output(L);
@@ -90,7 +116,7 @@ static klua_host *create(bool sandboxed) {
   *(klua_host **)lua_getextraspace(host->L) = host;
   host->sandboxed = sandboxed;
   host->policy = (kube_policy){.fixed_identity = sandboxed, .allow = host_allows, .user = host};
-  host->run.abort_at = NEVER;
+  host->run = (host_run){.quota = UNLIMITED, .abort_at = NEVER};
   host->limits.chained_hook = task_interrupt_hook;
   limits_attach(host->L, &host->limits);
   if (host_protect(host, open_state, 0, NULL) == KLUA_OK)
@@ -114,6 +140,8 @@ void klua_free(klua_host *host) {
     host_drain(host);
   host->busy = true;
   lua_close(host->L);
+  host_disown_jobs(host);
+  mailbox_release(host->mailbox);
   if (host->capture)
     fclose(host->capture);
   for (int i = 0; i < OPTION_COUNT; i++)
@@ -122,6 +150,6 @@ void klua_free(klua_host *host) {
   buffer_free(&host->namespaces);
   buffer_free(&host->lua_warning);
   buffer_free(&host->script_folder);
-  buffer_free(&host->result);
+  run_free_results(&host->run);
   free(host);
 }

@@ -32,14 +32,19 @@ typedef struct host_error {
   buffer text, fields[ERROR_FIELD_COUNT];
 } host_error;
 
+/* A task, the tasks that it spawns, and how they end. The host has one, and so has each job. */
 typedef struct host_run {
-  task *task; /* NULL between runs */
+  task *task; /* NULL unless it is in progress */
   int anchor;
+  task_group *tasks;
+  quota quota;
+  double max_time, max_cpu_time; /* the host's when it started */
   bool is_call, keeps_results;
   bool cut_short; /* an interrupt came after the script's own code had ended */
   bool exited;
   int exit_code;
   double abort_at; /* NEVER until the remaining tasks have been cancelled */
+  buffer result, results;
 } host_run;
 
 struct klua_host {
@@ -49,7 +54,7 @@ struct klua_host {
 
   char *options[OPTION_COUNT];
   kube_options defaults;
-  double max_time;
+  double max_time, max_cpu_time, step_budget;
   size_t max_memory;
   bool sandboxed, keep_tasks, step_may_block, log_to_stderr;
 
@@ -66,11 +71,15 @@ struct klua_host {
   lua_CFunction stock_execute, stock_popen; /* see shell.c */
   bool warned_of_shell;
 
-  host_run run;
+  host_run run; /* between runs, its group holds the kept tasks */
+  /* Jobs in flight are the context's other groups. These have something new; those have ended. */
+  chain due_jobs, ended_jobs;
+  struct mailbox *mailbox;  /* see pending.c; NULL until a reply is deferred */
   _Atomic pthread_t thread; /* the one that is stepping the host, or 0 */
   bool busy;                /* Lua code is running, so this is a callback */
+  bool closing;             /* klua_free has started */
   bool filled_up;           /* a run has reached the memory limit */
-  buffer script_folder, result;
+  buffer script_folder;
   host_error error;
 };
 
@@ -90,12 +99,24 @@ void *host_pop_data(lua_State *L);
 void host_push_private(lua_State *L, const char *module, const char *name);
 /* Pops a value into a global, whatever metatable a script has given to the globals. */
 void host_set_global(lua_State *L, const char *name);
+/* Replaces the value on top with its JSON text. */
+void host_encode(lua_State *L);
+/* Replaces the JSON text on top with its value. `what` names it in an error. */
+void host_decode(lua_State *L, const char *what);
+void host_turn_null_to_nil(lua_State *L);
 /* Makes `kube` a client that will read the present defaults. */
 int host_renew_client(lua_State *L);
 
 /* error.c */
 
+const char *error_text(const host_error *error);
+const char *error_field_text(const host_error *error, const char *name);
+void error_free(host_error *error);
 void host_clear_error(klua_host *host);
+/* Takes the error out of the host, and puts `replacement` there. */
+host_error host_swap_error(klua_host *host, host_error replacement);
+/* Gives the error this `where`, unless it has one. */
+void host_locate_error(klua_host *host, const char *where, size_t size);
 /* Both return the status. */
 klua_status host_fail(klua_host *host, klua_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
@@ -104,16 +125,61 @@ klua_status host_fail_with_value(klua_host *host);
 
 /* run.c */
 
-/* Starts a run. `prepare` gets what host_protect passes, and returns host_spawn's result. */
-klua_status host_start(klua_host *host, lua_CFunction prepare, int count, const void *data);
+/* `prepare` gets what host_protect passes, and returns host_spawn's result. These two return
+ * KLUA_PENDING, or how the run has ended. */
+klua_status run_start(klua_host *host, host_run *run, lua_CFunction prepare, int count,
+                      const void *data);
+/* Call it after the run's tasks have had a turn, or its time has come. */
+klua_status run_advance(klua_host *host, host_run *run);
+/* When run_advance is due, if no task runs before. */
+double run_next_due(const host_run *run);
+void run_free_results(host_run *run);
+/* The run whose code is running or being prepared; with none, the host's. */
+host_run *host_current_run(const klua_host *host);
 /* Makes the function and arguments that fill the stack the run's task. */
 int host_spawn(lua_State *L);
+/* Puts the memory limit in force, or lifts it. */
+void host_limit_memory(klua_host *host, bool limited);
+/* With no run in progress, these go before and after each turn of the tasks. */
+void host_limit_kept_tasks(klua_host *host);
+klua_status host_advance_kept_tasks(klua_host *host);
+/* For klua_free: cancels the run and the kept tasks. Returns whether they have all ended. */
+bool host_wind_down(klua_host *host);
+
+/* step.c */
+
+/* Starts the host's own run. */
+klua_status host_start(klua_host *host, lua_CFunction prepare, int count, const void *data);
 /* Waits for the run if it has started. */
 static inline klua_status host_complete(klua_host *host, klua_status started) {
   return started == KLUA_PENDING ? klua_wait(host) : started;
 }
-/* Ends the run and every task, with time to clean up. */
+/* Waits for something to do, and does it. Returns what klua_step does. */
+klua_status host_wait_once(klua_host *host);
+/* Ends the run, the jobs and every task, with time to clean up. */
 void host_drain(klua_host *host);
+
+/* job.c */
+
+static inline bool host_has_jobs(const klua_host *host) {
+  return !chain_is_alone(&host->context->other_groups);
+}
+/* Whether neither a run nor a job is in progress. */
+static inline bool host_is_idle(const klua_host *host) {
+  return !host->run.task && !host_has_jobs(host);
+}
+void host_advance_jobs(klua_host *host);
+void host_cancel_jobs(klua_host *host);
+/* Lets the jobs that have ended outlive the host. */
+void host_disown_jobs(klua_host *host);
+
+/* call.c: a `prepare` whose data is a host_call. */
+
+typedef struct host_call {
+  const char *function, *arguments;
+} host_call;
+
+int host_prepare_call(lua_State *L);
 
 /* Each of these sets up part of a new state, and may raise. */
 void host_open_output(lua_State *L);

@@ -1,69 +1,97 @@
-/* The life of a run: its task, the tasks that it spawns, and how it ends. */
+/* The life of a run: its task, the tasks that it spawns, and how it ends. The static functions that
+ * take a run expect its quota to be in force. */
 #include "host/host.h"
 
 #include "data/text.h"
 
-#include <limits.h>
-
 /* After the memory limit, globals may still fill the state. This lets a later run drop them. */
 enum { RECOVERY_BYTES = 1 << 20 };
 
-static void impose_limits(klua_host *host) {
-  size_t max_bytes = host->max_memory ? host->max_memory : SIZE_MAX;
-  host->filled_up = host->filled_up && host->limits.budget.used + RECOVERY_BYTES > max_bytes;
-  limits_set(&host->limits, host->max_time > 0 ? loop_now() + host->max_time : NEVER,
-             max_bytes + (host->filled_up ? RECOVERY_BYTES : 0));
+/* Limits */
+
+void host_limit_memory(klua_host *host, bool limited) {
+  size_t max_bytes = SIZE_MAX;
+  if (limited && host->max_memory) {
+    host->filled_up &= host->limits.budget.used + RECOVERY_BYTES > host->max_memory;
+    max_bytes = host->max_memory + (host->filled_up ? RECOVERY_BYTES : 0);
+  }
+  limits_set(&host->limits, NEVER, max_bytes);
 }
 
-static klua_status fail_at_limit(klua_host *host) {
-  const char *where = host->limits.where, *separator = *where ? ": " : "";
-  if (host->limits.reached == LIMIT_MEMORY)
-    return host_fail(host, KLUA_MEMORY_LIMIT, "%s%sreached the memory limit of %zu KiB", where,
-                     separator, host->max_memory / 1024);
-  char seconds[FLOAT_TEXT_SIZE];
-  float_format(host->max_time, seconds);
-  return host_fail(host, KLUA_TIME_LIMIT, "%s%sreached the time limit of %s s", where, separator,
-                   seconds);
+static double or_never(double seconds) {
+  return seconds > 0 ? seconds : NEVER;
 }
 
-/* A limit that was reached overrides `status`, and ends every task. */
-static klua_status lift_limits(klua_host *host, klua_status status) {
+static void renew_quota(const klua_host *host, host_run *run) {
+  run->max_time = host->max_time;
+  run->max_cpu_time = host->max_cpu_time;
+  run->quota = UNLIMITED;
+  run->quota.deadline = loop_now() + or_never(run->max_time);
+  run->quota.cpu_left = or_never(run->max_cpu_time);
+}
+
+static klua_status fail_at_limit(klua_host *host, const host_run *run) {
+  const char *where = run->quota.where, *separator = *where ? ": " : "";
+  if (run->quota.reached == LIMIT_MEMORY) {
+    host_fail(host, KLUA_MEMORY_LIMIT, "%s%sreached the memory limit of %zu KiB", where, separator,
+              host->max_memory / 1024);
+  } else {
+    bool is_cpu = run->quota.reached == LIMIT_CPU_TIME;
+    char seconds[FLOAT_TEXT_SIZE];
+    float_format(is_cpu ? run->max_cpu_time : run->max_time, seconds);
+    host_fail(host, KLUA_TIME_LIMIT, "%s%sreached the %s limit of %s s", where, separator,
+              is_cpu ? "CPU time" : "time", seconds);
+  }
+  host_locate_error(host, where, strlen(where));
+  return host->error.status;
+}
+
+/* A limit that was reached overrides `status`, and ends every task of the run. */
+static klua_status lift_quota(klua_host *host, host_run *run, klua_status status) {
   lua_State *L = host->L;
-  bool reached = host->limits.reached || host->limits.budget.exceeded;
-  if (reached && limits_reached(L)) {
-    scheduler_abort_all(L, host->context);
-    while (scheduler_take_failure(L, host->context))
+  bool reached = (run->quota.reached || host->limits.budget.exceeded) && limits_reached(L);
+  if (reached) {
+    group_abort(L, run->tasks);
+    while (group_take_failure(L, run->tasks))
       lua_pop(L, 1);
-    status = fail_at_limit(host);
+    status = fail_at_limit(host, run);
     host->filled_up |= status == KLUA_MEMORY_LIMIT;
   }
-  limits_set(&host->limits, NEVER, SIZE_MAX);
-  if (reached)
+  run->quota = UNLIMITED;
+  /* Many jobs may run out of time together, and a collection for each would hold up the rest. */
+  if (reached && (status == KLUA_MEMORY_LIMIT || run == &host->run)) {
+    host_limit_memory(host, false);
     lua_gc(L, LUA_GCCOLLECT);
+    host_limit_memory(host, true);
+  }
   return status;
 }
+
+/* Outcomes */
 
 /* Pops a task that has failed, and makes its error the host's. */
 static klua_status fail_with_task(klua_host *host) {
   lua_State *L = host->L;
   lua_getiuservalue(L, -1, TASK_OUTCOME);
   lua_getiuservalue(L, -2, TASK_TRACEBACK);
-  lua_remove(L, -3);
-  return host_fail_with_value(host);
+  klua_status status = host_fail_with_value(host);
+  if (lua_getiuservalue(L, -1, TASK_POSITION) == LUA_TSTRING)
+    host_locate_error(host, lua_tostring(L, -1), lua_rawlen(L, -1));
+  lua_pop(L, 2);
+  return status;
 }
 
 /* Pops a task that has failed. Keeps the host's error as it is. */
 static void warn_of_failure(klua_host *host) {
-  host_error kept = host->error;
-  host->error = (host_error){0};
+  host_error kept = host_swap_error(host, (host_error){0});
   fail_with_task(host);
   context_log(host->context, LOG_LEVEL_WARNING, "a task failed: %s", klua_error(host));
   host_clear_error(host);
   host->error = kept;
 }
 
-static void warn_of_unjoined_failures(klua_host *host) {
-  for (task *t; !host->limits.reached && (t = scheduler_take_failure(host->L, host->context));) {
+static void warn_of_unjoined_failures(klua_host *host, host_run *run) {
+  for (task *t; !run->quota.reached && (t = group_take_failure(host->L, run->tasks));) {
     if (t->warned)
       lua_pop(host->L, 1);
     else
@@ -71,212 +99,221 @@ static void warn_of_unjoined_failures(klua_host *host) {
   }
 }
 
+void run_free_results(host_run *run) {
+  buffer_free(&run->result);
+  buffer_free(&run->results);
+}
+
+/* The task of a call has returned the JSON of each result. */
+static void copy_results(lua_State *L, host_run *run, int count) {
+  buffer_add_text(&run->result, count ? lua_tostring(L, -count) : "null");
+  buffer_add_char(&run->results, '[');
+  for (int i = -count; i < 0; i++) {
+    buffer_add_text(&run->results, i > -count ? "," : "");
+    buffer_add_text(&run->results, lua_tostring(L, i));
+  }
+  buffer_add_char(&run->results, ']');
+  if (run->result.failed || run->results.failed)
+    luaL_error(L, "not enough memory");
+}
+
 static int deliver_results(lua_State *L) {
-  klua_host *host = host_of(L);
-  lua_settop(L, 0);
-  lua_rawgeti(L, LUA_REGISTRYINDEX, host->run.anchor);
+  host_run *run = host_pop_data(L);
+  lua_rawgeti(L, LUA_REGISTRYINDEX, run->anchor);
   lua_getiuservalue(L, 1, TASK_OUTCOME);
   lua_getfield(L, 2, "n");
   int count = (int)lua_tointeger(L, -1);
   luaL_checkstack(L, count + LUA_MINSTACK, "too many results");
   for (int i = 1; i <= count; i++)
     lua_rawgeti(L, 2, i);
-  if (host->run.is_call)
-    buffer_add_text(&host->result, lua_tostring(L, -1));
-  if (host->result.failed)
-    luaL_error(L, "not enough memory");
-  return host->run.keeps_results ? count : 0;
+  if (run->is_call)
+    copy_results(L, run, count);
+  return run->keeps_results ? count : 0;
 }
 
-static klua_status outcome(klua_host *host) {
-  const host_run *run = &host->run;
+static klua_status fail_with_exit(klua_host *host, const host_run *run) {
+  return host_fail(host, KLUA_EXITED, "the script exited with status %d", run->exit_code);
+}
+
+static klua_status outcome(klua_host *host, host_run *run) {
   if (run->exited)
-    return host_fail(host, KLUA_EXITED, "the script exited with status %d", run->exit_code);
+    return fail_with_exit(host, run);
   if (run->task->state == TASK_FAILED) {
     lua_rawgeti(host->L, LUA_REGISTRYINDEX, run->anchor);
     klua_status status = fail_with_task(host);
-    if (host->context->interrupted && text_is(klua_error_field(host, "reason"), "Cancelled"))
+    if (run->tasks->interrupted && text_is(klua_error_field(host, "reason"), "Cancelled"))
       status = host->error.status = KLUA_INTERRUPTED;
     return status;
   }
   if (run->cut_short)
     return host_fail(host, KLUA_INTERRUPTED, "interrupted");
-  if (!host->keep_tasks && scheduler_take_failure(host->L, host->context))
+  if (!host->keep_tasks && group_take_failure(host->L, run->tasks))
     return fail_with_task(host);
-  return host_protect(host, deliver_results, 0, NULL);
+  return host_protect(host, deliver_results, 0, run);
 }
 
-static klua_status end_run(klua_host *host) {
+/* Ending */
+
+static klua_status end_run(klua_host *host, host_run *run) {
   lua_State *L = host->L;
-  host_run *run = &host->run;
   int top = lua_gettop(L);
-  klua_status status = host->limits.reached ? KLUA_FAILED : outcome(host);
-  warn_of_unjoined_failures(host);
-  if (host->limits.reached)
-    scheduler_abort_all(L, host->context);
+  klua_status status = run->quota.reached ? KLUA_FAILED : outcome(host, run);
+  warn_of_unjoined_failures(host, run);
+  status = lift_quota(host, run, status);
   luaL_unref(L, LUA_REGISTRYINDEX, run->anchor);
   run->task = NULL;
   run->abort_at = NEVER;
-  host->context->interrupted = false;
-  status = lift_limits(host, status);
+  run->tasks->interrupted = false;
+  run->tasks->idle = true;
   if (status == KLUA_OK) {
     host_clear_error(host);
   } else {
     lua_settop(L, top);
-    buffer_free(&host->result);
+    run_free_results(run);
   }
   return status;
 }
 
 /* Cancels once, so that cleanup may spawn tasks of its own. Returns whether all have ended. */
-static bool wind_down(klua_host *host) {
-  if (host->run.abort_at == NEVER || !scheduler_has_work(host->context)) {
-    host->run.abort_at = fmin(host->run.abort_at, loop_now() + TASK_GRACE_S);
-    scheduler_cancel_all(host->context);
+static bool wind_down(klua_host *host, host_run *run) {
+  if (run->abort_at == NEVER || !group_has_work(run->tasks)) {
+    run->abort_at = fmin(run->abort_at, loop_now() + TASK_GRACE_S);
+    group_cancel(run->tasks);
   }
-  if (loop_now() >= host->run.abort_at)
-    scheduler_abort_all(host->L, host->context);
-  return chain_is_alone(&host->context->live);
+  /* Aborting runs __close handlers, which must not come between the halves of another's work. */
+  const task *paused = host->context->paused;
+  if (loop_now() >= run->abort_at && (!paused || paused->group == run->tasks))
+    group_abort(host->L, run->tasks);
+  return chain_is_alone(&run->tasks->live);
 }
 
-static bool has_ended(klua_host *host) {
-  const context *c = host->context;
-  host_run *run = &host->run;
+static bool has_ended(klua_host *host, host_run *run) {
   if (run->exited)
-    return wind_down(host);
+    return wind_down(host, run);
   if (run->task->state == TASK_RUNNING)
-    return false;
+    return host->closing && wind_down(host, run);
   if (host->keep_tasks)
     return true;
+  bool interrupted = run->tasks->interrupted;
   bool was_held_to_the_end = run->task->cancel_pending && run->task->held_until != NEVER;
-  run->cut_short |= c->interrupted && (run->task->cancelled_at == NEVER || was_held_to_the_end);
-  bool goes_on = run->task->state == TASK_DONE && !c->interrupted && run->abort_at == NEVER &&
-                 scheduler_has_work(c);
-  return !goes_on && wind_down(host);
+  run->cut_short |= interrupted && (run->task->cancelled_at == NEVER || was_held_to_the_end);
+  bool goes_on = run->task->state == TASK_DONE && !interrupted && run->abort_at == NEVER &&
+                 group_has_work(run->tasks);
+  return !goes_on && wind_down(host, run);
 }
 
-static klua_status advance_run(klua_host *host) {
-  scheduler_run_ready(host->L, host->context);
-  if (limits_reached(host->L) || has_ended(host))
-    return end_run(host);
-  while (!host->limits.reached && scheduler_take_overdue_failure(host->L, host->context))
+klua_status run_advance(klua_host *host, host_run *run) {
+  lua_State *L = host->L;
+  quota *outer = limits_apply(L, &run->quota);
+  /* The clock comes last: the run may have ended in time, and another have used the rest. */
+  bool ended = run->quota.reached || has_ended(host, run) || limits_reached(L);
+  while (!ended && group_take_overdue_failure(L, run->tasks)) {
     warn_of_failure(host);
-  scheduler_break_deadlock(host->context);
-  return KLUA_PENDING;
+    ended = run->quota.reached;
+  }
+  klua_status status = ended ? end_run(host, run) : KLUA_PENDING;
+  limits_apply(L, outer);
+  return status;
 }
 
-static klua_status advance_kept_tasks(klua_host *host) {
-  loop_take_interrupt(host->context->loop);
-  host->run.exited = false;
-  impose_limits(host);
-  scheduler_run_ready(host->L, host->context);
-  warn_of_unjoined_failures(host);
-  host->context->interrupted = false;
-  if (lift_limits(host, KLUA_OK) != KLUA_OK)
+double run_next_due(const host_run *run) {
+  return fmin(run->quota.deadline, run->abort_at);
+}
+
+bool host_wind_down(klua_host *host) {
+  host_run *run = &host->run;
+  quota *outer = limits_apply(host->L, &run->quota);
+  if (limits_reached(host->L))
+    lift_quota(host, run, KLUA_OK);
+  bool ended = wind_down(host, run);
+  if (ended)
+    warn_of_unjoined_failures(host, run);
+  limits_apply(host->L, outer);
+  return ended;
+}
+
+/* Kept tasks. They get the time limits anew for each step, unless the last one paused them. */
+
+static bool is_paused(const klua_host *host) {
+  return host->context->paused && host->context->paused->group == host->run.tasks;
+}
+
+void host_limit_kept_tasks(klua_host *host) {
+  host_run *run = &host->run;
+  run->exited = false;
+  if (is_paused(host) && quota_is_timed(&run->quota))
+    return;
+  renew_quota(host, run);
+  /* Time that jobs take in the same step is not theirs. */
+  run->quota.wall_left = or_never(run->max_time);
+}
+
+klua_status host_advance_kept_tasks(klua_host *host) {
+  host_run *run = &host->run;
+  quota *outer = limits_apply(host->L, &run->quota);
+  warn_of_unjoined_failures(host, run);
+  run->tasks->interrupted = false;
+  if ((run->quota.reached || !is_paused(host)) && lift_quota(host, run, KLUA_OK) != KLUA_OK)
     context_log(host->context, LOG_LEVEL_WARNING, "a task failed: %s", klua_error(host));
-  return host->run.exited ? outcome(host) : KLUA_OK;
+  limits_apply(host->L, outer);
+  return run->exited ? fail_with_exit(host, run) : KLUA_OK;
 }
 
-static double next_due(const klua_host *host) {
-  if (scheduler_has_ready(host->context))
-    return 0;
-  return fmin(loop_next_due(host->context->loop), fmin(host->limits.deadline, host->run.abort_at));
-}
+/* Starting */
 
-static klua_status turn(klua_host *host, double until, bool may_block) {
-  if (host->busy)
-    return host_fail(host, KLUA_MISUSE, "a callback cannot step its own host");
-  if (!lua_checkstack(host->L, LUA_MINSTACK))
-    return host_fail(host, KLUA_NO_MEMORY, "not enough memory");
-  host->busy = true;
-  host->thread = pthread_self();
-  host->context->never_block = !may_block;
-  loop_run(host->context->loop, until);
-  klua_status status = host->run.task ? advance_run(host) : advance_kept_tasks(host);
-  host->thread = 0;
-  host->busy = false;
-  return status;
-}
-
-klua_status klua_step(klua_host *host) {
-  return turn(host, 0, host->step_may_block);
-}
-
-klua_status klua_wait(klua_host *host) {
-  if (!host->run.task)
-    return host_fail(host, KLUA_MISUSE, "no run has been started");
-  klua_status status = KLUA_PENDING;
-  while (status == KLUA_PENDING)
-    status = turn(host, next_due(host), true);
-  return status;
-}
-
-int klua_fd(const klua_host *host) {
-  return loop_fd(host->context->loop);
-}
-
-int klua_timeout_ms(const klua_host *host) {
-  double due = next_due(host);
-  return due == NEVER ? -1 : (int)fmax(0, fmin(ceil((due - loop_now()) * 1000), INT_MAX));
-}
-
-void klua_interrupt(klua_host *host) {
-  loop_interrupt(host->context->loop);
-  /* From a signal handler: the task may start a __close handler before it learns of this. */
-  if (pthread_equal(host->thread, pthread_self()) && host->context->current)
-    limits_hook_calls(host->context->current->thread, true);
+host_run *host_current_run(const klua_host *host) {
+  quota *q = host->limits.quota;
+  return CONTAINER_OF(q == &host->limits.own ? host->context->tasks.quota : q, host_run, quota);
 }
 
 int host_spawn(lua_State *L) {
-  klua_host *host = host_of(L);
+  host_run *run = host_current_run(host_of(L));
   /* Taken first: nothing may fail once the task exists. */
   lua_pushboolean(L, false);
-  host->run.anchor = luaL_ref(L, LUA_REGISTRYINDEX);
-  host->run.task = host->context->foreground = task_spawn(L, lua_gettop(L) - 1);
-  task_acknowledge(L, host->run.task);
-  lua_rawseti(L, LUA_REGISTRYINDEX, host->run.anchor);
+  run->anchor = luaL_ref(L, LUA_REGISTRYINDEX);
+  run->task = run->tasks->foreground = task_spawn(L, lua_gettop(L) - 1);
+  run->tasks->idle = false;
+  group_add(run->tasks, run->task);
+  task_acknowledge(L, run->task);
+  lua_rawseti(L, LUA_REGISTRYINDEX, run->anchor);
   return 0;
 }
 
-klua_status host_start(klua_host *host, lua_CFunction prepare, int count, const void *data) {
-  if (host->run.task || host->busy) {
-    lua_pop(host->L, count);
-    return host_fail(host, KLUA_MISUSE, "the host is already running a script");
-  }
-  loop_take_interrupt(host->context->loop);
-  host->run = (host_run){.anchor = LUA_NOREF, .abort_at = NEVER};
-  impose_limits(host);
-  /* The arguments may be the last run's result or error, so those go only now. */
+klua_status run_start(klua_host *host, host_run *run, lua_CFunction prepare, int count,
+                      const void *data) {
+  /* An interrupt that has come is for what is in progress already. */
+  scheduler_take_interrupt(host->context);
+  /* The arguments may be the last run's result or error, so those go only afterwards. */
+  host_run last = *run;
+  *run = (host_run){.tasks = last.tasks, .anchor = LUA_NOREF, .abort_at = NEVER};
+  renew_quota(host, run);
+  host_limit_memory(host, true);
+  quota *outer = limits_apply(host->L, &run->quota);
   klua_status status = host_protect(host, prepare, count, data);
-  buffer_free(&host->result);
+  run_free_results(&last);
   if (status == KLUA_OK) {
     host_clear_error(host);
-    return KLUA_PENDING;
+    status = KLUA_PENDING;
+  } else {
+    /* A syntax error has its position only in its text. */
+    host_locate_error(host, klua_error(host), failure_position_length(klua_error(host)));
+    luaL_unref(host->L, LUA_REGISTRYINDEX, run->anchor);
+    status = lift_quota(host, run, status);
+    host_limit_memory(host, !host_is_idle(host));
   }
-  luaL_unref(host->L, LUA_REGISTRYINDEX, host->run.anchor);
-  return lift_limits(host, status);
+  limits_apply(host->L, outer);
+  return status;
 }
 
-void host_drain(klua_host *host) {
-  context *c = host->context;
-  host->busy = true;
-  c->never_block = false;
-  impose_limits(host);
-  while (!wind_down(host) && !limits_reached(host->L)) {
-    loop_run(c->loop, next_due(host));
-    scheduler_run_ready(host->L, c);
-  }
-  warn_of_unjoined_failures(host);
-  lift_limits(host, KLUA_OK);
-}
+/* os.exit */
 
 static int exit_script(lua_State *L) {
-  host_run *run = &host_of(L)->run;
+  host_run *run = host_current_run(host_of(L));
   int code = lua_isboolean(L, 1) ? !lua_toboolean(L, 1) : (int)luaL_optinteger(L, 1, 0);
   if (!run->exited)
     run->exit_code = code;
   run->exited = true;
-  scheduler_cancel_all(host_of(L)->context);
+  group_cancel(run->tasks);
   return task_quit(L);
 }
 

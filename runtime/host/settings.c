@@ -40,6 +40,20 @@ klua_status klua_set_request_timeout(klua_host *host, double seconds) {
   return status == KLUA_OK ? host_protect(host, host_renew_client, 0, NULL) : status;
 }
 
+klua_status klua_revoke_clients(klua_host *host) {
+  host->policy.generation++;
+  scheduler_wake_all(host->context); /* those that wait on a stream have to notice */
+  return host_protect(host, host_renew_client, 0, NULL);
+}
+
+klua_status klua_set_step_budget(klua_host *host, double seconds) {
+  return set_seconds(host, &host->step_budget, seconds);
+}
+
+klua_status klua_set_max_cpu_time(klua_host *host, double seconds) {
+  return set_seconds(host, &host->max_cpu_time, seconds);
+}
+
 klua_status klua_set_max_time(klua_host *host, double seconds) {
   return set_seconds(host, &host->max_time, seconds);
 }

@@ -26,6 +26,7 @@ typedef struct kube_action {
 typedef struct kube_policy {
   bool dry_run, read_only;
   bool fixed_identity; /* a script cannot impersonate */
+  unsigned generation; /* raising it revokes every client that exists */
   /* Optional. Sees every request that the other guards have let through; a refusal sets `f`. */
   bool (*allow)(void *user, const kube_action *action, fault *f);
   void *user;

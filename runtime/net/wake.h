@@ -41,6 +41,11 @@ static inline void chain_append(chain *head, chain *entry) {
   head->previous = entry;
 }
 
+/* The entry must be in no list. */
+static inline void chain_prepend(chain *head, chain *entry) {
+  chain_append(head->next ? head->next : head, entry);
+}
+
 typedef struct waker {
   void (*fire)(struct waker *self);
 } waker;

@@ -33,7 +33,7 @@ static int context_close(lua_State *L) {
 
 static context *context_create(lua_State *L) {
   context *c = lua_newuserdatauv(L, sizeof *c, 0);
-  *c = (context){.log = context_log_to_stderr};
+  *c = (context){.log = context_log_to_stderr, .pause_at = NEVER};
   lua_createtable(L, 0, 1);
   lua_pushcfunction(L, context_close);
   lua_setfield(L, -2, "__gc");
@@ -74,7 +74,7 @@ void context_print(lua_State *L, const char *bytes, size_t size) {
     return;
   if (errno != EPIPE || !c->current)
     failure_raise(L, "Failed", "cannot write to stdout: %s", strerror(errno));
-  if (!c->interrupted)
+  if (!c->tasks.interrupted)
     loop_interrupt(c->loop);
 }
 

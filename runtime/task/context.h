@@ -11,6 +11,17 @@
 
 typedef enum log_level { LOG_LEVEL_WARNING, LOG_LEVEL_NOTICE, LOG_LEVEL_REQUEST } log_level;
 
+/* Tasks that are cancelled, limited and waited for together. A task joins the group of the one that
+ * spawns it. */
+typedef struct task_group {
+  struct quota *quota;     /* optional; in force while its tasks run */
+  waker waker;             /* optional; fired when a task has run, or a failure is overdue */
+  struct task *foreground; /* what an interrupt cancels; with NULL, every task */
+  bool interrupted;        /* its owner clears this */
+  bool idle;               /* an interrupt counts only if it comes while one of the tasks runs */
+  chain link, live, unjoined_failures, warned_failures;
+} task_group;
+
 typedef struct context {
   loop *loop;
   http *http;
@@ -24,15 +35,17 @@ typedef struct context {
   void *log_user;
   FILE *output;     /* replaces stdout; see context_print */
   bool never_block; /* a task's wait that cannot yield raises */
+  double pause_at;  /* from this time on, the scheduler's turn ends as soon as it can */
   bool log_requests;
   bool log_is_stderr;  /* a replaced log still goes to stderr, so progress may be drawn there */
   bool progress_shown; /* see context_show_progress */
 
   /* The scheduler's (task.c). */
-  chain live, ready, turn_end, unjoined_failures, warned_failures;
-  struct task *current;    /* NULL outside any task */
-  struct task *foreground; /* what an interrupt cancels; with NULL, every task */
-  bool interrupted;        /* an interrupt has been taken; the host clears it */
+  chain live, ready, turn_end;
+  task_group tasks;     /* those that are in no other group */
+  chain other_groups;   /* their owners link them here, so that interrupts reach them */
+  struct task *current; /* NULL outside any task */
+  struct task *paused;  /* stopped by `pause_at`; it is the next to run */
 } context;
 
 /* Creates the context at first use. It lives until the state is closed. May raise. */

@@ -7,7 +7,7 @@
 
 #define FAILURE_TYPE "klua.Error"
 
-enum { LONGEST_OBJECT_SHOWN = 512 };
+enum { LONGEST_OBJECT_SHOWN = 512, MOST_LEVELS_SEARCHED = 64 };
 
 /* Pushes a field as text, or nil. */
 static const char *push_text_field(lua_State *L, int table, const char *name) {
@@ -111,12 +111,15 @@ static void push_metatable(lua_State *L) {
   lua_setfield(L, LUA_REGISTRYINDEX, FAILURE_TYPE);
 }
 
+static bool is_script_frame(const lua_Debug *frame) {
+  return frame->currentline > 0 && !text_starts_with(frame->source, LIBRARY_CHUNK_PREFIX);
+}
+
 bool failure_find_position(lua_State *L, char *out, size_t capacity) {
   lua_Debug frame;
   for (int level = 0; lua_getstack(L, level, &frame); level++) {
     lua_getinfo(L, "Sl", &frame);
-    if (frame.currentline > 0 &&
-        strncmp(frame.source, LIBRARY_CHUNK_PREFIX, strlen(LIBRARY_CHUNK_PREFIX)) != 0) {
+    if (is_script_frame(&frame)) {
       snprintf(out, capacity, "%s:%d", frame.short_src, frame.currentline);
       return true;
     }
@@ -127,6 +130,45 @@ bool failure_find_position(lua_State *L, char *out, size_t capacity) {
 void failure_push_position(lua_State *L) {
   char position[LUA_IDSIZE + 16];
   lua_pushstring(L, failure_find_position(L, position, sizeof position) ? position : NULL);
+}
+
+size_t failure_position_length(const char *message) {
+  for (size_t i = 0; i < LUA_IDSIZE && message[i] && message[i] != '\n'; i++) {
+    size_t digits = message[i] == ':' ? strspn(message + i + 1, "0123456789") : 0;
+    if (digits && text_starts_with(message + i + 1 + digits, ": "))
+      return i + 1 + digits;
+  }
+  return 0;
+}
+
+/* A message may as well start with an address, such as "10.0.0.1:443: refused". */
+static bool names_script(lua_State *L, const char *position, size_t length) {
+  size_t name_size = (size_t)((const char *)memrchr(position, ':', length) - position);
+  if (memmem(position, length, ".lua:", strlen(".lua:")))
+    return true;
+  lua_Debug frame;
+  for (int level = 0; level < MOST_LEVELS_SEARCHED && lua_getstack(L, level, &frame); level++) {
+    lua_getinfo(L, "Sl", &frame);
+    if (is_script_frame(&frame) && strlen(frame.short_src) == name_size &&
+        memcmp(frame.short_src, position, name_size) == 0)
+      return true;
+  }
+  return false;
+}
+
+/* The message knows better than the stack when an error has been raised again, as by `join`. */
+void failure_push_origin(lua_State *L, int index) {
+  if (failure_is(L, index))
+    push_text_field(L, index, "message");
+  else
+    lua_pushvalue(L, index);
+  const char *message = lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "";
+  size_t length = failure_position_length(message);
+  if (length && names_script(L, message, length))
+    lua_pushlstring(L, message, length);
+  else
+    failure_push_position(L);
+  lua_remove(L, -2);
 }
 
 void failure_wrap(lua_State *L, const char *reason) {
@@ -164,5 +206,13 @@ bool failure_is(lua_State *L, int index) {
   luaL_getmetatable(L, FAILURE_TYPE);
   bool same = lua_rawequal(L, -1, -2);
   lua_pop(L, 2);
+  return same;
+}
+
+bool failure_has_reason(lua_State *L, int index, const char *reason) {
+  if (!failure_is(L, index))
+    return false;
+  bool same = text_is(push_text_field(L, index, "reason"), reason);
+  lua_pop(L, 1);
   return same;
 }

@@ -16,7 +16,13 @@ _Noreturn void failure_raise(lua_State *L, const char *reason, const char *forma
 _Noreturn void failure_throw(lua_State *L);
 
 bool failure_is(lua_State *L, int index);
+bool failure_has_reason(lua_State *L, int index, const char *reason);
 /* Pushes "file:line" of the innermost function that is not the library's, or nil. */
 void failure_push_position(lua_State *L);
 /* The same without allocating. False, with `out` untouched, when there is none. */
 bool failure_find_position(lua_State *L, char *out, size_t capacity);
+/* For a message handler. Pushes "file:line" of where the error at `index` was first raised, or nil.
+ */
+void failure_push_origin(lua_State *L, int index);
+/* The length of the "file:line" with which Lua starts its messages; 0 if there is none. */
+size_t failure_position_length(const char *message);

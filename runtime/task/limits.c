@@ -4,6 +4,7 @@
 #include "task/failure.h"
 
 #include <stdint.h>
+#include <time.h>
 
 enum {
   BLOCK_OVERHEAD = 16, /* malloc's own, which matters for small objects */
@@ -22,15 +23,16 @@ static limits *limits_of(lua_State *L) {
 }
 
 static bool has_bounds(const limits *l) {
-  return l->deadline != NEVER || l->budget.limit != SIZE_MAX;
+  return quota_is_timed(l->quota) || l->quota->reached || l->budget.limit != SIZE_MAX;
 }
 
 /* Instructions between two looks at the clock. One instruction may read a whole string or table,
  * so the larger those get, the sooner the next look. */
 static int stride(const limits *l) {
-  if (l->reached || l->budget.exceeded)
+  if (l->quota->reached || l->budget.exceeded)
     return 1;
-  size_t count = l->deadline == NEVER ? LONGEST_STRIDE : BYTES_PER_STRIDE / (l->largest_block + 1);
+  size_t count =
+      quota_is_timed(l->quota) ? BYTES_PER_STRIDE / (l->largest_block + 1) : LONGEST_STRIDE;
   return count < LONGEST_STRIDE ? (int)count + 1 : LONGEST_STRIDE;
 }
 
@@ -58,13 +60,47 @@ static void refund(limits *l, size_t bytes) {
   budget_give(&l->budget, bytes < l->budget.used ? bytes : l->budget.used);
 }
 
+/* Returns the time since the last reading. */
+static double read_cpu_clock(limits *l) {
+  struct timespec now;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  double before = l->cpu_clock;
+  l->cpu_clock = (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+  return l->cpu_clock - before;
+}
+
+/* The clock costs a system call, so the next look is when the time could first have run out. */
+static void spend_cpu_time(limits *l) {
+  l->quota->cpu_left -= read_cpu_clock(l);
+  l->next_cpu_look = loop_now() + l->quota->cpu_left;
+}
+
+static void check_time(limits *l) {
+  quota *q = l->quota;
+  if (q->reached || !quota_is_timed(q))
+    return;
+  double now = loop_now();
+  if (q->cpu_left != NEVER && now >= l->next_cpu_look)
+    spend_cpu_time(l);
+  if (q->cpu_left <= 0)
+    q->reached = LIMIT_CPU_TIME;
+  else if (now >= q->deadline)
+    q->reached = LIMIT_TIME;
+}
+
+static void check_memory(limits *l) {
+  if (!l->quota->reached && l->budget.exceeded) {
+    l->quota->reached = LIMIT_MEMORY;
+    l->budget.limit += l->budget.limit / 8; /* for unwinding */
+  }
+}
+
 static bool is_overdue(budget *b) {
   limits *l = CONTAINER_OF(b, limits, budget);
-  if (!l->reached && l->deadline != NEVER && loop_now() >= l->deadline) {
-    l->reached = LIMIT_TIME;
+  check_time(l);
+  if (l->quota->reached)
     set_stride(l->running, 1);
-  }
-  return l->reached;
+  return l->quota->reached;
 }
 
 static bool charge(limits *l, const void *block, size_t size, size_t growth) {
@@ -132,6 +168,7 @@ static void hook(lua_State *L, lua_Debug *event) {
 void limits_attach(lua_State *L, limits *l) {
   l->allocate = lua_getallocf(L, &l->allocator_state);
   l->running = L;
+  l->quota = &l->own;
   l->budget.is_overdue = is_overdue;
   int kilobytes = lua_gc(L, LUA_GCCOUNT);
   l->budget.used = kilobytes > 0 ? (size_t)kilobytes * 1024 : 0;
@@ -145,33 +182,63 @@ void limits_detach(lua_State *L, const limits *l) {
 }
 
 void limits_set(limits *l, double deadline, size_t max_bytes) {
-  l->deadline = deadline;
-  l->budget.limit = max_bytes;
+  l->own = UNLIMITED;
+  l->own.deadline = deadline;
   l->budget.exceeded = false;
-  l->reached = LIMIT_NONE;
-  l->where[0] = '\0';
-  plan_collection(l);
+  if (l->budget.limit != max_bytes) {
+    l->budget.limit = max_bytes;
+    plan_collection(l);
+  }
+}
+
+static void leave_quota(limits *l) {
+  quota *q = l->quota;
+  if (q->cpu_left != NEVER)
+    spend_cpu_time(l);
+  if (q->wall_left != NEVER)
+    q->wall_left = q->deadline - loop_now();
+  /* The next piece of work is not to blame for this one's refusal. */
+  if (q != &l->own) {
+    check_memory(l);
+    l->budget.exceeded = false;
+  }
+}
+
+static void enter_quota(limits *l, quota *q) {
+  l->quota = q;
+  if (q->cpu_left != NEVER) {
+    read_cpu_clock(l);
+    l->next_cpu_look = loop_now() + q->cpu_left;
+  }
+  if (q->wall_left != NEVER)
+    q->deadline = loop_now() + q->wall_left;
+}
+
+quota *limits_apply(lua_State *L, quota *q) {
+  limits *l = limits_of(L);
+  if (!l || !q || q == l->quota)
+    return NULL;
+  quota *previous = l->quota;
+  leave_quota(l);
+  enter_quota(l, q);
+  return previous;
 }
 
 bool limits_reached(lua_State *L) {
   limits *l = limits_of(L);
   if (!l)
     return false;
-  if (!l->reached && l->budget.exceeded) {
-    l->reached = LIMIT_MEMORY;
-    l->budget.limit += l->budget.limit / 8; /* for unwinding */
-  }
-  if (!l->reached && l->deadline != NEVER && loop_now() >= l->deadline)
-    l->reached = LIMIT_TIME;
-  return l->reached;
+  check_memory(l);
+  check_time(l);
+  return l->quota->reached;
 }
 
 void limits_check(lua_State *L) {
   if (!limits_reached(L))
     return;
-  limits *l = limits_of(L);
-  if (!l->where[0])
-    failure_find_position(L, l->where, sizeof l->where);
+  quota *q = limits_of(L)->quota;
+  if (!q->where[0])
+    failure_find_position(L, q->where, sizeof q->where);
   set_stride(L, 1);
   /* The owner of the limits words the error. This value needs no memory. */
   lua_pushboolean(L, false);
@@ -198,7 +265,7 @@ int limits_load(lua_State *L, const char *text, size_t size, const char *chunk_n
 
 double limits_deadline(lua_State *L) {
   const limits *l = limits_of(L);
-  return l ? l->deadline : NEVER;
+  return l ? l->quota->deadline : NEVER;
 }
 
 lua_State *limits_switch(lua_State *thread) {

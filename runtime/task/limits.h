@@ -3,19 +3,36 @@
 #pragma once
 
 #include "data/budget.h"
+#include "net/loop.h"
 
 #include <lua.h>
 
-typedef enum limit_kind { LIMIT_NONE, LIMIT_TIME, LIMIT_MEMORY } limit_kind;
+typedef enum limit_kind { LIMIT_NONE, LIMIT_TIME, LIMIT_CPU_TIME, LIMIT_MEMORY } limit_kind;
+
+/* The time that one piece of work may take, and the limit that it has met. Memory belongs to the
+ * whole state, so that limit is met by whichever quota is in force when memory is refused. */
+typedef struct quota {
+  double deadline;
+  double cpu_left;  /* counts down only while the quota is in force */
+  double wall_left; /* likewise; unless it is NEVER, it sets `deadline` */
+  limit_kind reached;
+  char where[LUA_IDSIZE + 16]; /* the script's line at that moment, if known */
+} quota;
+
+#define UNLIMITED ((quota){.deadline = NEVER, .cpu_left = NEVER, .wall_left = NEVER})
+
+static inline bool quota_is_timed(const quota *q) {
+  return q->deadline != NEVER || q->cpu_left != NEVER;
+}
 
 typedef struct limits {
   budget budget;
-  double deadline;
-  limit_kind reached;
-  char where[LUA_IDSIZE + 16]; /* the script's line at that moment, if known */
-  lua_Hook chained_hook;       /* optional; runs while no limit is reached */
+  quota *quota; /* in force: `own`, but see limits_apply */
+  quota own;
+  lua_Hook chained_hook; /* optional; runs while no limit is reached */
 
   /* Private. */
+  double cpu_clock, next_cpu_look;
   lua_Alloc allocate;
   void *allocator_state;
   lua_State *running;
@@ -31,11 +48,14 @@ typedef struct limits {
 void limits_attach(lua_State *L, limits *l);
 /* Restores the allocator, but not the hook. */
 void limits_detach(lua_State *L, const limits *l);
-/* Sets the bounds, and forgets any that was reached. NEVER and SIZE_MAX mean none. */
+/* Sets the memory and the own quota, and forgets a refusal. NEVER and SIZE_MAX mean no bound. */
 void limits_set(limits *l, double deadline, size_t max_bytes);
 
 /* These use the innermost limits of the state, and do nothing when it has none. */
 
+/* Puts a quota in force, with NULL for no change. To go back, call it with its result, from the
+ * same system thread. */
+quota *limits_apply(lua_State *L, quota *q);
 bool limits_reached(lua_State *L);
 /* Raises if a limit is reached. For C code that may run long. */
 void limits_check(lua_State *L);

@@ -4,7 +4,6 @@
 #include "task/limits.h"
 
 #include <lauxlib.h>
-#include <string.h>
 
 #if LUA_VERSION_RELEASE_NUM < 50406
 #define lua_closethread(thread, from) lua_resetthread(thread)
@@ -29,6 +28,8 @@ static int keep_traceback(lua_State *L) {
     luaL_traceback(L, L, NULL, 1);
     lua_setiuservalue(L, lua_upvalueindex(1), TASK_TRACEBACK);
   }
+  failure_push_origin(L, 1);
+  lua_setiuservalue(L, lua_upvalueindex(1), TASK_POSITION);
   return 1;
 }
 
@@ -62,7 +63,7 @@ static int body(lua_State *L) {
 task *task_spawn(lua_State *L, int argument_count) {
   context *c = context_of(L);
   luaL_checkstack(L, 6, NULL);
-  task *t = lua_newuserdatauv(L, sizeof *t, TASK_TRACEBACK);
+  task *t = lua_newuserdatauv(L, sizeof *t, TASK_POSITION);
   *t = (task){.context = c, .anchor = LUA_NOREF, .cancelled_at = NEVER, .kill_at = NEVER};
   t->held_until = NEVER;
   t->waker.fire = make_ready;
@@ -84,12 +85,16 @@ task *task_spawn(lua_State *L, int argument_count) {
   lua_xmove(L, t->thread, argument_count + 1);
 
   chain_append(&c->live, &t->live_link);
+  bool has_parent = c->current && c->current->state == TASK_RUNNING;
+  group_add(has_parent ? c->current->group : &c->tasks, t);
   make_ready(&t->waker);
   return t;
 }
 
 static void stop_waiting(task *t) {
   t->parked = t->stuck = false;
+  if (t->context->paused == t)
+    t->context->paused = NULL;
   chain_remove(&t->ready_link);
   wait_list_leave(&t->entry);
   timer_stop(&t->timer);
@@ -100,6 +105,7 @@ int task_finalize(lua_State *L) {
   t->state = t->state == TASK_RUNNING ? TASK_FAILED : t->state;
   stop_waiting(t);
   chain_remove(&t->live_link);
+  chain_remove(&t->group_link);
   wait_list_close(&t->joiners);
   return 0;
 }
@@ -109,7 +115,7 @@ void task_acknowledge(lua_State *L, task *t) {
   if (t->state == TASK_RUNNING)
     return;
   timer_stop(&t->timer);
-  chain_remove(&t->live_link);
+  chain_remove(&t->group_link);
   luaL_unref(L, LUA_REGISTRYINDEX, t->anchor);
   t->anchor = LUA_NOREF;
 }
@@ -124,19 +130,19 @@ static int make_failure(lua_State *L) {
 }
 
 static int is_cancellation(lua_State *L) {
-  lua_pushboolean(L, failure_is(L, 1) && lua_getfield(L, 1, "reason") == LUA_TSTRING &&
-                         strcmp(lua_tostring(L, -1), "Cancelled") == 0);
+  lua_pushboolean(L, failure_has_reason(L, 1, "Cancelled"));
   return 1;
 }
 
 /* Pops the outcome. */
 static void finish(lua_State *L, task *t, bool ok) {
-  context *c = t->context;
+  task_group *g = t->group;
   t->state = ok ? TASK_DONE : TASK_FAILED;
   stop_waiting(t);
+  chain_remove(&t->live_link);
   wait_list_close(&t->joiners);
-  if (c->foreground == t)
-    c->foreground = NULL;
+  if (g->foreground == t)
+    g->foreground = NULL;
 
   bool expected = ok || t->joined;
   if (!expected && t->cancelled_at != NEVER) {
@@ -152,8 +158,8 @@ static void finish(lua_State *L, task *t, bool ok) {
   if (expected) {
     task_acknowledge(L, t);
   } else {
-    chain_append(&c->unjoined_failures, &t->live_link);
-    timer_start(&t->timer, c->loop, loop_now() + TASK_JOIN_PATIENCE_S, &t->waker);
+    chain_append(&g->unjoined_failures, &t->group_link);
+    timer_start(&t->timer, t->context->loop, loop_now() + TASK_JOIN_PATIENCE_S, &g->waker);
   }
 }
 
@@ -212,19 +218,27 @@ void task_cancel(task *t) {
   make_ready(&t->waker);
 }
 
-void scheduler_cancel_all(context *c) {
-  CHAIN_EACH (link, &c->live)
-    task_cancel(task_of(link));
-}
-
 void scheduler_take_interrupt(context *c) {
   if (!loop_take_interrupt(c->loop))
     return;
-  c->interrupted = true;
-  if (c->foreground)
-    task_cancel(c->foreground);
-  else
-    scheduler_cancel_all(c);
+  if (!c->tasks.idle || (c->current && c->current->group == &c->tasks))
+    group_interrupt(&c->tasks);
+  CHAIN_EACH (link, &c->other_groups)
+    group_interrupt(CONTAINER_OF(link, task_group, link));
+}
+
+void scheduler_run_task(lua_State *L, task *t) {
+  context *c = t->context;
+  task_group *g = t->group;
+  c->current = t;
+  quota *outer = limits_apply(L, g->quota);
+  lua_State *previous = limits_switch(t->thread);
+  resume(L, t);
+  limits_switch(previous);
+  limits_reached(L); /* a last step in C may have taken it past the deadline */
+  limits_apply(L, outer);
+  c->current = NULL;
+  wake(&g->waker);
 }
 
 void scheduler_run_ready(lua_State *L, context *c) {
@@ -234,34 +248,22 @@ void scheduler_run_ready(lua_State *L, context *c) {
   /* Tasks that become ready meanwhile wait for the next turn, so that I/O gets its share. */
   chain_append(&c->ready, &c->turn_end);
   while (c->ready.next != &c->turn_end) {
-    c->current = CONTAINER_OF(c->ready.next, task, ready_link);
-    lua_State *previous = limits_switch(c->current->thread);
-    resume(L, c->current);
-    limits_switch(previous);
-    c->current = NULL;
+    task *t = CONTAINER_OF(c->ready.next, task, ready_link);
+    const quota *q = t->group->quota;
+    scheduler_run_task(L, t);
+    if ((q && q->reached == LIMIT_MEMORY) || (c->pause_at != NEVER && loop_now() >= c->pause_at))
+      break;
   }
   chain_remove(&c->turn_end);
-}
-
-void scheduler_abort_all(lua_State *L, context *c) {
-  while (!chain_is_alone(&c->live) && lua_checkstack(L, LUA_MINSTACK)) {
-    CHAIN_EACH (link, &c->live) {
-      task_of(link)->kill_at = 0;
-      make_ready(&task_of(link)->waker);
-    }
-    scheduler_run_ready(L, c);
-  }
 }
 
 bool scheduler_has_ready(const context *c) {
   return !chain_is_alone(&c->ready);
 }
 
-bool scheduler_has_work(const context *c) {
+void scheduler_wake_all(context *c) {
   CHAIN_EACH (link, &c->live)
-    if (!task_of(link)->background || task_of(link)->cancelled_at != NEVER)
-      return true;
-  return false;
+    make_ready(&task_of(link)->waker);
 }
 
 bool scheduler_is_stuck(const context *c) {
@@ -279,25 +281,4 @@ void scheduler_break_deadlock(context *c) {
   task *newest = task_of(c->live.previous);
   newest->deadlocked = true;
   make_ready(&newest->waker);
-}
-
-task *scheduler_take_failure(lua_State *L, context *c) {
-  chain *oldest = chain_is_alone(&c->warned_failures) ? &c->unjoined_failures : &c->warned_failures;
-  if (chain_is_alone(oldest))
-    return NULL;
-  task *t = task_of(oldest->next);
-  lua_rawgeti(L, LUA_REGISTRYINDEX, t->anchor);
-  task_acknowledge(L, t);
-  return t;
-}
-
-task *scheduler_take_overdue_failure(lua_State *L, context *c) {
-  task *t = chain_is_alone(&c->unjoined_failures) ? NULL : task_of(c->unjoined_failures.next);
-  if (!t || t->timer.loop)
-    return NULL;
-  t->warned = true;
-  chain_remove(&t->live_link);
-  chain_append(&c->warned_failures, &t->live_link);
-  lua_rawgeti(L, LUA_REGISTRYINDEX, t->anchor);
-  return t;
 }

@@ -16,11 +16,13 @@ enum {
   TASK_THREAD = 1,
   TASK_OUTCOME,   /* a table of results with `n`, or the error */
   TASK_TRACEBACK, /* set when the error is not one of klua's */
+  TASK_POSITION,  /* "file:line" of the error, if known */
 };
 
 /* A userdata that the registry keeps alive while it runs, or has a failure that nobody has seen. */
 typedef struct task {
   context *context;
+  task_group *group; /* valid while `group_link` is in one of its lists */
   lua_State *thread;
   int anchor;
   task_state state;
@@ -35,7 +37,7 @@ typedef struct task {
   double kill_at;      /* from this time on it is closed instead of resumed */
   double held_until;   /* of a cancellation that a __close handler holds back; else NEVER */
   int handler_depth;   /* frames below the handler that cleanup_note_call saw, or 0 */
-  chain live_link, ready_link;
+  chain live_link, group_link, ready_link;
   waker waker;
   wait_entry entry;
   timer timer;
@@ -53,6 +55,23 @@ void task_cancel(task *t);
 int task_quit(lua_State *L);
 /* Marks the outcome as seen, so that a failure is not reported again. */
 void task_acknowledge(lua_State *L, task *t);
+
+/* Groups (group.c). Of these, none raises. */
+
+/* Moves a running task into the group. */
+void group_add(task_group *g, task *t);
+/* Moves every running task of `from`. */
+void group_add_all(task_group *g, task_group *from);
+/* Whether a task is running that the end of a script has to wait for. */
+bool group_has_work(const task_group *g);
+void group_cancel(task_group *g);
+void group_interrupt(task_group *g);
+/* Ends every task now. Their __close handlers cannot wait. */
+void group_abort(lua_State *L, task_group *g);
+/* Pushes a failed task that nobody joined, and acknowledges it. NULL when there is none. */
+task *group_take_failure(lua_State *L, task_group *g);
+/* Pushes one that is due a warning, and marks it as warned. It still counts as not joined. */
+task *group_take_overdue_failure(lua_State *L, task_group *g);
 
 /* Waiting */
 
@@ -78,27 +97,23 @@ bool task_can_join(lua_State *L);
 
 /* Scheduling. None of these raises. */
 
-/* Takes an interrupt if one came, then resumes each task that is ready now. */
+/* If an interrupt has come, passes it to every group. */
+void scheduler_take_interrupt(context *c);
+/* Does that, then resumes each task that is ready now. It stops early at the context's `pause_at`,
+ * and when a group meets the memory limit, so that its owner can make room for the others. */
 void scheduler_run_ready(lua_State *L, context *c);
 bool scheduler_has_ready(const context *c);
-/* Whether a task is running that the end of a script has to wait for. */
-bool scheduler_has_work(const context *c);
-void scheduler_cancel_all(context *c);
-/* Ends every task now. Their __close handlers cannot wait. */
-void scheduler_abort_all(lua_State *L, context *c);
+/* Makes every task look again at what it waits for. */
+void scheduler_wake_all(context *c);
 /* Whether every task waits for another, so that none can go on. True with no tasks. */
 bool scheduler_is_stuck(const context *c);
 /* If the tasks are stuck, makes one's wait raise. */
 void scheduler_break_deadlock(context *c);
-/* Pushes a failed task that nobody joined, and acknowledges it. NULL when there is none. */
-task *scheduler_take_failure(lua_State *L, context *c);
-/* Pushes one that is due a warning, and marks it as warned. It still counts as not joined. */
-task *scheduler_take_overdue_failure(lua_State *L, context *c);
 
-/* A hook that lets interrupts reach code that computes and never waits. */
+/* A hook that lets interrupts and pauses reach code that computes and never waits. */
 void task_interrupt_hook(lua_State *L, lua_Debug *event);
 
-/* For wait.c. */
-void scheduler_take_interrupt(context *c);
+/* For group.c: resumes the task, under its group's quota. */
+void scheduler_run_task(lua_State *L, task *t);
 /* For the bindings' metatable. */
 int task_finalize(lua_State *L);

@@ -32,7 +32,7 @@ static _Noreturn void raise_cancelled(lua_State *L, task *t) {
   if (t->cancel_pending)
     t->kill_at = fmin(t->kill_at, loop_now() + TASK_GRACE_S);
   t->cancel_pending = false;
-  failure_raise(L, "Cancelled", t->context->interrupted ? "interrupted" : "cancelled");
+  failure_raise(L, "Cancelled", t->group->interrupted ? "interrupted" : "cancelled");
 }
 
 /* A cancellation is there to start the clean-up, so it does not strike one that is running. */
@@ -66,7 +66,7 @@ static int log_failure(lua_State *L) {
 
 static void run_tasks_without_host(lua_State *L, context *c) {
   scheduler_run_ready(L, c);
-  while (lua_checkstack(L, 2) && scheduler_take_overdue_failure(L, c)) {
+  while (lua_checkstack(L, 2) && group_take_overdue_failure(L, &c->tasks)) {
     lua_pushcfunction(L, log_failure);
     lua_insert(L, -2);
     if (lua_pcall(L, 1, 0, 0) != LUA_OK)
@@ -162,6 +162,43 @@ int task_quit(lua_State *L) {
   failure_raise(L, "Cancelled", "the script exited");
 }
 
+/* Yields from the hook. */
+static void give_way(lua_State *L, task *t) {
+  t->parked = true;
+  wake(&t->waker);
+  lua_yield(L, 0);
+}
+
+/* The task did not ask to wait, so no other may see its work half done. */
+static void pause_task(lua_State *L, task *t) {
+  context *c = t->context;
+  chain_remove(&t->ready_link);
+  chain_prepend(&c->ready, &t->ready_link);
+  c->paused = t;
+  give_way(L, t);
+}
+
+/* Raises in a task that computes instead of taking its cancellation. Returns whether its time to
+ * clean up has run out and it has yielded, to be closed. */
+static bool press_cancellation(lua_State *L, task *t) {
+  double now = loop_now();
+  /* This task keeps the interrupted one from running. */
+  const task *foreground = t->group->foreground;
+  if (foreground && foreground->cancel_pending && now > foreground->cancelled_at + HOOK_PATIENCE_S)
+    task_cancel(t);
+  if (now >= t->kill_at && can_yield(L, t)) {
+    give_way(L, t);
+    return true;
+  }
+  if (now >= t->kill_at) {
+    hook_every_instruction(L);
+    raise_cancelled(L, t);
+  }
+  if (now > t->cancelled_at + HOOK_PATIENCE_S && is_cancellation_due(L, t))
+    raise_cancelled(L, t);
+  return false;
+}
+
 void task_interrupt_hook(lua_State *L, lua_Debug *event) {
   context *c = context_of(L);
   task *t = c->current;
@@ -174,27 +211,16 @@ void task_interrupt_hook(lua_State *L, lua_Debug *event) {
   scheduler_take_interrupt(c);
   if (!is_own_thread || !t->cancel_pending)
     limits_hook_calls(L, false);
-  if (t && !t->cancel_pending)
+  if (!t)
+    return;
+  if (!t->cancel_pending)
     t->handler_depth = 0;
-  if (t && t->quitting) {
+  if (t->quitting) {
     task_quit(L);
     return;
   }
-  if (!t || (!c->interrupted && t->cancelled_at == NEVER))
+  if ((t->group->interrupted || t->cancelled_at != NEVER) && press_cancellation(L, t))
     return;
-  double now = loop_now();
-  /* This task keeps the interrupted one from running. */
-  if (c->foreground && c->foreground->cancel_pending &&
-      now > c->foreground->cancelled_at + HOOK_PATIENCE_S)
-    task_cancel(t);
-  if (now >= t->kill_at && can_yield(L, t)) {
-    t->parked = true;
-    wake(&t->waker);
-    lua_yield(L, 0);
-  } else if (now >= t->kill_at ||
-             (now > t->cancelled_at + HOOK_PATIENCE_S && is_cancellation_due(L, t))) {
-    if (now >= t->kill_at)
-      hook_every_instruction(L);
-    raise_cancelled(L, t);
-  }
+  if (c->pause_at != NEVER && loop_now() >= c->pause_at && can_yield(L, t))
+    pause_task(L, t);
 }

@@ -88,9 +88,9 @@ end
 local function keep_current(state)
   local _ <close> = state.watch
   local ok, err = pcall(follow, state)
-  if not ok then
+  if not ok and errors.reason(err) ~= "Cancelled" then
     state.failure = err
-    if state.hooks.on_error and errors.reason(err) ~= "Cancelled" then
+    if state.hooks.on_error then
       state.hooks.on_error(err)
     end
   end
@@ -105,6 +105,14 @@ local function live_state(cache)
     errors.raise("Failed", "the cache is closed")
   elseif state.failure then
     error(state.failure, 0)
+  elseif state.feeder.done then
+    -- A feeder that was ended before it started has left the watch open.
+    state.watch:close()
+    errors.raise(
+      "Failed",
+      "the cache is no longer kept current, as the run that made it has ended or a limit was "
+        .. "reached; make a new one"
+    )
   elseif select(3, native_watch.trouble(state.watch)) then
     native_watch.fail(state.watch)
   end

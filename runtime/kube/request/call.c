@@ -315,8 +315,16 @@ static kube_progress check_version(kube_call *call) {
   return ok ? KUBE_DONE : KUBE_FAILED;
 }
 
-static kube_progress advance(kube_call *call) {
+/* A call may have been waiting, to try again or for credentials, when its client was revoked. */
+static kube_progress authorize(kube_call *call) {
   kube_connection *c = call->client->connection;
+  if (kube_client_is_revoked(call->client, &call->fault))
+    return KUBE_FAILED;
+  return c->secure ? credentials_poll(&c->credentials, &call->ticket, call->waker, &call->fault)
+                   : KUBE_DONE;
+}
+
+static kube_progress advance(kube_call *call) {
   kube_progress progress = call->needs_version ? check_version(call) : KUBE_DONE;
   if (progress != KUBE_DONE)
     return progress;
@@ -329,9 +337,7 @@ static kube_progress advance(kube_call *call) {
   if (!call->transfer && now < call->try_at) {
     next = fmin(next, call->try_at);
   } else if (!call->transfer) {
-    progress = c->secure
-                   ? credentials_poll(&c->credentials, &call->ticket, call->waker, &call->fault)
-                   : KUBE_DONE;
+    progress = authorize(call);
     if (progress == KUBE_FAILED || (progress == KUBE_DONE && !send_request(call))) {
       json_free(call->status);
       call->status = NULL;
@@ -370,6 +376,8 @@ static kube_progress take_line(kube_call *call, size_t end, size_t skip, const c
 
 kube_progress kube_call_read_line(kube_call *call, const char **line, size_t *size) {
   buffer *reply = &call->reply;
+  if (kube_client_is_revoked(call->client, &call->fault))
+    return KUBE_FAILED;
   do {
     const char *text = buffer_text(reply);
     const char *newline = memchr(text + call->searched, '\n', reply->size - call->searched);

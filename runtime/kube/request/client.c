@@ -64,6 +64,7 @@ kube_client *kube_client_open(const kube_options *options, const kube_environmen
   }
   c->references = 1;
   c->env = *env;
+  c->generation = *env->policy ? (*env->policy)->generation : 0;
   wait_list_init(&c->document_waiters);
   wait_list_init(&c->version.waiters);
   credentials_init(&c->credentials, &c->settings, http_loop(env->http));
@@ -141,6 +142,13 @@ bool kube_client_is_dry_run(const kube_client *client) {
 
 bool kube_client_is_read_only(const kube_client *client) {
   return client->read_only || kube_client_policy(client)->read_only;
+}
+
+bool kube_client_is_revoked(const kube_client *client, fault *f) {
+  bool revoked = client->connection->generation != kube_client_policy(client)->generation;
+  if (revoked)
+    fault_set(f, "Forbidden", "refused: the host has revoked this client; start again from `kube`");
+  return revoked;
 }
 
 double kube_client_deadline(const kube_client *client, double deadline) {

@@ -10,6 +10,7 @@
 typedef struct kube_connection {
   unsigned references;
   kube_environment env;
+  unsigned generation; /* the policy's, when it was opened */
   kube_settings settings;
   credentials credentials;
   bool secure; /* as with kubectl, credentials travel over TLS only */
@@ -49,6 +50,8 @@ void kube_client_release(kube_client *client);
 const kube_policy *kube_client_policy(const kube_client *client);
 bool kube_client_is_dry_run(const kube_client *client);
 bool kube_client_is_read_only(const kube_client *client);
+/* Sets `f` if so. */
+bool kube_client_is_revoked(const kube_client *client, fault *f);
 /* `deadline`, or for 0 the client's timeout from now. */
 double kube_client_deadline(const kube_client *client, double deadline);
 

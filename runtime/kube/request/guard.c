@@ -56,6 +56,8 @@ static bool guard_write(const kube_client *client, kube_target *target, buffer *
 }
 
 bool guard_request(const kube_client *client, kube_target *target, buffer *body, fault *f) {
+  if (kube_client_is_revoked(client, f))
+    return false;
   if (!action_is_write(&target->action))
     target->action.dry_run = false;
   else if (!guard_write(client, target, body, f))
