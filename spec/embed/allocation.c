@@ -53,6 +53,22 @@ static void echo(void *user, const char *arguments, klua_reply *reply) {
   klua_reply_json(reply, arguments);
 }
 
+static void later(void *user, const char *arguments, klua_reply *reply) {
+  (void)user;
+  klua_resolve_json(klua_reply_defer(reply), arguments);
+}
+
+static void resolve(void *user, klua_pending *pending) {
+  (void)user;
+  klua_resolve_error(pending, "Dropped", "nobody waits");
+}
+
+static void never(void *user, const char *arguments, klua_reply *reply) {
+  (void)user, (void)arguments;
+  klua_reply_defer(reply);
+  klua_reply_on_cancel(reply, resolve, NULL);
+}
+
 static klua_status run(klua_host *host, const char *script) {
   klua_status status = klua_set_option(host, KLUA_NAMESPACE, "default");
   status = status ? status : klua_register(host, "echo", echo, NULL);
@@ -74,12 +90,59 @@ static void check_outcome(klua_host *host, klua_status status, const char *wante
     CHECK(*klua_error(host) && klua_error_field(host, "reason"));
 }
 
-/* With "new", every turn has a new host. With "same", one warm host has to survive them all. */
+/* Calls `main` as a job, beside one that is dropped and one that is left to klua_free. */
+static void run_jobs(const char *script, const char *wanted) {
+  klua_host *host = klua_new();
+  if (!host || klua_register(host, "app.later", later, NULL) ||
+      klua_register(host, "app.never", never, NULL) || klua_revoke_clients(host) ||
+      klua_set_step_budget(host, 1e-9) || klua_set_max_cpu_time(host, 3600) ||
+      klua_run_string(host, script, "script")) {
+    klua_free(host);
+    return;
+  }
+  klua_job *dropped = klua_submit(host, "app.never", NULL);
+  klua_job *left = klua_submit(host, "app.never", NULL);
+  klua_job *job = klua_submit(host, "main", "[{\"a\":[1.5]}]");
+  while (job && klua_job_status(job) == KLUA_PENDING)
+    klua_step(host);
+  if (!job)
+    CHECK_HAS(klua_error(host), "memory");
+  else if (klua_job_status(job) == KLUA_OK)
+    CHECK_TEXT(klua_job_results(job), wanted);
+  else
+    CHECK(allocations >= first_failure && *klua_job_error(job));
+  klua_job_free(dropped);
+  klua_free(host);
+  CHECK(!left || klua_job_status(left) != KLUA_PENDING);
+  klua_job_free(left);
+  klua_job_free(job);
+}
+
+/* Making the host is not failed again, since "new" has done that. */
+static long fail_jobs(const char *script, const char *wanted) {
+  fail_from(0, 0);
+  klua_host *host = klua_new();
+  long skipped = allocations, turn = 0;
+  klua_free(host);
+  for (bool failed = true; failed; turn++) {
+    fail_from(skipped + turn / 2 + 1, turn % 2 ? 2 : 1L << 40);
+    run_jobs(script, wanted);
+    failed = allocations >= first_failure;
+  }
+  return turn / 2;
+}
+
+/* With "jobs", see above. With "new", every turn has a new host. With "same", one warm host has to
+ * survive them all. */
 int main(int argc, char **argv) {
   CHECK(argc == 4);
   const char *script = argv[1], *wanted = argv[2];
   bool is_new = strcmp(argv[3], "new") == 0;
   cJSON_InitHooks(&(cJSON_Hooks){__wrap_malloc, free});
+  if (strcmp(argv[3], "jobs") == 0) {
+    printf("%ld\n", fail_jobs(script, wanted));
+    return EXIT_SUCCESS;
+  }
   klua_host *same = klua_new();
   CHECK_OK(same, run(same, script));
   long turn = 0;

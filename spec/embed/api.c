@@ -1,4 +1,5 @@
-/* The cases that need no cluster. */
+/* The cases that need no cluster. They are also built with the header of 0.1.0, so they use nothing
+ * newer. */
 #include "check.h"
 
 #include <lauxlib.h>

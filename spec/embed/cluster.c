@@ -88,6 +88,65 @@ static void guard(void) {
   klua_free(host);
 }
 
+static void stale_caches(void) {
+  static const char *const makers[] = {
+      CONFIG_MAP "cache = ConfigMap:cache()",
+      CONFIG_MAP "cache = ConfigMap:cache() klua.sleep(0)",
+  };
+  klua_host *host = connect_host(klua_new_sandbox());
+  for (int i = 0; i < 2; i++) {
+    CHECK_RUN(host, makers[i], KLUA_OK);
+    check_refused(host, "cache:list()", "Failed");
+    CHECK_HAS(klua_error(host), "no longer kept current");
+  }
+  klua_set_flag(host, KLUA_KEEP_TASKS, true);
+  CHECK_RUN(host, makers[0], KLUA_OK);
+  klua_set_max_cpu_time(host, 0.02);
+  CHECK_RUN(host, "function spin() while true do end end", KLUA_OK);
+  klua_job *job = klua_submit(host, "spin", NULL);
+  CHECK(klua_job_wait(job) == KLUA_TIME_LIMIT);
+  klua_job_free(job);
+  klua_set_max_cpu_time(host, 0);
+  CHECK_RUN(host,
+            CONFIG_MAP "ConfigMap:create { metadata = { name = 'new' } } "
+                       "while not cache:get 'new' do klua.sleep(0.01) end",
+            KLUA_OK);
+  klua_set_max_time(host, 0.02);
+  CHECK_RUN(host, "spin()", KLUA_TIME_LIMIT);
+  klua_set_max_time(host, 0);
+  check_refused(host, "cache:get 'new'", "Failed");
+  CHECK_HAS(klua_error(host), "a limit was reached");
+  klua_free(host);
+}
+
+static void revoking(void) {
+  static const char *const stale[] = {
+      "cache:list()",
+      "watcher:join()",
+      "R:list()",
+      "old:with({ timeout = 9 }):resource('v1/ConfigMap'):list()",
+      "old:request('GET', '/version')",
+  };
+  klua_host *host = connect_host(klua_new_sandbox());
+  klua_set_flag(host, KLUA_KEEP_TASKS, true);
+  CHECK_RUN(host,
+            "old, R = kube, kube:resource 'v1/ConfigMap' cache = R:cache() "
+            "local watch = R:watch() "
+            "watcher = klua.spawn(function() for _ in watch do end end) R:list()",
+            KLUA_OK);
+  CHECK_OK(host, klua_set_option(host, KLUA_AS, "nobody"));
+  CHECK_RUN(host, "R:list()", KLUA_OK);
+  CHECK_OK(host, klua_revoke_clients(host));
+  for (size_t i = 0; i < sizeof stale / sizeof *stale; i++) {
+    check_refused(host, stale[i], "Forbidden");
+    CHECK_HAS(klua_error(host), "revoked");
+  }
+  CHECK_RUN(host, CONFIG_MAP "ConfigMap:list()", KLUA_FAILED);
+  CHECK(klua_error_code(host) == 403);
+  CHECK_HAS(klua_error(host), "nobody");
+  klua_free(host);
+}
+
 static int count_descriptors(void) {
   DIR *folder = opendir("/proc/self/fd");
   int count = 0;
@@ -172,6 +231,8 @@ int main(int argc, char **argv) {
       {"server_errors", server_errors},
       {"namespaces", namespaces},
       {"guard", guard},
+      {"stale_caches", stale_caches},
+      {"revoking", revoking},
       {"cycles", cycles},
       {"threads", threads},
       {0},

@@ -15,6 +15,24 @@ describe("libklua", function()
     assert.same({ status = 0, stdout = "", stderr = "" }, helpers.run({ program, case }, opts))
   end
 
+  local function compile_for_threads(source)
+    local build, flags = helpers.build .. "/threads", "-fsanitize=thread"
+    helpers.output(
+      { "make", "-sj2", "BUILD=" .. build, "CFLAGS=-g " .. flags, build .. "/libklua.a" },
+      { env = { MAKEFLAGS = false }, timeout = 600 }
+    )
+    return compile(source, flags, build)
+  end
+
+  ---Links a program with the shared library. `compiler` includes its flags.
+  local function link_shared(compiler, source)
+    local program = helpers.temp_dir() .. "/program"
+    local command = '%s %s "$0" -o "$1" -L"$2" -Wl,-rpath,"$2" -lklua '
+      .. "$(pkg-config --cflags --libs lua5.4)"
+    helpers.output { "sh", "-c", command:format(compiler, CHECKED), source, program, helpers.build }
+    return program
+  end
+
   describe("on its own", function()
     local program
     setup(function()
@@ -56,6 +74,8 @@ describe("libklua", function()
       { "server_errors", "gives the server's error field by field" },
       { "namespaces", "confines a script to namespaces and to reading, by every route" },
       { "guard", "asks the program's guard about each request" },
+      { "stale_caches", "gives current data from a cache of an earlier run, or says why not" },
+      { "revoking", "revokes earlier clients, with their watches and caches" },
       { "cycles", "leaks no memory, descriptor or signal handler over 1,000 hosts" },
     } do
       it(case[2], function()
@@ -65,16 +85,37 @@ describe("libklua", function()
 
     if not helpers.sanitized then
       it("shares nothing between hosts on different threads", function()
-        local build, flags = helpers.build .. "/threads", "-fsanitize=thread"
-        helpers.output(
-          { "make", "-sj2", "BUILD=" .. build, "CFLAGS=-g " .. flags, build .. "/libklua.a" },
-          { env = { MAKEFLAGS = false }, timeout = 600 }
-        )
-        passes(
-          compile("spec/embed/cluster.c", flags, build),
-          "threads",
-          on_cluster(helpers.client())
-        )
+        passes(compile_for_threads "spec/embed/cluster.c", "threads", on_cluster(helpers.client()))
+      end)
+    end
+  end)
+
+  describe("in a server", function()
+    local program
+    setup(function()
+      program = compile "spec/embed/jobs.c"
+    end)
+
+    for _, case in ipairs {
+      { "deferred", "parks only the task whose function answers later" },
+      { "cancelled_replies", "tells the program whenever a task stops waiting for its answer" },
+      { "outcomes", "gives each job its own result, error and limits" },
+      { "cancelling", "cancels one job, or all" },
+      { "kept_tasks", "keeps a job's tasks, out of the reach of other jobs' limits" },
+      { "step_budget", "pauses a task that computes, and runs no other meanwhile" },
+      { "results", "gives all the results of a call" },
+      { "positions", "says where a syntax or runtime error is" },
+      { "dotted_names", "registers a function under a dotted name" },
+      { "crowd", "holds 1,000 jobs that other threads answer, also once the host is gone" },
+    } do
+      it(case[2], function()
+        passes(program, case[1])
+      end)
+    end
+
+    if not helpers.sanitized then
+      it("has no data race among those 1,000", function()
+        passes(compile_for_threads "spec/embed/jobs.c", "crowd")
       end)
     end
   end)
@@ -109,6 +150,14 @@ describe("libklua", function()
         end]]
       local count = helpers.output({ program, script, '"2 0.5"', "same" }, { timeout = 300 })
       assert.is_true(tonumber(count) > 200)
+    end)
+
+    it("does so for jobs and deferred replies", function()
+      local script = "function main(t) for _ = 1, 2000 do end "
+        .. "return klua.spawn(app.later, t):join(), 'second', print end"
+      local wanted = '[[{"a":[1.5]}],"second",null]'
+      local count = helpers.output({ program, script, wanted, "jobs" }, { timeout = 300 })
+      assert.is_true(tonumber(count) > 100)
     end)
 
     it("does so during a request, and the host stays usable", function()
@@ -189,18 +238,12 @@ describe("libklua", function()
       assert.matches("SONAME%s+libklua%.so%.0\n", headers)
     end)
 
-    it("links from C++", function()
-      local source = helpers.temp_file(
-        "#include <klua.h>\nint main() { klua_host *host = klua_new();\n"
-          .. 'int status = klua_run_string(host, "print(1)", nullptr);'
-          .. "klua_free(host); return status; }",
-        "main.cc"
-      )
-      local program = helpers.temp_dir() .. "/cxx"
-      local command = 'c++ -std=c++11 -Wall -Wpedantic -Werror -Iruntime/include %s "$0" -o "$1" '
-        .. '-L"$2" -Wl,-rpath,"$2" -lklua'
-      helpers.output { "sh", "-c", command:format(CHECKED), source, program, helpers.build }
-      assert.equal("1\n", helpers.output { program })
+    it("runs a program that was compiled with the header of 0.1.0", function()
+      local program = link_shared("cc -D_GNU_SOURCE -Ispec/fixtures/0.1.0", "spec/embed/api.c")
+      local cases = "calls functions output errors lua_api stepping kept_tasks limits signals"
+      for case in cases:gmatch "%S+" do
+        passes(program, case)
+      end
     end)
   end)
 
@@ -222,6 +265,12 @@ describe("libklua", function()
       local stdout = helpers.output({ program, kube.namespace }, on_cluster(kube))
       assert.matches('finding: ["bare","has no label team"]', stdout, 1, true)
       assert.matches('result: {"checked":%d}', stdout)
+    end)
+
+    it("exceptions.cc links from C++, and turns an exception into the script's error", function()
+      local compiler = "c++ -std=c++11 -Wall -Wpedantic -Werror -Iruntime/include"
+      local program = link_shared(compiler, "samples/embed/exceptions.cc")
+      assert.equal("db\nHostError\tnobody owns it\n", helpers.output { program })
     end)
 
     it("event_loop.c runs until Enter", function()
