@@ -81,6 +81,13 @@ static int table_move(lua_State *L) {
   return 1;
 }
 
+static int switch_thread(lua_State *L);
+
+static int resume_after_pause(lua_State *L, int status, lua_KContext unused) {
+  (void)status, (void)unused;
+  return switch_thread(L);
+}
+
 /* For coroutine.resume and close. */
 static int switch_thread(lua_State *L) {
   luaL_checktype(L, 1, LUA_TTHREAD);
@@ -89,9 +96,13 @@ static int switch_thread(lua_State *L) {
   lua_pushvalue(L, 1); /* stays below the results, and keeps the thread alive */
   lua_pushvalue(L, lua_upvalueindex(1));
   lua_rotate(L, 1, 2);
-  lua_State *previous = limits_switch(thread);
+  lua_State *previous = limits_switch(thread), *outer = task_enter_coroutine(L, thread);
   int status = lua_pcall(L, lua_gettop(L) - 2, LUA_MULTRET, 0);
   limits_switch(previous);
+  if (task_leave_coroutine(L, outer)) {
+    lua_settop(L, 1);
+    return lua_yieldk(L, 0, 0, resume_after_pause);
+  }
   limits_check(L);
   return status == LUA_OK ? lua_gettop(L) - 1 : lua_error(L);
 }

@@ -169,7 +169,7 @@ KLUA_API klua_status klua_step(klua_host *host);
 /* Blocks until the run that was started ends; with no run, until every job has. */
 KLUA_API klua_status klua_wait(klua_host *host);
 /* klua_step returns after about this much computing. The task goes on in the next step, before any
- * other runs. It cannot be paused where Lua cannot yield. 0 means no budget. */
+ * other runs. It is not paused inside a C function, such as table.sort. 0 means no budget. */
 KLUA_API klua_status klua_set_step_budget(klua_host *host, double seconds);
 
 /* Errors. These describe the last failure since a run started. */

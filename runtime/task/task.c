@@ -69,7 +69,7 @@ task *task_spawn(lua_State *L, int argument_count) {
   t->waker.fire = make_ready;
   wait_list_init(&t->joiners);
   luaL_setmetatable(L, TASK_TYPE);
-  t->thread = lua_newthread(L);
+  t->thread = t->pausable = lua_newthread(L);
   lua_setiuservalue(L, -2, TASK_THREAD);
   if (!lua_checkstack(t->thread, argument_count + LUA_MINSTACK))
     luaL_error(L, "not enough memory");

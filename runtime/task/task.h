@@ -24,6 +24,7 @@ typedef struct task {
   context *context;
   task_group *group; /* valid while `group_link` is in one of its lists */
   lua_State *thread;
+  lua_State *pausable; /* `thread`, but see task_enter_coroutine */
   int anchor;
   task_state state;
   bool background; /* the end of a script cancels it instead of waiting for it */
@@ -94,6 +95,12 @@ void task_wait(lua_State *L, wait_kind kind, wait_list *on, double deadline, lua
 void task_check_cancelled(lua_State *L);
 /* Whether other tasks would run during a wait made here. */
 bool task_can_join(lua_State *L);
+
+/* A pause can start in a coroutine of the script's, if what resumes it passes the pause on. Call
+ * the first before resuming, and the second afterwards with the first's result. If that gives true,
+ * yield with no values, and then resume the coroutine with none. */
+lua_State *task_enter_coroutine(lua_State *L, lua_State *coroutine);
+bool task_leave_coroutine(lua_State *L, lua_State *outer);
 
 /* Scheduling. None of these raises. */
 

@@ -178,6 +178,27 @@ static void pause_task(lua_State *L, task *t) {
   give_way(L, t);
 }
 
+static bool can_pause(lua_State *L, const task *t) {
+  return t->pausable == L && lua_isyieldable(L);
+}
+
+lua_State *task_enter_coroutine(lua_State *L, lua_State *coroutine) {
+  task *t = context_of(L)->current;
+  if (!t)
+    return NULL;
+  lua_State *outer = t->pausable;
+  t->pausable = can_pause(L, t) ? coroutine : NULL;
+  return outer;
+}
+
+bool task_leave_coroutine(lua_State *L, lua_State *outer) {
+  const context *c = context_of(L);
+  if (!c->current)
+    return false;
+  c->current->pausable = outer;
+  return c->paused == c->current;
+}
+
 /* Raises in a task that computes instead of taking its cancellation. Returns whether its time to
  * clean up has run out and it has yielded, to be closed. */
 static bool press_cancellation(lua_State *L, task *t) {
@@ -221,6 +242,6 @@ void task_interrupt_hook(lua_State *L, lua_Debug *event) {
   }
   if ((t->group->interrupted || t->cancelled_at != NEVER) && press_cancellation(L, t))
     return;
-  if (c->pause_at != NEVER && loop_now() >= c->pause_at && can_yield(L, t))
+  if (c->pause_at != NEVER && loop_now() >= c->pause_at && can_pause(L, t))
     pause_task(L, t);
 }

@@ -103,6 +103,7 @@ describe("libklua", function()
       { "cancelling", "cancels one job, or all" },
       { "kept_tasks", "keeps a job's tasks, out of the reach of other jobs' limits" },
       { "step_budget", "pauses a task that computes, and runs no other meanwhile" },
+      { "paused_coroutines", "pauses a sandboxed script's coroutines without its noticing" },
       { "results", "gives all the results of a call" },
       { "positions", "says where a syntax or runtime error is" },
       { "dotted_names", "registers a function under a dotted name" },

@@ -295,6 +295,38 @@ static void step_budget(void) {
     klua_job_free(*job);
 }
 
+/* The budget is so small that there is a pause wherever there can be one. */
+static void paused_coroutines(void) {
+  static const char script[] =
+      "local function count(n) for i = 1, n do for _ = 1, 999 do end coroutine.yield(i, -i) end "
+      "end "
+      "local function relay(n) for a, b in coroutine.wrap(function() count(n) end) do"
+      "  assert(coroutine.yield(a, b) == 'more') end return 'done' end "
+      "function main() local co, sum = coroutine.create(relay), 0"
+      "  local _, a, b = coroutine.resume(co, 500)"
+      "  while b do sum = sum + a - b _, a, b = assert(coroutine.resume(co, 'more')) end"
+      "  table.sort({ 1, 2 }, function() assert(coroutine.wrap(count)(9) == 1) end)"
+      "  return sum, a end "
+      "function spin() coroutine.wrap(function() while true do end end)() end";
+  klua_host *host = klua_new_sandbox();
+  CHECK_RUN(host, script, KLUA_OK);
+  klua_set_step_budget(host, 1e-9);
+  int steps = 1;
+  for (klua_start_call(host, "main", NULL); klua_step(host) == KLUA_PENDING;)
+    steps++;
+  CHECK(steps > 400);
+  CHECK_TEXT(klua_results(host), "[250500,\"done\"]");
+
+  klua_job *job = klua_submit(host, "spin", NULL);
+  CHECK(klua_step(host) == KLUA_PENDING && klua_step(host) == KLUA_PENDING);
+  klua_job_cancel(job);
+  while (klua_step(host) == KLUA_PENDING)
+    continue;
+  CHECK_JOB(job, KLUA_INTERRUPTED);
+  klua_job_free(job);
+  klua_free(host);
+}
+
 static void results(void) {
   klua_host *host = klua_new();
   CHECK_RUN(host,
@@ -482,6 +514,7 @@ int main(int argc, char **argv) {
       {"cancelling", cancelling},
       {"kept_tasks", kept_tasks},
       {"step_budget", step_budget},
+      {"paused_coroutines", paused_coroutines},
       {"results", results},
       {"positions", positions},
       {"dotted_names", dotted_names},
