@@ -1,8 +1,8 @@
-/* klua.native.task: the Task userdata, sleeping, and a signal for tasks to wait on. */
+/* klua.native.task: the Task userdata, sleeping, and what tasks wait on for each other. */
 #include "binding.h"
 #include "data/text.h"
 
-static const binding_type task_type, signal_type;
+static const binding_type task_type, signal_type, turns_type;
 
 static int join_finish(lua_State *L) {
   task *t = lua_touserdata(L, 1);
@@ -129,15 +129,47 @@ static int new_signal(lua_State *L) {
   return 1;
 }
 
+/* In C, because a limit runs no __close handler that is in Lua, and other jobs need the turn back.
+ */
+typedef struct turns {
+  wait_list waiters;
+  bool taken;
+} turns;
+
+static int turns_take(lua_State *L) {
+  turns *self = binding_check(L, 1, &turns_type);
+  while (self->taken)
+    task_wait(L, WAIT_TASKS, &self->waiters, NEVER, turns_take);
+  self->taken = true;
+  lua_settop(L, 1);
+  return 1;
+}
+
+static int turns_give_back(lua_State *L) {
+  turns *self = binding_check(L, 1, &turns_type);
+  self->taken = false;
+  wait_list_close(&self->waiters);
+  return 0;
+}
+
+static const binding_type turns_type = {
+    .name = "klua.Turns",
+    .release = turns_give_back,
+    .closable = true,
+    .methods = (const luaL_Reg[]){{"take", turns_take}, {NULL, NULL}},
+};
+
+static int new_turns(lua_State *L) {
+  wait_list_init(&((turns *)binding_new(L, &turns_type, sizeof(turns), 0))->waiters);
+  return 1;
+}
+
 NATIVE_MODULE(task) {
   static const luaL_Reg functions[] = {
-      {"spawn", spawn},
-      {"spawn_background", spawn_background},
-      {"sleep", sleep_seconds},
-      {"can_join", can_join},
-      {"signal", new_signal},
-      {"tether", new_tether},
-      {NULL, NULL},
+      {"spawn", spawn},         {"spawn_background", spawn_background},
+      {"sleep", sleep_seconds}, {"can_join", can_join},
+      {"signal", new_signal},   {"tether", new_tether},
+      {"turns", new_turns},     {NULL, NULL},
   };
   binding_push_metatable(L, &task_type);
   luaL_newlib(L, functions);

@@ -100,6 +100,7 @@ describe("libklua", function()
       { "deferred", "parks only the task whose function answers later" },
       { "cancelled_replies", "tells the program whenever a task stops waiting for its answer" },
       { "outcomes", "gives each job its own result, error and limits" },
+      { "turns", "frees what a job held when it ran out of time" },
       { "cancelling", "cancels one job, or all" },
       { "kept_tasks", "keeps a job's tasks, out of the reach of other jobs' limits" },
       { "step_budget", "pauses a task that computes, and runs no other meanwhile" },

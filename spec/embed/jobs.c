@@ -1,6 +1,7 @@
 /* Jobs, deferred replies, the step budget, and what a call reports. None needs a cluster. */
 #include "check.h"
 
+#include <lua.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -162,6 +163,26 @@ static void outcomes(void) {
   klua_job_free(bystander);
   klua_job_free(failing);
   klua_job_free(working);
+}
+
+/* Jobs that share a journal take turns in it. */
+static void turns(void) {
+  klua_host *host = klua_new();
+  lua_getfield(klua_state(host), LUA_REGISTRYINDEX, "klua.require");
+  lua_setglobal(klua_state(host), "private");
+  CHECK_RUN(host,
+            "local turns = private('klua.native.task').turns() "
+            "function hold(seconds) local _ <close> = turns:take() klua.sleep(seconds) end",
+            KLUA_OK);
+  klua_set_max_time(host, 0.1);
+  klua_job *holder = klua_submit(host, "hold", "[3600]");
+  klua_set_max_time(host, 0);
+  klua_job *next = klua_submit(host, "hold", "[0]");
+  CHECK_JOB(holder, KLUA_TIME_LIMIT);
+  CHECK_JOB(next, KLUA_OK);
+  klua_job_free(holder);
+  klua_job_free(next);
+  klua_free(host);
 }
 
 static void cancelling(void) {
@@ -511,6 +532,7 @@ int main(int argc, char **argv) {
       {"deferred", deferred},
       {"cancelled_replies", cancelled_replies},
       {"outcomes", outcomes},
+      {"turns", turns},
       {"cancelling", cancelling},
       {"kept_tasks", kept_tasks},
       {"step_budget", step_budget},

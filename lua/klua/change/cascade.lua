@@ -5,7 +5,7 @@ local errors = require "klua.base.errors"
 local identity = require "klua.object.identity"
 local intents = require "klua.change.intent"
 local lifecycle = require "klua.object.lifecycle"
-local turns = require "klua.base.turns"
+local task = require "klua.native.task"
 local values = require "klua.base.values"
 
 -- No index leads from an owner to its dependents, so finding them takes a list of every type. One
@@ -140,7 +140,7 @@ end
 
 ---@return klua.Cascade
 function cascade.new()
-  return setmetatable({ _scans = {}, _deleted = {}, _scanning = turns.new() }, Cascade)
+  return setmetatable({ _scans = {}, _deleted = {}, _scanning = task.turns() }, Cascade)
 end
 
 return cascade

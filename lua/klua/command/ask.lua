@@ -8,7 +8,6 @@ local plans = require "klua.change.plan"
 local review = require "klua.change.review"
 local show_changes = require "klua.show.changes"
 local task = require "klua.native.task"
-local turns = require "klua.base.turns"
 local values = require "klua.base.values"
 
 local POLL_INTERVAL = 0.05
@@ -118,7 +117,7 @@ return function(terminal, screen)
   return setmetatable({
     _terminal = terminal,
     _screen = screen,
-    _turns = turns.new(),
+    _turns = task.turns(),
     _quits = 0,
     _cascade = cascade.new(),
   }, Asker)

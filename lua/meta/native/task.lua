@@ -40,4 +40,15 @@ function Signal:wait(deadline) end
 ---@return klua.Signal
 function task.signal() end
 
+---Lets tasks take turns at something that waits in between.
+---@class klua.Turns
+local Turns = {}
+
+---Waits until no other task has the turn. Closing the result ends it.
+---@return klua.Turns
+function Turns:take() end
+
+---@return klua.Turns
+function task.turns() end
+
 return task

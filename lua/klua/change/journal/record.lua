@@ -15,7 +15,7 @@ local originals = require "klua.change.originals"
 local read = require "klua.resource.read"
 local review = require "klua.change.review"
 local send = require "klua.resource.send"
-local turns = require "klua.base.turns"
+local task = require "klua.native.task"
 local values = require "klua.base.values"
 
 -- No object has it, so a write that is tied to it goes through only where there is none.
@@ -383,7 +383,7 @@ return function(store, opts)
     successors = {},
     _opts = opts,
     _numbers = {},
-    _describing = turns.new(),
+    _describing = task.turns(),
     _originals = originals(gate.send),
     _cascade = cascade.new(),
   }, Recorder)
