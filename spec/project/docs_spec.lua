@@ -93,6 +93,7 @@ end
 local C_PROGRAM = [[
 #include <klua.h>
 #include <poll.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #define report(code, causes) printf("%%d %%s\n", code, causes)
@@ -119,8 +120,12 @@ local RUNNERS = {
     return helpers.run({ "sh", "-ec", example }, opts)
   end,
   c = function(example, opts)
-    local functions, statements = example:match "^(static .-\n}\n)(.*)$"
-    local source = C_PROGRAM:format(functions or "", statements or example)
+    local functions = {}
+    local statements = example:gsub("%f[^\0\n]static .-\n}\n", function(definition)
+      table.insert(functions, definition)
+      return ""
+    end)
+    local source = C_PROGRAM:format(table.concat(functions), statements)
     return helpers.run({ c_program.compile(helpers.temp_file(source, "example.c")) }, opts)
   end,
 }
