@@ -43,8 +43,6 @@ static void update(klua_job *job, klua_status status, host_error hosts_error) {
   chain_remove(&job->tasks.link);
   group_add_all(host->run.tasks, &job->tasks); /* what KLUA_KEEP_TASKS has left running */
   chain_append(&host->ended_jobs, &job->link);
-  if (job->abandoned)
-    destroy(job);
 }
 
 klua_job *klua_submit(klua_host *host, const char *function, const char *arguments) {
@@ -76,6 +74,8 @@ void host_advance_jobs(klua_host *host) {
     chain_remove(&job->link);
     host_error kept = host_swap_error(host, (host_error){0});
     update(job, run_advance(host, &job->run), kept);
+    if (job->abandoned && job->status != KLUA_PENDING)
+      destroy(job);
   }
 }
 
