@@ -1,4 +1,4 @@
-VERSION := 0.1.0
+VERSION := $(shell sed -n 's/^.define KLUA_VERSION "\(.*\)"$$/\1/p' runtime/include/klua.h)
 ABI_VERSION := 0
 BUILD ?= build
 

@@ -44,6 +44,19 @@ static void fill(const char **option, const char *fallback) {
     *option = fallback;
 }
 
+static void add_default_credentials(kube_options *options, const kube_options *defaults) {
+  if (!options->token) {
+    fill(&options->token, defaults->token);
+    fill(&options->certificate_data, defaults->certificate_data);
+    fill(&options->key_data, defaults->key_data);
+    options->token_source = defaults->token_source;
+  }
+  if (!options->ca_file) {
+    fill(&options->ca_file, defaults->ca_file);
+    fill(&options->ca_data, defaults->ca_data);
+  }
+}
+
 /* A script that names a cluster in one way does not get the host's other way of naming one: the
  * host's credentials would go to the script's server. */
 static void add_defaults(kube_options *options, const kube_options *defaults) {
@@ -51,13 +64,14 @@ static void add_defaults(kube_options *options, const kube_options *defaults) {
     return;
   bool names_entry = options->kubeconfig || options->context;
   if (names_entry || !options->server) {
+    if (!options->kubeconfig)
+      fill(&options->kubeconfig_data, defaults->kubeconfig_data);
     fill(&options->kubeconfig, defaults->kubeconfig);
     fill(&options->context, defaults->context);
   }
   if (!names_entry && !options->server) {
     fill(&options->server, defaults->server);
-    fill(&options->token, defaults->token);
-    fill(&options->ca_file, defaults->ca_file);
+    add_default_credentials(options, defaults);
   }
   fill(&options->namespace, defaults->namespace);
   fill(&options->as, defaults->as);
@@ -192,7 +206,7 @@ static int client_contexts(lua_State *L) {
   add_defaults(&options, c->defaults);
 
   kubeconfig config = {0};
-  if (kubeconfig_load(&config, options.kubeconfig, &env, &box->fault) &&
+  if (kubeconfig_load(&config, &options, &env, &box->fault) &&
       !(box->tree = kubeconfig_contexts(&config)))
     fault_no_memory(&box->fault);
   kubeconfig_free(&config);

@@ -148,6 +148,7 @@ void klua_free(klua_host *host) {
     free(host->options[i]);
   host_clear_error(host);
   buffer_free(&host->namespaces);
+  buffer_free(&host->plan.json);
   buffer_free(&host->lua_warning);
   buffer_free(&host->script_folder);
   run_free_results(&host->run);

@@ -12,7 +12,7 @@
 #include <lauxlib.h>
 #include <pthread.h>
 
-enum { OPTION_COUNT = KLUA_FIELD_MANAGER + 1 };
+enum { OPTION_COUNT = KLUA_CLIENT_KEY_DATA + 1 };
 
 typedef enum error_field {
   ERROR_REASON,
@@ -47,6 +47,11 @@ typedef struct host_run {
   buffer result, results;
 } host_run;
 
+typedef struct host_plan {
+  bool is_on, exists, is_incomplete;
+  buffer json;
+} host_plan;
+
 struct klua_host {
   lua_State *L;
   context *context;
@@ -56,10 +61,14 @@ struct klua_host {
   kube_options defaults;
   double max_time, max_cpu_time, step_budget;
   size_t max_memory;
-  bool sandboxed, keep_tasks, step_may_block, log_to_stderr;
+  bool sandboxed, dry_run, keep_tasks, step_may_block, log_to_stderr;
 
   kube_policy policy;
   buffer namespaces; /* each followed by a space */
+  klua_review *review;
+  void *review_user;
+  host_plan plan;
+  kube_token_source token_source;
   klua_guard *guard;
   klua_output *output;
   klua_log *log;
@@ -140,6 +149,9 @@ host_run *host_current_run(const klua_host *host);
 int host_spawn(lua_State *L);
 /* Puts the memory limit in force, or lifts it. */
 void host_limit_memory(klua_host *host, bool limited);
+/* Gives `run` the host's present time limits; words the one that it has reached. */
+void run_renew_quota(const klua_host *host, host_run *run);
+klua_status run_fail_at_limit(klua_host *host, const host_run *run);
 /* With no run in progress, these go before and after each turn of the tasks. */
 void host_limit_kept_tasks(klua_host *host);
 klua_status host_advance_kept_tasks(klua_host *host);
@@ -189,3 +201,20 @@ void host_open_shell(lua_State *L);
 
 /* guard.c: the host's kube_policy.allow. */
 bool host_allows(void *user, const kube_action *action, fault *f);
+
+/* script.c */
+
+typedef struct host_script {
+  const char *code, *name;
+  size_t size;
+  bool is_file;
+} host_script;
+
+/* Pushes the compiled script, or raises. */
+void host_load_script(lua_State *L, const host_script *s);
+
+/* plan.c */
+
+klua_status host_set_planning(klua_host *host, bool on);
+/* Unless a run or job is in progress: drops the last plan, and under KLUA_PLAN begins another. */
+klua_status host_renew_plan(klua_host *host);

@@ -22,7 +22,7 @@ static double or_never(double seconds) {
   return seconds > 0 ? seconds : NEVER;
 }
 
-static void renew_quota(const klua_host *host, host_run *run) {
+void run_renew_quota(const klua_host *host, host_run *run) {
   run->max_time = host->max_time;
   run->max_cpu_time = host->max_cpu_time;
   run->quota = UNLIMITED;
@@ -30,7 +30,7 @@ static void renew_quota(const klua_host *host, host_run *run) {
   run->quota.cpu_left = or_never(run->max_cpu_time);
 }
 
-static klua_status fail_at_limit(klua_host *host, const host_run *run) {
+klua_status run_fail_at_limit(klua_host *host, const host_run *run) {
   const char *where = run->quota.where, *separator = *where ? ": " : "";
   if (run->quota.reached == LIMIT_MEMORY) {
     host_fail(host, KLUA_MEMORY_LIMIT, "%s%sreached the memory limit of %zu KiB", where, separator,
@@ -54,9 +54,10 @@ static klua_status lift_quota(klua_host *host, host_run *run, klua_status status
     group_abort(L, run->tasks);
     while (group_take_failure(L, run->tasks))
       lua_pop(L, 1);
-    status = fail_at_limit(host, run);
+    status = run_fail_at_limit(host, run);
     host->filled_up |= status == KLUA_MEMORY_LIMIT;
   }
+  host->plan.is_incomplete |= status != KLUA_OK && (status != KLUA_EXITED || run->exit_code);
   run->quota = UNLIMITED;
   /* Many jobs may run out of time together, and a collection for each would hold up the rest. */
   if (reached && (status == KLUA_MEMORY_LIMIT || run == &host->run)) {
@@ -243,7 +244,7 @@ void host_limit_kept_tasks(klua_host *host) {
   run->exited = false;
   if (is_paused(host) && quota_is_timed(&run->quota))
     return;
-  renew_quota(host, run);
+  run_renew_quota(host, run);
   /* Time that jobs take in the same step is not theirs. */
   run->quota.wall_left = or_never(run->max_time);
 }
@@ -286,10 +287,14 @@ klua_status run_start(klua_host *host, host_run *run, lua_CFunction prepare, int
   /* The arguments may be the last run's result or error, so those go only afterwards. */
   host_run last = *run;
   *run = (host_run){.tasks = last.tasks, .anchor = LUA_NOREF, .abort_at = NEVER};
-  renew_quota(host, run);
+  run_renew_quota(host, run);
   host_limit_memory(host, true);
   quota *outer = limits_apply(host->L, &run->quota);
-  klua_status status = host_protect(host, prepare, count, data);
+  klua_status status = host_renew_plan(host);
+  if (status == KLUA_OK)
+    status = host_protect(host, prepare, count, data);
+  else
+    lua_pop(host->L, count);
   run_free_results(&last);
   if (status == KLUA_OK) {
     host_clear_error(host);

@@ -12,12 +12,6 @@
 
 enum { LARGEST_SCRIPT = 64 << 20 };
 
-typedef struct script {
-  const char *code, *name;
-  size_t size;
-  bool is_file;
-} script;
-
 typedef struct argument_list {
   int count;
   const char *const *values;
@@ -53,20 +47,23 @@ static void push_arguments(lua_State *L) {
   lua_remove(L, list);
 }
 
-static int load_script(lua_State *L) {
-  const script *s = host_pop_data(L);
+void host_load_script(lua_State *L, const host_script *s) {
   const char *code = s->code;
   if (text_starts_with(code, "\xFF\xFE") || text_starts_with(code, "\xFE\xFF") ||
       (s->size > 1 && (!code[0] || !code[1])))
-    return luaL_error(L, "%s is UTF-16 or binary; save it as UTF-8", s->name);
+    luaL_error(L, "%s is UTF-16 or binary; save it as UTF-8", s->name);
   if (text_starts_with(code, BYTE_ORDER_MARK))
     code += strlen(BYTE_ORDER_MARK);
   if (text_starts_with(code, "#!"))
     code += strcspn(code, "\r\n");
   const char *chunk_name = lua_pushfstring(L, "%s%s", s->is_file ? "@" : "=", s->name);
   if (limits_load(L, code, s->size - (size_t)(code - s->code), chunk_name) != LUA_OK)
-    return lua_error(L);
-  lua_remove(L, 1);
+    lua_error(L);
+  lua_remove(L, -2);
+}
+
+static int load_script(lua_State *L) {
+  host_load_script(L, host_pop_data(L));
   push_arguments(L);
   return host_spawn(L);
 }
@@ -74,7 +71,7 @@ static int load_script(lua_State *L) {
 klua_status klua_start_string(klua_host *host, const char *code, const char *name) {
   if (!code)
     return host_fail(host, KLUA_MISUSE, "the code is NULL");
-  script s = {.code = code, .size = strlen(code), .name = name ? name : "script"};
+  host_script s = {.code = code, .size = strlen(code), .name = name ? name : "script"};
   return host_start(host, load_script, 0, &s);
 }
 
@@ -99,7 +96,7 @@ static void remember_folder(klua_host *host, const char *path) {
 klua_status klua_start_file(klua_host *host, const char *path) {
   buffer source = {0};
   int error = path ? buffer_add_file(&source, path, LARGEST_SCRIPT) : read_stdin(&source);
-  script s = {buffer_text(&source), path ? path : "stdin", source.size, .is_file = true};
+  host_script s = {buffer_text(&source), path ? path : "stdin", source.size, .is_file = true};
   klua_status status = error ? host_fail(host, error == ENOMEM ? KLUA_NO_MEMORY : KLUA_FAILED,
                                          "cannot read %s: %s", s.name, strerror(error))
                              : host_start(host, load_script, 0, &s);

@@ -14,6 +14,10 @@ klua_status klua_set_option(klua_host *host, klua_option option, const char *val
       [KLUA_CA_FILE] = &d->ca_file,
       [KLUA_AS] = &d->as,
       [KLUA_FIELD_MANAGER] = &d->field_manager,
+      [KLUA_KUBECONFIG_DATA] = &d->kubeconfig_data,
+      [KLUA_CA_DATA] = &d->ca_data,
+      [KLUA_CLIENT_CERTIFICATE_DATA] = &d->certificate_data,
+      [KLUA_CLIENT_KEY_DATA] = &d->key_data,
   };
   if ((unsigned)option >= OPTION_COUNT)
     return host_fail(host, KLUA_MISUSE, "unknown option %d", (int)option);
@@ -25,6 +29,12 @@ klua_status klua_set_option(klua_host *host, klua_option option, const char *val
     return host_fail(host, KLUA_NO_MEMORY, "not enough memory");
   free(host->options[option]);
   *targets[option] = host->options[option] = copy;
+  return host_protect(host, host_renew_client, 0, NULL);
+}
+
+klua_status klua_set_token_source(klua_host *host, klua_token_source *source, void *user) {
+  host->token_source = (kube_token_source){source, user, host->token_source.generation + 1};
+  host->defaults.token_source = source ? &host->token_source : NULL;
   return host_protect(host, host_renew_client, 0, NULL);
 }
 
@@ -64,8 +74,10 @@ klua_status klua_set_max_memory(klua_host *host, size_t bytes) {
 }
 
 klua_status klua_set_flag(klua_host *host, klua_flag flag, bool on) {
+  if (flag == KLUA_PLAN)
+    return host_set_planning(host, on);
   bool *targets[] = {
-      [KLUA_DRY_RUN] = &host->policy.dry_run,
+      [KLUA_DRY_RUN] = &host->dry_run,
       [KLUA_READ_ONLY] = &host->policy.read_only,
       [KLUA_LOG_REQUESTS] = &host->context->log_requests,
       [KLUA_LOG_TO_STDERR] = &host->log_to_stderr,
@@ -75,6 +87,7 @@ klua_status klua_set_flag(klua_host *host, klua_flag flag, bool on) {
   if ((unsigned)flag >= sizeof targets / sizeof *targets)
     return host_fail(host, KLUA_MISUSE, "unknown flag %d", (int)flag);
   *targets[flag] = on;
+  host->policy.dry_run = host->dry_run || host->plan.is_on;
   host->context->log_is_stderr = host->log_to_stderr && !host->log;
   return KLUA_OK;
 }

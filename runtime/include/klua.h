@@ -21,6 +21,10 @@
 extern "C" {
 #endif
 
+/* Of this header; klua_version gives the library's. The number is 0xMMmmpp, for #if. */
+#define KLUA_VERSION "0.1.0"
+#define KLUA_VERSION_NUMBER 0x000100
+
 #define KLUA_API __attribute__((visibility("default")))
 
 struct lua_State;
@@ -65,6 +69,10 @@ typedef enum klua_option {
   KLUA_CA_FILE,
   KLUA_AS,
   KLUA_FIELD_MANAGER,
+  KLUA_KUBECONFIG_DATA, /* a kubeconfig's text. It can name files to read and programs to run */
+  KLUA_CA_DATA,         /* PEM */
+  KLUA_CLIENT_CERTIFICATE_DATA, /* PEM; with the key, it replaces the kubeconfig's user */
+  KLUA_CLIENT_KEY_DATA,         /* PEM */
 } klua_option;
 
 /* NULL unsets the option. */
@@ -75,6 +83,14 @@ KLUA_API klua_status klua_set_request_timeout(klua_host *host, double seconds);
  * request. Its watches, caches and logs end. Makes `kube` a new client. */
 KLUA_API klua_status klua_revoke_clients(klua_host *host);
 
+/* Gives the bearer token for each request, or NULL to fail that with Unauthorized. The text is
+ * copied at once. After a 401, `was_refused` is true and the request is sent once more. The host
+ * waits for the source, which may not use it. */
+typedef const char *klua_token_source(void *user, bool was_refused);
+/* Replaces KLUA_TOKEN and the kubeconfig's user; NULL unsets it. Makes `kube` a new client. An
+ * earlier source is never called again, and its clients fail. */
+KLUA_API klua_status klua_set_token_source(klua_host *host, klua_token_source *source, void *user);
+
 /* All are off at first. */
 typedef enum klua_flag {
   KLUA_DRY_RUN,        /* binds every client, also those that exist */
@@ -83,6 +99,7 @@ typedef enum klua_flag {
   KLUA_LOG_TO_STDERR,  /* with no log callback, use stderr, and draw progress if it is a terminal */
   KLUA_KEEP_TASKS,     /* a run ends with its own code; its tasks go on in later runs and steps */
   KLUA_STEP_MAY_BLOCK, /* in klua_step, a wait where Lua cannot yield blocks instead of raising */
+  KLUA_PLAN,           /* scripts see their writes, but nothing is stored: see klua_changes */
 } klua_flag;
 
 KLUA_API klua_status klua_set_flag(klua_host *host, klua_flag flag, bool on);
@@ -117,6 +134,29 @@ typedef struct klua_request {
 /* Sees each request, other than for discovery, that the other guards allow. False refuses it. */
 typedef bool klua_guard(void *user, const klua_request *request);
 KLUA_API void klua_set_guard(klua_host *host, klua_guard *guard, void *user);
+
+/* Reviews and plans */
+
+/* Sees each write's whole object as JSON: as it is, and as the server would store it. `before` is
+ * NULL for a create, and `after` for a delete; both last only for the callback. Returns NULL to
+ * allow the write, or else why not, which is copied at once and raised in the script as Forbidden.
+ * If somebody else writes the object meanwhile, the write is reviewed again. `request->dry_run` is
+ * true for a dry run and under a plan. */
+typedef const char *klua_review(void *user, const klua_request *request, const char *before,
+                                const char *after);
+/* Binds every client, also those that exist; NULL unsets it. A write that cannot be reviewed, such
+ * as an exec, is refused. After a failure, so is every write. */
+KLUA_API klua_status klua_set_review(klua_host *host, klua_review *review, void *user);
+
+/* The last run's plan, as JSON: {"version":1,"changes":[...]}, with "incomplete":true if the run
+ * failed. It lasts until this is called again. NULL if that run was not under KLUA_PLAN, or if
+ * working it out fails, as at the host's limits: then klua_error says why. Not for use inside a
+ * callback. KLUA_PLAN cannot change during a run or a job. */
+KLUA_API const char *klua_changes(klua_host *host);
+
+/* Compiles the code within the host's limits, and runs nothing. Fails as klua_run_string would. It
+ * may be called during a run. */
+KLUA_API klua_status klua_check(klua_host *host, const char *code, const char *name);
 
 /* Output */
 

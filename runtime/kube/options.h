@@ -3,11 +3,20 @@
 
 #include "data/fault.h"
 
+/* A host's function that gives bearer tokens. It outlives the Lua state. */
+typedef struct kube_token_source {
+  const char *(*get)(void *user, bool was_refused);
+  void *user;
+  unsigned generation; /* counts the times that it was set */
+} kube_token_source;
+
 /* NULL and 0 mean "not set". */
 typedef struct kube_options {
   const char *kubeconfig, *context, *namespace;
   const char *server, *token, *ca_file, *as;
   const char *field_manager;
+  const char *kubeconfig_data, *ca_data, *certificate_data, *key_data;
+  const kube_token_source *token_source; /* replaces `token` */
   double timeout;
   bool dry_run, read_only;
 } kube_options;
@@ -19,12 +28,13 @@ typedef struct kube_action {
   const char *verb; /* get, list, watch, create, update, patch, delete, deletecollection */
   const char *group, *version, *resource, *subresource, *namespace, *name;
   const char *path;
-  bool dry_run;
+  bool dry_run, reviewed;
 } kube_action;
 
 /* Outlives the Lua state. It is read at each request, so it also binds clients that exist. */
 typedef struct kube_policy {
   bool dry_run, read_only;
+  bool needs_review; /* a write that is not marked as reviewed is refused, unless it is a dry run */
   bool fixed_identity; /* a script cannot impersonate */
   unsigned generation; /* raising it revokes every client that exists */
   /* Optional. Sees every request that the other guards have let through; a refusal sets `f`. */

@@ -132,8 +132,78 @@ static long fail_jobs(const char *script, const char *wanted) {
   return turn / 2;
 }
 
-/* With "jobs", see above. With "new", every turn has a new host. With "same", one warm host has to
- * survive them all. */
+static const char *refuse_text(void *text, const klua_request *request, const char *before,
+                               const char *after) {
+  (void)request;
+  CHECK(before && after);
+  return strstr(after, text) ? "no" : NULL;
+}
+
+static const char *give_token(void *token, bool was_refused) {
+  (void)was_refused;
+  return token;
+}
+
+/* Connects with credentials from memory. */
+static klua_status connect_host(klua_host *host) {
+  klua_status status = klua_set_option(host, KLUA_KUBECONFIG_DATA, getenv("SPEC_KUBECONFIG"));
+  status = status ? status : klua_set_option(host, KLUA_CA_DATA, getenv("SPEC_CA"));
+  status = status ? status : klua_set_token_source(host, give_token, "token");
+  status = status ? status : klua_check(host, "return kube.server", NULL);
+  return status ? status : klua_run_string(host, "return kube.server", NULL);
+}
+
+static klua_status plan_write(klua_host *host) {
+  klua_status status = klua_set_flag(host, KLUA_PLAN, true);
+  status = status ? status : klua_call(host, "write", "[\"planned\"]");
+  const char *changes = status ? NULL : klua_changes(host);
+  if (changes)
+    CHECK_HAS(changes, ": planned\\n");
+  status = status || changes ? status : KLUA_FAILED;
+  return status ? status : klua_set_flag(host, KLUA_PLAN, false);
+}
+
+static klua_status refuse_write(klua_host *host) {
+  klua_status status = klua_set_review(host, refuse_text, "refused");
+  CHECK(klua_call(host, "write", "[\"refused\"]") != KLUA_OK);
+  return status || strcmp(klua_error_field(host, "reason"), "Forbidden") == 0 ? status
+                                                                              : KLUA_FAILED;
+}
+
+/* The spec's server checks that none of these writes is for real. */
+static long fail_policy(const char *script) {
+  klua_host *host = klua_new_sandbox();
+  CHECK_OK(host, connect_host(host));
+  CHECK_RUN(host, script, KLUA_OK);
+  fail_from(1, 1L << 40);
+  CHECK(klua_set_review(host, refuse_text, "refused") != KLUA_OK);
+  fail_from(0, 0);
+  CHECK(klua_call(host, "write", "[\"unreviewed\"]") == KLUA_FAILED);
+  CHECK_HAS(klua_error(host), "has not reviewed it");
+
+  /* The first two are mostly Lua, and wait for the server in each turn. */
+  static const struct {
+    klua_status (*run)(klua_host *host);
+    long stride;
+  } parts[] = {{refuse_write, 3}, {plan_write, 7}, {connect_host, 1}};
+  long turns = 0;
+  for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
+    CHECK_OK(host, parts[i].run(host));
+    bool failed = true;
+    for (long first = 1; failed; first += parts[i].stride, turns++) {
+      fail_from(first, first % 2 ? 2 : 1L << 40);
+      klua_status status = parts[i].run(host);
+      failed = allocations >= first_failure;
+      CHECK(status == KLUA_OK || (failed && *klua_error(host)));
+    }
+    fail_from(0, 0);
+  }
+  klua_free(host);
+  return turns;
+}
+
+/* With "jobs" or "policy", see above. With "new", every turn has a new host. With "same", one warm
+ * host has to survive them all. */
 int main(int argc, char **argv) {
   CHECK(argc == 4);
   const char *script = argv[1], *wanted = argv[2];
@@ -141,6 +211,10 @@ int main(int argc, char **argv) {
   cJSON_InitHooks(&(cJSON_Hooks){__wrap_malloc, free});
   if (strcmp(argv[3], "jobs") == 0) {
     printf("%ld\n", fail_jobs(script, wanted));
+    return EXIT_SUCCESS;
+  }
+  if (strcmp(argv[3], "policy") == 0) {
+    printf("%ld\n", fail_policy(script));
     return EXIT_SUCCESS;
   }
   klua_host *same = klua_new();

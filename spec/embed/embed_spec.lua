@@ -162,6 +162,26 @@ describe("libklua", function()
       assert.is_true(tonumber(count) > 100)
     end)
 
+    it("does so for reviews, plans and credentials, and stores nothing", function()
+      local server = helpers.server(function(request)
+        assert(request.method == "GET" or request.query.dryRun == "All", "a real write")
+        if request.path == "/api/v1" then
+          return 200,
+            { resources = { { name = "configmaps", kind = "ConfigMap", namespaced = true } } }
+        end
+        local obj = { apiVersion = "v1", kind = "ConfigMap" }
+        obj.metadata = { name = "a", namespace = "default", resourceVersion = "5", uid = "u" }
+        obj.data = { n = (request.body or ""):match '"n":"(%a+)"' or "old" }
+        return 200, obj
+      end, { tls = true })
+      local script = [[local R = kube:resource "v1/ConfigMap"
+        function write(n) R:patch("default/a", { data = { n = n } }) end]]
+      local env = { SPEC_KUBECONFIG = helpers.read_file(server:kubeconfig()) }
+      env.SPEC_CA = helpers.ca().cert
+      local count = helpers.output({ program, script, "", "policy" }, { env = env, timeout = 300 })
+      assert.is_true(tonumber(count) > 300)
+    end)
+
     it("does so during a request, and the host stays usable", function()
       local server = helpers.server(function()
         return 200, { items = { { a = 1 } } }

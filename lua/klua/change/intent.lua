@@ -38,6 +38,8 @@ local VERBS = {
 local PARTS = values.set(values.matches "status scale finalize resize ephemeralcontainers approval")
 -- As the server makes names.
 local SUFFIX_LETTERS, SUFFIX_SIZE, LONGEST_PREFIX = "bcdfghjklmnpqrstvwxz2456789", 5, 58
+-- No object has it, so a write that is tied to it goes through only where there is none.
+local VERSION_OF_NOTHING = "1"
 local VERSION_POINTER = "/metadata/resourceVersion"
 local PARTIAL = { __jsontype = "object", __partial = true }
 
@@ -232,6 +234,13 @@ function intents.version_of(intent)
     end
   end
   return version ~= "" and version or nil
+end
+
+---The version that ties a write to this object, or to there being none.
+---@param obj? klua.Object
+---@return string
+function intents.version_for(obj)
+  return obj and obj.metadata.resourceVersion or VERSION_OF_NOTHING
 end
 
 ---Whether the server would refuse the write for its form, which `pinned` would mend.

@@ -10,8 +10,6 @@ local system = require("klua.sandbox.host").system
 
 local M = {}
 
-local PLAN_VERSION = 1
-
 ---@class klua.SafetyFlags
 ---@field plan boolean
 ---@field plan_full boolean
@@ -62,7 +60,7 @@ end
 ---@param changes klua.Change[]
 ---@param is_incomplete boolean
 local function write_plan(changes, is_incomplete)
-  local document = { version = PLAN_VERSION, changes = changes, incomplete = is_incomplete or nil }
+  local document = require("klua.change.plan").document(changes, is_incomplete)
   system.write(flags.plan_file, json.encode(document, 2) .. "\n")
 end
 

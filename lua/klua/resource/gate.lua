@@ -45,6 +45,9 @@ local traits = setmetatable({}, { __mode = "k" })
 ---@type klua.Planner?
 local host_plan
 
+---@type klua.Proceed?
+local host_sender
+
 ---@param client? klua.Client Without one: the host's.
 ---@return klua.Planner?
 function gate.plan_of(client)
@@ -57,6 +60,8 @@ local function to_server(write)
   local plan = gate.plan_of(write.target.client)
   if plan then
     return plan:write(write)
+  elseif host_sender then
+    return host_sender(write)
   end
   return call.send(write.target, write.message)
 end
@@ -79,9 +84,15 @@ function gate.observe_all(observer)
 end
 
 ---The host has to be in a dry run too, so that the guard below stores nothing either.
----@param plan klua.Planner
+---@param plan? klua.Planner
 function gate.plan_all(plan)
   host_plan = plan
+end
+
+---Has `sender` send each write that no plan takes. No observer comes after it.
+---@param sender? klua.Proceed
+function gate.send_all_by(sender)
+  host_sender = sender
 end
 
 ---@param client klua.Client
@@ -142,7 +153,7 @@ end
 ---@return integer code
 function gate.send(target, message)
   local own, plan = traits[target.client], gate.plan_of(target.client)
-  if plan or host_route ~= through_client or (own and own.route) then
+  if plan or host_sender or host_route ~= through_client or (own and own.route) then
     local action, is_write = call.action(target, message)
     if is_write then
       return host_route {

@@ -11,6 +11,7 @@
 ---@field body? string
 ---@field reply? "text"|"either" By default it must be JSON; "either" goes by its Content-Type.
 ---@field repeatable? boolean A write that does no harm when it arrives twice.
+---@field reviewed? boolean The host's review has allowed this very write.
 ---@field metadata_only? boolean Marks what is read as partial.
 
 ---What a request does, read from its path as the server reads it.

@@ -62,6 +62,22 @@ static bool read_files(const credentials *c, credential *fresh, fault *f) {
          read_value(&fresh->key, "the client key", &user->key_file, &old->key, &user->key, f);
 }
 
+/* The token serves one request, as only the source knows how long it lasts. */
+static bool ask_source(credentials *c, credential *fresh, fault *f) {
+  const kube_user *user = &c->settings->user;
+  const kube_token_source *source = user->token_source;
+  if (source->generation != user->source_generation)
+    return fault_set(f, "Unauthorized", "the host has replaced this client's token source");
+  const char *token = source->get(source->user, c->was_refused);
+  c->was_refused = false;
+  if (!text_is_set(token))
+    return fault_set(f, "Unauthorized", "the host's token source gave no token");
+  fresh->expires = 0;
+  buffer_truncate(&fresh->token, 0);
+  buffer_add_text(&fresh->token, token);
+  return true;
+}
+
 static void trim(buffer *text) {
   static const char space[] = " \t\r\n";
   while (text->size && memchr(space, text->data[text->size - 1], sizeof space - 1))
@@ -111,7 +127,9 @@ static void finish_renewal(credentials *c, credential *fresh, bool ok) {
 static void renew(credentials *c) {
   credential fresh = {0};
   if (!uses_plugin(&c->settings->user)) {
-    finish_renewal(c, &fresh, read_files(c, &fresh, &c->failure));
+    bool ok = read_files(c, &fresh, &c->failure) &&
+              (!c->settings->user.token_source || ask_source(c, &fresh, &c->failure));
+    finish_renewal(c, &fresh, ok);
   } else if (!c->plugin.process &&
              !exec_plugin_start(&c->plugin, c->settings, c->loop, &c->waiters.waker, &c->failure)) {
     finish_renewal(c, &fresh, false);
@@ -169,5 +187,6 @@ bool credentials_reject(credentials *c, const credentials_ticket *ticket) {
   const kube_user *user = &c->settings->user;
   if (ticket->generation == c->generation)
     c->valid = false;
-  return has_files(user) || uses_plugin(user);
+  c->was_refused = true;
+  return user->token_source || has_files(user) || uses_plugin(user);
 }

@@ -10,7 +10,8 @@ typedef struct credentials {
   buffer authorization; /* the header line, or empty */
   unsigned generation;  /* counts finished renewals, failed ones too */
   bool valid;
-  fault failure; /* of the last renewal */
+  bool was_refused; /* the token source has yet to hear of a 401 */
+  fault failure;    /* of the last renewal */
   exec_plugin plugin;
   wait_list waiters;
 } credentials;

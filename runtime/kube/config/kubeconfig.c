@@ -75,10 +75,10 @@ static void warn(void *user, const char *message) {
   env->log(env->user, KUBE_LOG_WARNING, message);
 }
 
-static bool add_text(kubeconfig *config, const char *path, const buffer *text,
+static bool add_text(kubeconfig *config, const char *path, const char *text, size_t size,
                      const kube_environment *env, fault *f) {
   yaml_reader reader = {.name = path, .warn = warn, .user = (void *)env, .fault = f};
-  json *documents = yaml_read(&reader, buffer_text(text), text->size);
+  json *documents = yaml_read(&reader, text, size);
   if (!documents) {
     if (text_is(f->reason, "Invalid"))
       fault_set_reason(f, "Config");
@@ -120,7 +120,7 @@ static bool add_file(kubeconfig *config, const char *given, bool required,
   kubeconfig_resolve_path(&path, NULL, given);
   buffer_format(&config->searched, "%s%s", config->searched.size ? ", " : "", buffer_text(&path));
   int error = path.failed ? ENOMEM : buffer_add_file(&text, path.data, CONFIG_FILE_MAX_SIZE);
-  bool ok = !error ? add_text(config, path.data, &text, env, f)
+  bool ok = !error ? add_text(config, path.data, buffer_text(&text), text.size, env, f)
                    : (error == ENOENT && !required) ||
                          fault_set(f, "Config", "cannot read the kubeconfig %s: %s",
                                    buffer_text(&path), config_file_problem(error));
@@ -129,12 +129,23 @@ static bool add_file(kubeconfig *config, const char *given, bool required,
   return ok;
 }
 
-bool kubeconfig_load(kubeconfig *config, const char *explicit_path, const kube_environment *env,
+static bool add_data(kubeconfig *config, const char *data, const kube_environment *env, fault *f) {
+  static const char name[] = "KLUA_KUBECONFIG_DATA";
+  buffer_add_text(&config->searched, name);
+  return add_text(config, name, data, strlen(data), env, f);
+}
+
+bool kubeconfig_load(kubeconfig *config, const kube_options *options, const kube_environment *env,
                      fault *f) {
   if (!(config->files = json_new_object()))
     return fault_no_memory(f);
-  if (text_is_set(explicit_path))
-    return add_file(config, explicit_path, true, env, f);
+  if (options->kubeconfig && options->kubeconfig_data)
+    return fault_set(f, "Config",
+                     "KLUA_KUBECONFIG and KLUA_KUBECONFIG_DATA are both set; keep one");
+  if (options->kubeconfig_data)
+    return add_data(config, options->kubeconfig_data, env, f);
+  if (text_is_set(options->kubeconfig))
+    return add_file(config, options->kubeconfig, true, env, f);
 
   char path[PATH_MAX];
   const char *list = getenv("KUBECONFIG"), *home = getenv("HOME");

@@ -17,9 +17,9 @@ typedef struct kubeconfig_entry {
   const char *file; /* relative paths start beside it */
 } kubeconfig_entry;
 
-/* Reads `explicit_path`, or else KUBECONFIG, or else ~/.kube/config. `config` starts zeroed and
- * needs kubeconfig_free whatever the result. */
-bool kubeconfig_load(kubeconfig *config, const char *explicit_path, const kube_environment *env,
+/* Reads the one that `options` give, or else KUBECONFIG, or else ~/.kube/config. `config` starts
+ * zeroed and needs kubeconfig_free whatever the result. */
+bool kubeconfig_load(kubeconfig *config, const kube_options *options, const kube_environment *env,
                      fault *f);
 void kubeconfig_free(kubeconfig *config);
 

@@ -16,14 +16,23 @@ static bool is_in_cluster(void) {
          access(SERVICE_ACCOUNT "token", F_OK) == 0;
 }
 
+static bool gives_kubeconfig(const kube_options *options) {
+  return options->kubeconfig || options->kubeconfig_data;
+}
+
+static bool gives_user(const kube_options *options) {
+  return options->token || options->token_source || options->certificate_data;
+}
+
 static bool use_service_account(kube_settings *settings, const kube_options *options, fault *f) {
   const char *host = getenv("KUBERNETES_SERVICE_HOST");
   buffer_format(&settings->server, host && strchr(host, ':') ? "https://[%s]:%s" : "https://%s:%s",
                 host, getenv("KUBERNETES_SERVICE_PORT"));
   buffer_add_text(&settings->context, "in-cluster");
-  buffer_add_text(&settings->user.token_file, SERVICE_ACCOUNT "token");
+  if (!gives_user(options))
+    buffer_add_text(&settings->user.token_file, SERVICE_ACCOUNT "token");
   buffer_add_text(&settings->ca_file, SERVICE_ACCOUNT "ca.crt");
-  return options->ca_file ||
+  return options->ca_file || options->ca_data ||
          kube_read_setting_file(&settings->ca, "the CA", SERVICE_ACCOUNT "ca.crt", f);
 }
 
@@ -78,7 +87,7 @@ static bool use_context(kube_settings *settings, const kubeconfig *config, const
   if (!settings_read_cluster(settings, &cluster, options, f) ||
       !(settings->server.size || options->server || fault_set(f, "Config", "server is missing")))
     return blame(&cluster, "cluster", f);
-  return !has_user || options->token || settings_read_user(&settings->user, &user, f) ||
+  return !has_user || gives_user(options) || settings_read_user(&settings->user, &user, f) ||
          blame(&user, "user", f);
 }
 
@@ -89,9 +98,9 @@ static bool use_kubeconfig(kube_settings *settings, const kubeconfig *config,
     return use_context(settings, config, name, options, f);
   if (options->server)
     return true;
-  if (!options->kubeconfig && is_in_cluster())
+  if (!gives_kubeconfig(options) && is_in_cluster())
     return use_service_account(settings, options, f);
-  if (json_first(config->files))
+  if (json_first(config->files) || options->kubeconfig_data)
     return fault_set(f, "Config",
                      "no current-context is set in %s; choose one with --context, or use --local "
                      "for a private local cluster",
@@ -108,6 +117,23 @@ static void override(buffer *setting, const char *value) {
     buffer_truncate(setting, 0);
     buffer_add_text(setting, value);
   }
+}
+
+/* The credentials that a host has in memory. */
+static bool use_memory(kube_settings *settings, const kube_options *options, fault *f) {
+  if (options->ca_data && options->ca_file)
+    return fault_set(f, "Config", "KLUA_CA_FILE and KLUA_CA_DATA are both set; keep one");
+  if (!options->certificate_data != !options->key_data)
+    return fault_set(f, "Config",
+                     "KLUA_CLIENT_CERTIFICATE_DATA and KLUA_CLIENT_KEY_DATA need each other");
+  if (options->ca_data)
+    buffer_truncate(&settings->ca_file, 0);
+  override(&settings->ca, options->ca_data);
+  override(&settings->user.certificate, options->certificate_data);
+  override(&settings->user.key, options->key_data);
+  settings->user.token_source = options->token_source;
+  settings->user.source_generation = options->token_source ? options->token_source->generation : 0;
+  return true;
 }
 
 static bool normalize_server(buffer *server, fault *f) {
@@ -135,10 +161,10 @@ static bool normalize_server(buffer *server, fault *f) {
 bool kube_settings_load(kube_settings *settings, const kube_options *options,
                         const kube_environment *env, fault *f) {
   /* A bare `server` stands alone, so that a context's credentials never go to another host. */
-  if (!options->server || options->kubeconfig || options->context) {
+  if (!options->server || gives_kubeconfig(options) || options->context) {
     kubeconfig config = {0};
-    bool ok = kubeconfig_load(&config, options->kubeconfig, env, f) &&
-              use_kubeconfig(settings, &config, options, f);
+    bool ok =
+        kubeconfig_load(&config, options, env, f) && use_kubeconfig(settings, &config, options, f);
     kubeconfig_free(&config);
     if (!ok)
       return false;
@@ -148,8 +174,8 @@ bool kube_settings_load(kube_settings *settings, const kube_options *options,
   override(&settings->ca_file, options->ca_file);
   settings->ca_read_at = loop_now();
   override(&settings->user.token, options->token);
-  if (options->token)
-    buffer_truncate(&settings->user.token_file, 0);
+  if (!use_memory(settings, options, f))
+    return false;
   if (!settings->namespace.size)
     default_namespace(&settings->namespace);
   if (!normalize_server(&settings->server, f) ||

@@ -14,6 +14,8 @@ typedef struct kube_user {
   buffer impersonation; /* header lines */
   json *exec;           /* the plugin's entry in the kubeconfig */
   buffer exec_command;
+  const kube_token_source *token_source;
+  unsigned source_generation; /* a later source may be for another cluster */
 } kube_user;
 
 typedef struct kube_settings {

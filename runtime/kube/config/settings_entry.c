@@ -84,7 +84,7 @@ bool settings_read_cluster(kube_settings *settings, const kubeconfig_entry *clus
         !settings->exec_extension && !(settings->exec_extension = json_copy(extension)))
       return fault_no_memory(f);
   }
-  return (options->ca_file || read_ca(settings, cluster, f)) &&
+  return (options->ca_file || options->ca_data || read_ca(settings, cluster, f)) &&
          (options->server ||
           (settings_read_text(&settings->server, fields, "server", f) &&
            settings_read_text(&settings->tls_server_name, fields, "tls-server-name", f))) &&

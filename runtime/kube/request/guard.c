@@ -43,9 +43,11 @@ static bool guard_write(const kube_client *client, kube_target *target, buffer *
   if (text_starts_with(action->verb, "delete") && body->size &&
       !text_is(action->subresource, "proxy") && !guard_delete_options(action, body, f))
     return false;
+  if (!action->dry_run && kube_client_is_read_only(client))
+    return fault_set(f, "ReadOnly", "refused: the client is read-only");
   if (!action->dry_run)
-    return !kube_client_is_read_only(client) ||
-           fault_set(f, "ReadOnly", "refused: the client is read-only");
+    return action->reviewed || !kube_client_policy(client)->needs_review ||
+           fault_set(f, "Forbidden", "refused: the host has not reviewed it");
 
   if (!*action->resource ||
       (*action->subresource && !text_has_word(DRY_RUNNABLE, action->subresource)))

@@ -155,7 +155,7 @@ bool kube_target_parse(kube_target *target, const kube_request *request, fault *
     return false;
 
   kube_action *action = &target->action;
-  *action = (kube_action){"", "", "", "", "", "", "", "", request->dry_run};
+  *action = (kube_action){"", "", "", "", "", "", "", "", request->dry_run, request->reviewed};
   bool watch = false;
   read_query(target, path[path_size] ? path + path_size + 1 : NULL, &watch);
   read_query(target, request->query, &watch);

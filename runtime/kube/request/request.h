@@ -16,6 +16,7 @@ typedef struct kube_request {
   double deadline; /* 0 for the client's timeout from now */
   bool dry_run;
   bool repeatable; /* a write that does no harm when it arrives twice */
+  bool reviewed;   /* see kube_policy.needs_review */
   bool stream;     /* the reply is read line by line (call.h) */
 } kube_request;
 

@@ -18,8 +18,6 @@ local send = require "klua.resource.send"
 local task = require "klua.native.task"
 local values = require "klua.base.values"
 
--- No object has it, so a write that is tied to it goes through only where there is none.
-local VERSION_OF_NOTHING = "1"
 local NO_CLUSTER = 0
 local MOST_TRIES = 5
 
@@ -58,12 +56,6 @@ local MOST_TRIES = 5
 ---@field private _cascade klua.Cascade
 local Recorder = {}
 Recorder.__index = Recorder
-
----@param obj? klua.Object
----@return string
-local function version_of(obj)
-  return obj and obj.metadata.resourceVersion or VERSION_OF_NOTHING
-end
 
 ---@param intent klua.Intent
 ---@return boolean
@@ -169,7 +161,10 @@ function Recorder:_send(record, proceed, write)
     errors.catch("Failed", self.store.add, self.store, ending)
   end
   local is_idle = ending
-    and (ending.failed or (ending.after and version_of(ending.after) == version_of(record.before)))
+    and (
+      ending.failed
+      or (ending.after and intents.version_for(ending.after) == intents.version_for(record.before))
+    )
   self.has_changed = self.has_changed or not is_idle
   if not ok then
     error(reply, 0)
@@ -232,7 +227,7 @@ function Recorder:_attempt(intent, before, write, proceed)
   record.notes, record.time = others.note and { others.note }, not before and os.time() or nil
   self:_add(intent.target, record, others.records)
 
-  local body = needs_tying(intent) and intents.pinned(intent, version_of(before)) or nil
+  local body = needs_tying(intent) and intents.pinned(intent, intents.version_for(before)) or nil
   local target, message = intents.request(intent, body)
   -- Sent twice, it would meet its own first write as a conflict.
   message.repeatable = nil
@@ -245,7 +240,7 @@ end
 function Recorder:_before(intent)
   local where, asked = intents.object_address(intent), intents.version_of(intent)
   local recent = intent.verb ~= "create" and self._originals:recent(where)
-  if recent and (not asked or asked == version_of(recent)) then
+  if recent and (not asked or asked == intents.version_for(recent)) then
     return recent
   end
   return self._originals:fresh(where)
@@ -276,7 +271,7 @@ function Recorder:_write_one(intent, write, proceed)
       end
       return reply, code
     end
-    local reason, tried = errors.reason(reply), version_of(before)
+    local reason, tried = errors.reason(reply), intents.version_for(before)
     local may_be_overtaken = reason == "Conflict" and needs_tying(intent)
     local may_repeat = reason == "OutcomeUnknown" and intent.message.repeatable
     tries = tries + 1
@@ -284,7 +279,7 @@ function Recorder:_write_one(intent, write, proceed)
       error(reply, 0)
     end
     before = self._originals:fresh(intents.object_address(intent))
-    if may_be_overtaken and version_of(before) == tried then
+    if may_be_overtaken and intents.version_for(before) == tried then
       -- The conflict is the script's own.
       error(reply, 0)
     end

@@ -18,6 +18,7 @@ local native_crd = require "klua.native.crd"
 local options = require "klua.base.options"
 local originals = require "klua.change.originals"
 local pager = require "klua.native.pager"
+local policy = require "klua.change.policy"
 local review = require "klua.change.review"
 local simulate = require "klua.change.simulate"
 local types = require "klua.change.plan.types"
@@ -25,6 +26,8 @@ local values = require "klua.base.values"
 local writes = require "klua.change.plan.writes"
 
 local M = {}
+
+local DOCUMENT_VERSION = 1
 
 ---@class klua.Plan: klua.Planner
 ---@field world klua.World
@@ -192,6 +195,21 @@ function Plan:_store(intent, outcome)
   end
 end
 
+---Raises if the host's review would refuse the real write.
+---@private
+---@param intent klua.Intent
+---@param outcome klua.Outcome
+function Plan:_check_policy(intent, outcome)
+  local entry, before = self.world:entry(intent.target), outcome.live
+  if entry then
+    before = World.decode(entry.now)
+  end
+  if intent.target.subresource == "scale" then
+    policy.check_scale(intent, self:facts(intent.target))
+  end
+  policy.check(intent, before, not outcome.deleted and outcome.now or nil, true)
+end
+
 ---@private
 ---@param intent klua.Intent About one object.
 ---@param is_kept boolean
@@ -210,6 +228,9 @@ function Plan:_write_one(intent, is_kept)
       self:_survey(intent, outcome)
     end
   until self.world:entry(intent.target) == entry
+  if policy.is_set() then
+    self:_check_policy(intent, outcome)
+  end
   outcome.doubt = not is_named and "its name is random" or outcome.doubt
   if is_kept then
     self:_store(intent, outcome)
@@ -230,6 +251,9 @@ function Plan:_delete_all(intent, is_kept)
     call.send(address.with(where, { dry_run = true }), intent.message)
   end
   local objects = self:_list(address.with(intent.target, { managed_fields = true }))
+  for _, obj in ipairs(policy.is_set() and objects or {}) do
+    policy.check(intents.delete_of(intent, obj), obj, nil, true)
+  end
   for _, obj in ipairs(is_kept and objects or {}) do
     local delete = intents.delete_of(intent, obj)
     local outcome = writes.deletion_of(delete, obj)
@@ -267,7 +291,9 @@ end
 function Plan:write(write)
   local intent = intents.of(write.target, write.message, write.action)
   local is_kept = not (intent.dry_run or gate.is_dry_run(write.target) or write.asker == "klua")
-  if intent.verb == "other" then
+  if intent.verb == "other" and policy.is_set() then
+    policy.refuse_other(intent)
+  elseif intent.verb == "other" then
     return self:_write_other(write, is_kept), 200
   elseif intent.verb == "delete_all" then
     return intents.as_asked(intent, self:_delete_all(intent, is_kept)), 200
@@ -368,6 +394,14 @@ function M.new(outer, dependents)
     _said = {},
     _versions = 0,
   }, Plan)
+end
+
+---A plan as it is given to other programs.
+---@param changes klua.Change[]
+---@param is_incomplete boolean
+---@return table
+function M.document(changes, is_incomplete)
+  return { version = DOCUMENT_VERSION, changes = changes, incomplete = is_incomplete or nil }
 end
 
 ---kube:plan
