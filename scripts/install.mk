@@ -32,20 +32,35 @@ remove_file = rm -f $(call staged,$(3))
 
 STUBS_DIR = $(DATADIR)/klua/meta
 PC_FILE = $(LIBDIR)/pkgconfig/klua.pc
+SHARED_PC_FILE = $(LIBDIR)/pkgconfig/klua-shared.pc
 # With a run path, a program finds the library wherever it was installed, and without ldconfig.
 RUN_PATH = -Wl,-rpath,$${libdir}
 SPACE := $() $()
 pc_path = $(subst $(SPACE),\$(SPACE),$(subst ',\',$(1)))
-PC_LINES = \
+PRIVATE_LIBS = $(strip $(LIBS) $(LUA_LIBS))
+PC_HEAD = \
 	$(call quoted,libdir=$(call pc_path,$(LIBDIR))) \
 	$(call quoted,includedir=$(call pc_path,$(INCLUDEDIR))) \
 	'' \
-	'Name: klua' \
 	'Description: Runs Lua scripts that work with Kubernetes resources' \
-	'Version: $(VERSION)' \
+	'Version: $(VERSION)'
+# The linker would take libklua.so for -lklua, even after `pkg-config --static`. From a package of its
+# own, that flag comes after the archive, and is then not needed.
+PC_LINES = $(PC_HEAD) \
+	'Name: klua' \
+	'Requires: klua-shared' \
 	'Cflags: -I$${includedir}' \
-	'Libs: -L$${libdir} $(if $(filter-out /usr,$(PREFIX)),$(RUN_PATH) )-lklua' \
-	'Libs.private: $(strip $(LIBS) $(LUA_LIBS))'
+	'Libs: -L$${libdir}' \
+	'Libs.private: -l:libklua.a -Wl,--as-needed $(PRIVATE_LIBS)'
+SHARED_PC_LINES = $(PC_HEAD) \
+	'Name: klua-shared' \
+	'Libs: -L$${libdir} $(if $(filter-out /usr,$(PREFIX)),$(RUN_PATH) )-lklua'
+
+CMAKE_DIR = $(LIBDIR)/cmake/klua
+install_cmake_file = sed -e 's|@VERSION@|$(VERSION)|; s|@SONAME@|$(SONAME)|; s|@LIBS@|$(PRIVATE_LIBS)|' \
+	-e "s|@INCLUDEDIR@|$$(realpath -ms --relative-to=$(call quoted,$(LIBDIR)) \
+		$(call quoted,$(INCLUDEDIR)))|" \
+	scripts/cmake/$(1) | $(call install_file,644,/dev/stdin,$(CMAKE_DIR)/$(1))
 
 # Some shells leave the ~ of PREFIX=~/.local as it is.
 require_absolute_prefix = $(if $(filter-out /%,$(firstword $(PREFIX))), \
@@ -60,6 +75,9 @@ install: all
 	ln -sf $(SONAME) $(call staged,$(LIBDIR)/libklua.so)
 	install -D -m 644 -t $(call staged,$(STUBS_DIR)) lua/meta/*.lua
 	@printf '%s\n' $(PC_LINES) | $(call install_file,644,/dev/stdin,$(PC_FILE))
+	@printf '%s\n' $(SHARED_PC_LINES) | $(call install_file,644,/dev/stdin,$(SHARED_PC_FILE))
+	@$(call install_cmake_file,klua-config.cmake)
+	@$(call install_cmake_file,klua-config-version.cmake)
 
 install-module: $(BUILD)/klua.so
 	$(call each_module_file,install_file)
@@ -69,6 +87,8 @@ uninstall:
 	$(call each_file,remove_file)
 	rm -f $(call staged,$(BINDIR)/kubectl-lua) $(call staged,$(LIBDIR)/libklua.so)
 	rm -f $(call staged,$(PC_FILE)) $(call staged,$(STUBS_DIR))/*.lua
+	rm -f $(call staged,$(SHARED_PC_FILE)) $(call staged,$(CMAKE_DIR))/klua-config*.cmake
+	@rmdir $(call staged,$(CMAKE_DIR)) 2>/dev/null || true
 	@rmdir $(call staged,$(STUBS_DIR)) $(call staged,$(DATADIR)/klua) 2>/dev/null || true
 
 dist:

@@ -33,11 +33,28 @@ spec:
       schema:
         openAPIV3Schema: { type: object, x-kubernetes-preserve-unknown-fields: true }
 ]]
+local CMAKE_PROJECT = [[
+cmake_minimum_required(VERSION 3.13)
+project(program C)
+find_package(klua 99 QUIET)
+if(klua_FOUND)
+  message(FATAL_ERROR "found a version that does not exist")
+endif()
+find_package(klua %s REQUIRED)
+add_executable(shared main.c)
+target_link_libraries(shared klua::klua)
+add_executable(static main.c)
+target_link_libraries(static klua::static)
+]]
 
 ---Runs a shell command in `folder`, with the other arguments as $1, $2...
 local function shell(folder, command, ...)
   local opts = { cwd = folder, timeout = BUILD_TIMEOUT, env = { CFLAGS = "-O0", BUILD = false } }
   return helpers.output({ "sh", "-ec", command, "sh", ... }, opts)
+end
+
+local function needs_library(program)
+  return helpers.output({ "readelf", "-d", program }):find "libklua" ~= nil
 end
 
 local function files_in(folder)
@@ -98,14 +115,26 @@ describe("with the checkout moved away,", function()
 
     for linking, flags in pairs {
       shared = "$(pkg-config --cflags --libs klua)",
-      static = "$(pkg-config --static --cflags --libs klua | sed s/-lklua/-l:libklua.a/)",
+      static = "$(pkg-config --static --cflags --libs klua)",
     } do
       it(("gives a %s library that needs only pkg-config"):format(linking), function()
         local source = moved .. "/samples/embed/minimal.c"
         shell(work, 'export PKG_CONFIG_PATH="$1/lib/pkgconfig"; cc "$2" ' .. flags, prefix, source)
         assert.equal("first\thello from C\n", output_on_cluster { work .. "/a.out" })
+        assert.equal(linking == "shared", needs_library(work .. "/a.out"))
       end)
     end
+
+    it("gives both libraries to CMake's find_package", function()
+      local project = helpers.temp_dir {
+        ["CMakeLists.txt"] = CMAKE_PROJECT:format(klua.version),
+        ["main.c"] = "#include <klua.h>\nint main(void) { return !klua_new(); }",
+      }
+      shell(project, 'cmake -B out -DCMAKE_PREFIX_PATH="$1"; cmake --build out', prefix)
+      shell(project, "out/shared; out/static")
+      assert.is_true(needs_library(project .. "/out/shared"))
+      assert.is_false(needs_library(project .. "/out/static"))
+    end)
 
     it("gives the public stubs only", function()
       local stubs = files_in(prefix .. "/share/klua/meta")
