@@ -236,6 +236,25 @@ describe("klua_set_review", function()
     assert.is_nil(kube:resource("v1/Pod"):get("p").spec.nodeName)
   end)
 
+  it("refuses a patch whose outcome the server picks at random", function()
+    local shown = run [[
+      local function patch(body)
+        try(ConfigMap.patch, ConfigMap, "a", body, { type = "strategic" })
+      end
+      local from = "$deleteFromPrimitiveList/"
+      patch { data = { n = "allowed", [from .. "n"] = "other" } }
+      patch { data = { n = klua.null, [from .. "n"] = "other" } }
+      patch { data = { n = "1" }, metadata = { [from .. "resourceVersion"] = klua.null } }
+      patch { data = { n = "1" }, [from .. "metadata"] = { resourceVersion = klua.null } }
+      patch { metadata = { [from .. "finalizers"] = { "example.com/f" } } }]]
+    assert.equal("ok", table.remove(shown))
+    assert.equal(4, #shown)
+    for _, outcome in ipairs(shown) do
+      assert.matches("^Forbidden.*it both sets", outcome)
+    end
+    assert.same({ n = "0" }, ConfigMap:get("a").data)
+  end)
+
   it("shows a custom resource's scale only if its CRD can be read", function()
     local Widget = widgets.shared()
     kube = Widget.client

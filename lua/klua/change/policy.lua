@@ -105,6 +105,23 @@ local function rehearse(target, message)
   return call.send(address.with(target, { dry_run = true }), message)
 end
 
+---A field that a patch names both plainly and in a directive. The server takes the two in a random
+---order, so the write could store something else than its dry run, or lose its version.
+---@param patch any
+---@return string?
+local function field_named_twice(patch)
+  for key, value in pairs(type(patch) == "table" and patch or {}) do
+    -- `pairs` leaves out nulls, so either of the two may be the only one that it gives.
+    local field = tostring(key):match "^%$deleteFromPrimitiveList/(.*)"
+    local twin = field or ("$deleteFromPrimitiveList/" .. key)
+    local has_twin = patch[twin] ~= nil or values.is_null(patch, twin)
+    local found = has_twin and (field or key) or field_named_twice(value)
+    if found then
+      return found
+    end
+  end
+end
+
 ---A body that the server refuses unless the object is still `before`.
 ---@param intent klua.Intent
 ---@param before? klua.Object
@@ -120,6 +137,10 @@ local function tied_body(intent, before)
     error(address.failure(intent.target, "Conflict", "the object has been modified", 409))
   end
   local body = intents.pinned(intent, intents.version_for(before))
+  local field = intent.verb == "strategic" and field_named_twice(body)
+  if field then
+    refuse_unseen(intent.target, ("it both sets %s and deletes from it"):format(field))
+  end
   local may_create = intent.verb == "apply" or intent.verb == "replace"
   if before and may_create and (body.metadata.uid or "") == "" then
     -- Where the object has gone, these ignore the version and make a new one.
