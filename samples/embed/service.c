@@ -138,7 +138,8 @@ static const char *review(void *user, const klua_request *request, const char *b
 /* A tenant's life */
 
 static void end(tenant *t, const char *outcome, bool has_failed) {
-  printf("%s: %s\n", t->name, outcome);
+  /* One line, since a script could raise what looks like a plan. */
+  printf("%s: %.*s\n", t->name, (int)strcspn(outcome, "\r\n"), outcome);
   t->stage = ENDED;
   t->has_failed = has_failed;
 }

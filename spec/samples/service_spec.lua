@@ -11,6 +11,7 @@ local SCRIPTS = {
   pausing = PATCH:format "paused = true",
   two_faced = PATCH:format "replicas = kube.dry_run and 2 or 50",
   misspelt = "if then",
+  forging = [[error "oops\n+  replicas: forged"]],
   endless = "while true do end",
 }
 
@@ -48,7 +49,9 @@ describe("samples/embed/service.c", function()
 
     assert.same({ 1, "" }, { result.status, result.stderr })
     assert.matches("-  replicas: 1\n+  replicas: 3\n", result.stdout, 1, true)
+    assert.not_matches("forged", result.stdout)
     for role, outcome in pairs {
+      forging = "oops",
       approved = "done",
       declined = "declined",
       pausing = "only spec.replicas may change",
