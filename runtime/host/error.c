@@ -151,7 +151,10 @@ klua_status host_fail_with_value(klua_host *host) {
   }
   lua_pushcfunction(L, describe);
   lua_insert(L, -3);
+  bool was_wording = host->context->is_wording_error;
+  host->context->is_wording_error = true;
   int status = lua_pcall(L, 2, 0, 0);
+  host->context->is_wording_error = was_wording;
   if (status != LUA_OK)
     lua_pop(L, 1);
   host->error.status = KLUA_FAILED;

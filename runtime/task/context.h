@@ -35,7 +35,9 @@ typedef struct context {
   void *log_user;
   FILE *output;     /* replaces stdout; see context_print */
   bool never_block; /* a task's wait that cannot yield raises */
-  double pause_at;  /* from this time on, the scheduler's turn ends as soon as it can */
+  /* A script's __tostring is running in no task, so what it started would escape its limits. */
+  bool is_wording_error;
+  double pause_at; /* from this time on, the scheduler's turn ends as soon as it can */
   bool log_requests;
   bool log_is_stderr;  /* a replaced log still goes to stderr, so progress may be drawn there */
   bool progress_shown; /* see context_show_progress */

@@ -62,6 +62,8 @@ static int body(lua_State *L) {
 
 task *task_spawn(lua_State *L, int argument_count) {
   context *c = context_of(L);
+  if (c->is_wording_error)
+    failure_raise(L, "Failed", "cannot spawn a task inside an error's __tostring");
   luaL_checkstack(L, 6, NULL);
   task *t = lua_newuserdatauv(L, sizeof *t, TASK_POSITION);
   *t = (task){.context = c, .anchor = LUA_NOREF, .cancelled_at = NEVER, .kill_at = NEVER};

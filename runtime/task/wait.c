@@ -105,6 +105,9 @@ static void block(lua_State *L, context *c, wait_kind kind, wait_list *on, doubl
 
 static int continue_with(lua_State *L, int status, lua_KContext resume) {
   (void)status;
+  /* Continuations trust their stack, and coroutine.resume would add its arguments to it. */
+  if (!can_yield(L, context_of(L)->current))
+    failure_raise(L, "Failed", "the task's coroutine was resumed or closed by the script");
   return resume ? ((lua_CFunction)resume)(L) : 0; // NOLINT(performance-no-int-to-ptr)
 }
 
@@ -113,6 +116,8 @@ void task_wait(lua_State *L, wait_kind kind, wait_list *on, double deadline, lua
   task *t = c->current;
   if (lua_gc(L, LUA_GCISRUNNING) < 0)
     failure_raise(L, "Failed", "cannot wait inside a __gc finalizer");
+  if (c->is_wording_error)
+    failure_raise(L, "Failed", "cannot wait inside an error's __tostring");
   limits_check(L);
   if (!t) {
     block(L, c, kind, on, deadline);

@@ -100,6 +100,8 @@ describe("libklua", function()
       { "deferred", "parks only the task whose function answers later" },
       { "cancelled_replies", "tells the program whenever a task stops waiting for its answer" },
       { "outcomes", "gives each job its own result, error and limits" },
+      { "foreign_resume", "fails a waiting task whose coroutine a script resumes" },
+      { "wording_errors", "lets an error's __tostring neither wait nor spawn" },
       { "turns", "frees what a job held when it ran out of time" },
       { "cancelling", "cancels one job, or all" },
       { "kept_tasks", "keeps a job's tasks, out of the reach of other jobs' limits" },

@@ -165,6 +165,39 @@ static void outcomes(void) {
   klua_job_free(working);
 }
 
+static void foreign_resume(void) {
+  desk d = {0};
+  klua_host *host = with_functions(klua_new_sandbox(), &d);
+  CHECK_RUN(host,
+            "function wait() thread = coroutine.running() later() end "
+            "function meddle(value) coroutine.resume(thread, value or kube) end",
+            KLUA_OK);
+  for (int i = 0; i < 2; i++) {
+    klua_job *waiting = klua_submit(host, "wait", NULL);
+    CHECK_OK(host, klua_call(host, "meddle", i ? "[42]" : "[]"));
+    CHECK_JOB(waiting, KLUA_FAILED);
+    CHECK_HAS(klua_job_error(waiting), "resumed or closed by the script");
+    klua_job_free(waiting);
+    klua_resolve_json(d.replies[i], "1");
+  }
+  CHECK(d.cancellations == 2);
+  klua_free(host);
+}
+
+static void wording_errors(void) {
+  klua_host *host = klua_new_sandbox();
+  CHECK_RUN(host,
+            "local function raise(fn, value) error(setmetatable({}, { __tostring = function()"
+            "  return tostring(select(2, pcall(fn, value))) end })) end "
+            "function spawns() raise(klua.spawn, print) end "
+            "function waits() raise(klua.sleep, 0.01) end",
+            KLUA_OK);
+  check_outcome(host, "spawns", KLUA_FAILED, "cannot spawn a task inside");
+  check_outcome(host, "waits", KLUA_FAILED, "cannot wait inside");
+  CHECK_RUN(host, "klua.spawn(klua.sleep, 0):join()", KLUA_OK);
+  klua_free(host);
+}
+
 /* Jobs that share a journal take turns in it. */
 static void turns(void) {
   klua_host *host = klua_new();
@@ -532,6 +565,8 @@ int main(int argc, char **argv) {
       {"deferred", deferred},
       {"cancelled_replies", cancelled_replies},
       {"outcomes", outcomes},
+      {"foreign_resume", foreign_resume},
+      {"wording_errors", wording_errors},
       {"turns", turns},
       {"cancelling", cancelling},
       {"kept_tasks", kept_tasks},
