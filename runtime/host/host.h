@@ -216,5 +216,6 @@ void host_load_script(lua_State *L, const host_script *s);
 /* plan.c */
 
 klua_status host_set_planning(klua_host *host, bool on);
-/* Unless a run or job is in progress: drops the last plan, and under KLUA_PLAN begins another. */
-klua_status host_renew_plan(klua_host *host);
+/* Unless a run or job is in progress: drops the last plan, and under KLUA_PLAN begins another.
+ * Under KLUA_PLAN a job adds to the plan that there is. */
+klua_status host_renew_plan(klua_host *host, bool is_for_job);

@@ -9,13 +9,19 @@ static int call_module(lua_State *L) {
   return 0;
 }
 
-klua_status host_renew_plan(klua_host *host) {
+static bool has_kept_tasks(const klua_host *host) {
+  return !chain_is_alone(&host->run.tasks->live);
+}
+
+klua_status host_renew_plan(klua_host *host, bool is_for_job) {
   host_plan *plan = &host->plan;
+  if (is_for_job && plan->is_on && plan->exists)
+    return KLUA_OK;
   if (!host_is_idle(host) || !(plan->is_on || plan->exists))
     return KLUA_OK;
   klua_status status = host_protect(host, call_module, 0, plan->is_on ? "begin" : "drop");
   plan->exists = plan->is_on && status == KLUA_OK;
-  plan->is_incomplete = false;
+  plan->is_incomplete = has_kept_tasks(host);
   return status;
 }
 
@@ -25,10 +31,14 @@ klua_status host_set_planning(klua_host *host, bool on) {
   /* A script that began under a plan would store its second half. */
   if (!host_is_idle(host) || host->busy)
     return host_fail(host, KLUA_MISUSE, "KLUA_PLAN cannot change while a script is running");
+  if (has_kept_tasks(host))
+    return host_fail(host, KLUA_MISUSE, "KLUA_PLAN cannot change while kept tasks are running");
   /* After a failure the host stores nothing, whichever was asked for. */
   host->plan.is_on = true;
-  klua_status status = on ? host_renew_plan(host) : host_protect(host, call_module, 0, "stop");
+  klua_status status =
+      on ? host_renew_plan(host, false) : host_protect(host, call_module, 0, "stop");
   host->plan.is_on = on || status != KLUA_OK;
+  host->plan.exists &= status == KLUA_OK;
   host->policy.dry_run = host->dry_run || host->plan.is_on;
   return status;
 }
@@ -51,7 +61,7 @@ static klua_status encode_within_limits(klua_host *host) {
   quota *outer = limits_apply(host->L, &bounds.quota);
   klua_status status = host_protect(host, encode_plan, 0, NULL);
   limits_apply(host->L, outer);
-  host_limit_memory(host, !host_is_idle(host));
+  host_limit_memory(host, false);
   if (!bounds.quota.reached)
     return status;
   lua_gc(host->L, LUA_GCCOLLECT);
@@ -59,9 +69,13 @@ static klua_status encode_within_limits(klua_host *host) {
 }
 
 const char *klua_changes(klua_host *host) {
-  if (host->busy) {
+  if (host->busy)
     host_fail(host, KLUA_MISUSE, "a callback cannot read its own host's plan");
-    return NULL;
-  }
-  return host->plan.exists && encode_within_limits(host) == KLUA_OK ? host->plan.json.data : NULL;
+  else if (!host->plan.exists)
+    host_fail(host, KLUA_MISUSE, "there is no plan: the last run or job was not under KLUA_PLAN");
+  else if (!host_is_idle(host))
+    host_fail(host, KLUA_MISUSE, "the plan is not finished: a run or job is in progress");
+  else if (encode_within_limits(host) == KLUA_OK)
+    return host->plan.json.data;
+  return NULL;
 }

@@ -93,6 +93,7 @@ static void warn_of_failure(klua_host *host) {
 
 static void warn_of_unjoined_failures(klua_host *host, host_run *run) {
   for (task *t; !run->quota.reached && (t = group_take_failure(host->L, run->tasks));) {
+    host->plan.is_incomplete = true;
     if (t->warned)
       lua_pop(host->L, 1);
     else
@@ -161,6 +162,8 @@ static klua_status end_run(klua_host *host, host_run *run) {
   klua_status status = run->quota.reached ? KLUA_FAILED : outcome(host, run);
   warn_of_unjoined_failures(host, run);
   status = lift_quota(host, run, status);
+  /* Even with KLUA_OK: it may have caught Cancelled, or left tasks that have more to write. */
+  host->plan.is_incomplete |= run->tasks->interrupted || !chain_is_alone(&run->tasks->live);
   luaL_unref(L, LUA_REGISTRYINDEX, run->anchor);
   run->task = NULL;
   run->abort_at = NEVER;
@@ -290,7 +293,7 @@ klua_status run_start(klua_host *host, host_run *run, lua_CFunction prepare, int
   run_renew_quota(host, run);
   host_limit_memory(host, true);
   quota *outer = limits_apply(host->L, &run->quota);
-  klua_status status = host_renew_plan(host);
+  klua_status status = host_renew_plan(host, run != &host->run);
   if (status == KLUA_OK)
     status = host_protect(host, prepare, count, data);
   else

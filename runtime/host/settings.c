@@ -3,6 +3,12 @@
 
 #include <stdlib.h>
 
+/* Jobs share the global `kube`, so one in flight would go on as another user. */
+static klua_status refuse_new_client(klua_host *host) {
+  return host_fail(host, KLUA_MISUSE,
+                   "`kube` cannot change while a job is in flight; use a host for each identity");
+}
+
 klua_status klua_set_option(klua_host *host, klua_option option, const char *value) {
   kube_options *d = &host->defaults;
   const char **targets[OPTION_COUNT] = {
@@ -24,6 +30,8 @@ klua_status klua_set_option(klua_host *host, klua_option option, const char *val
   /* Taken as unset, an empty variable would lead to some other cluster. */
   if (value && !*value)
     return host_fail(host, KLUA_MISUSE, "an option cannot be empty; NULL unsets it");
+  if (host_has_jobs(host))
+    return refuse_new_client(host);
   char *copy = value ? strdup(value) : NULL;
   if (value && !copy)
     return host_fail(host, KLUA_NO_MEMORY, "not enough memory");
@@ -33,6 +41,8 @@ klua_status klua_set_option(klua_host *host, klua_option option, const char *val
 }
 
 klua_status klua_set_token_source(klua_host *host, klua_token_source *source, void *user) {
+  if (host_has_jobs(host))
+    return refuse_new_client(host);
   host->token_source = (kube_token_source){source, user, host->token_source.generation + 1};
   host->defaults.token_source = source ? &host->token_source : NULL;
   return host_protect(host, host_renew_client, 0, NULL);
@@ -46,11 +56,15 @@ static klua_status set_seconds(klua_host *host, double *setting, double seconds)
 }
 
 klua_status klua_set_request_timeout(klua_host *host, double seconds) {
+  if (host_has_jobs(host))
+    return refuse_new_client(host);
   klua_status status = set_seconds(host, &host->defaults.timeout, seconds);
   return status == KLUA_OK ? host_protect(host, host_renew_client, 0, NULL) : status;
 }
 
 klua_status klua_revoke_clients(klua_host *host) {
+  if (host_has_jobs(host))
+    return refuse_new_client(host);
   host->policy.generation++;
   scheduler_wake_all(host->context); /* those that wait on a stream have to notice */
   return host_protect(host, host_renew_client, 0, NULL);

@@ -59,7 +59,10 @@ KLUA_API void klua_free(klua_host *host);
 /* Settings */
 
 /* The defaults of klua.connect. Setting one makes `kube` a new client. Clients, Resources and
- * caches that a script has kept go on as the old user, until klua_revoke_clients. */
+ * caches that a script has kept go on as the old user, until klua_revoke_clients.
+ *
+ * Jobs share `kube`. While one is in flight, each call that would make it a new client changes
+ * nothing and returns KLUA_MISUSE. Use a host for each identity. */
 typedef enum klua_option {
   KLUA_KUBECONFIG,
   KLUA_CONTEXT,
@@ -75,7 +78,8 @@ typedef enum klua_option {
   KLUA_CLIENT_KEY_DATA,         /* PEM */
 } klua_option;
 
-/* NULL unsets the option. */
+/* NULL unsets the option. "" is KLUA_MISUSE, which leaves the earlier value in force, and so the
+ * earlier credentials: check the status. */
 KLUA_API klua_status klua_set_option(klua_host *host, klua_option option, const char *value);
 /* For each request, retries included. 0 restores the default. Makes `kube` a new client. */
 KLUA_API klua_status klua_set_request_timeout(klua_host *host, double seconds);
@@ -148,10 +152,13 @@ typedef const char *klua_review(void *user, const klua_request *request, const c
  * as an exec, is refused. After a failure, so is every write. */
 KLUA_API klua_status klua_set_review(klua_host *host, klua_review *review, void *user);
 
-/* The last run's plan, as JSON: {"version":1,"changes":[...]}, with "incomplete":true if the run
- * failed. It lasts until this is called again. NULL if that run was not under KLUA_PLAN, or if
- * working it out fails, as at the host's limits: then klua_error says why. Not for use inside a
- * callback. KLUA_PLAN cannot change during a run or a job. */
+/* The plan of the last run and the jobs since, as JSON: {"version":1,"changes":[...]}. It has
+ * "incomplete":true if one of them failed, was cancelled or left tasks running. It lasts until this
+ * is called again. NULL, with the cause in klua_error: if the last of them was not under KLUA_PLAN,
+ * while one is in progress, inside a callback, or if working it out reaches the host's limits.
+ *
+ * KLUA_PLAN cannot change while a run, a job or a kept task lives. Give a plan a host of its own,
+ * and the real run a fresh one, since globals stay. */
 KLUA_API const char *klua_changes(klua_host *host);
 
 /* Compiles the code within the host's limits, and runs nothing. Fails as klua_run_string would. It
@@ -203,13 +210,15 @@ KLUA_API klua_status klua_start_call(klua_host *host, const char *function, cons
 KLUA_API int klua_fd(const klua_host *host);
 KLUA_API int klua_timeout_ms(const klua_host *host);
 /* Does what can be done without waiting, for the run, the jobs and the kept tasks. Returns
- * KLUA_PENDING or the run's status. With no run, it logs the failures of kept tasks as warnings,
- * and returns KLUA_PENDING while there are jobs in flight, and otherwise KLUA_OK. */
+ * KLUA_PENDING or the run's status, even if jobs are still in flight. With no run, it logs the
+ * failures of kept tasks as warnings, and returns KLUA_PENDING while there are jobs in flight, and
+ * otherwise KLUA_OK. */
 KLUA_API klua_status klua_step(klua_host *host);
 /* Blocks until the run that was started ends; with no run, until every job has. */
 KLUA_API klua_status klua_wait(klua_host *host);
 /* klua_step returns after about this much computing. The task goes on in the next step, before any
- * other runs. It is not paused inside a C function, such as table.sort. 0 means no budget. */
+ * other runs. It is not paused inside a C function, such as table.sort. 0 means no budget.
+ * Set a limit on CPU time too, or one task can hold up all the others. */
 KLUA_API klua_status klua_set_step_budget(klua_host *host, double seconds);
 
 /* Errors. These describe the last failure since a run started. */
@@ -237,9 +246,11 @@ KLUA_API klua_status klua_job_status(const klua_job *job);
 KLUA_API klua_status klua_job_wait(klua_job *job);
 /* Gives each job that has ended once, oldest first, and then NULL. Ask after each step. */
 KLUA_API klua_job *klua_next_ended_job(klua_host *host);
-/* As klua_interrupt, for this job alone. It ends in a later step. */
+/* As klua_interrupt, for this job alone. It ends in a later step. A script that catches Cancelled
+ * may go on for 5 s, writes included, and the job is KLUA_OK if it then returns. */
 KLUA_API void klua_job_cancel(klua_job *job);
-/* Every job needs this, before or after klua_free. Cancels one that has not ended. Takes NULL. */
+/* Every job needs this, before or after klua_free. Cancels one that has not ended, which is in
+ * flight until it has. Takes NULL. */
 KLUA_API void klua_job_free(klua_job *job);
 
 /* As klua_result, klua_error and so on. The strings last until the job is freed. */
@@ -252,7 +263,8 @@ KLUA_API int klua_job_error_code(const klua_job *job);
 /* A pointer of your own, NULL at first. */
 KLUA_API void klua_job_set_user(klua_job *job, void *user);
 KLUA_API void *klua_job_user(const klua_job *job);
-/* Inside a callback, the job whose code caused it. NULL if none did, or that job has been freed. */
+/* Inside a callback, the job whose code caused it. NULL if none did, or that job has been freed.
+ * So in a host that writes only from jobs, a review should refuse when this is NULL. */
 KLUA_API klua_job *klua_current_job(const klua_host *host);
 
 /* Functions of your own */
@@ -274,8 +286,9 @@ KLUA_API void klua_reply_error(klua_reply *reply, const char *reason, const char
 
 typedef struct klua_pending klua_pending;
 
-/* Takes the place of any other reply. Only the calling task waits for the answer. NULL when out of
- * memory or descriptors: the script then gets an error, and the calls below take NULL. */
+/* Only the calling task waits for the answer. After this, klua_reply_json, klua_reply_string and
+ * klua_reply_error do nothing: to fail, use klua_resolve_error. NULL when out of memory or
+ * descriptors: the script then gets an error, and the calls below take NULL. */
 KLUA_API klua_pending *klua_reply_defer(klua_reply *reply);
 /* Call one of these exactly once, also after a cancellation or klua_free. That frees `pending`. */
 KLUA_API void klua_resolve_json(klua_pending *pending, const char *json);

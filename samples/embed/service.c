@@ -7,6 +7,9 @@
  * you have typed "yes shop". It can call replicas_for(load), which a pool of threads answers:
  *
  *   kube:resource("deploy"):patch("web", { spec = { replicas = replicas_for(250) } })
+ *
+ * A plan has only each object's final state. So a script that scales one object to 2 and then to 3
+ * is refused at 2, even after approval.
  */
 #include <cJSON.h>
 #include <klua.h>
@@ -80,6 +83,7 @@ typedef enum stage { PLANNING, ASKING, RUNNING, ENDED } stage;
 
 typedef struct tenant {
   const char *name, *script;
+  pool *pool;
   klua_host *host;
   cJSON *plan;
   stage stage;
@@ -90,12 +94,31 @@ static cJSON *member(const cJSON *object, const char *name) {
   return cJSON_GetObjectItemCaseSensitive(object, name);
 }
 
-/* Drops the one field that a tenant may change, and the server's bookkeeping. */
+/* Who manages the fields other than spec.replicas. It is a set, since a write reorders the list. */
+static cJSON *other_managers(cJSON *entries) {
+  cJSON *set = cJSON_CreateObject(), *entry;
+  cJSON_ArrayForEach(entry, entries) {
+    cJSON *fields = member(entry, "fieldsV1");
+    cJSON_DeleteItemFromObjectCaseSensitive(entry, "time");
+    cJSON_DeleteItemFromObjectCaseSensitive(member(fields, "f:spec"), "f:replicas");
+    if (cJSON_GetArraySize(member(fields, "f:spec")) == 0)
+      cJSON_DeleteItemFromObjectCaseSensitive(fields, "f:spec");
+    char *text = cJSON_PrintUnformatted(entry);
+    if (cJSON_GetArraySize(fields) > 0)
+      cJSON_AddNullToObject(set, text);
+    cJSON_free(text);
+  }
+  return set;
+}
+
+/* Drops the one field that a tenant may change, and the server's bookkeeping of it. */
 static cJSON *fixed_part(const char *json) {
-  cJSON *object = cJSON_Parse(json);
+  cJSON *object = cJSON_Parse(json), *metadata = member(object, "metadata");
   cJSON_DeleteItemFromObjectCaseSensitive(member(object, "spec"), "replicas");
-  cJSON_DeleteItemFromObjectCaseSensitive(member(object, "metadata"), "generation");
-  cJSON_DeleteItemFromObjectCaseSensitive(member(object, "metadata"), "managedFields");
+  cJSON_DeleteItemFromObjectCaseSensitive(metadata, "generation");
+  cJSON *entries = cJSON_DetachItemFromObjectCaseSensitive(metadata, "managedFields");
+  cJSON_AddItemToObject(metadata, "managedFields", other_managers(entries));
+  cJSON_Delete(entries);
   return object;
 }
 
@@ -144,19 +167,15 @@ static void end(tenant *t, const char *outcome, bool has_failed) {
   t->has_failed = has_failed;
 }
 
-static void start(tenant *t, stage next) {
-  t->stage = next;
-  if (klua_set_flag(t->host, KLUA_PLAN, next == PLANNING) != KLUA_OK ||
-      klua_start_string(t->host, t->script, t->name) != KLUA_PENDING)
-    end(t, klua_error(t->host), true);
-}
-
 /* A script could print what looks like a plan. */
 static void drop_output(void *user, const char *bytes, size_t size) {
   (void)user, (void)bytes, (void)size;
 }
 
-static void admit(tenant *t, pool *p) {
+/* Each stage has a fresh host, or the real run would find the globals that the plan has left. */
+static void start(tenant *t, stage next) {
+  t->stage = next;
+  klua_free(t->host);
   klua_host *host = t->host = klua_new_sandbox();
   if (!host)
     end(t, "cannot make a host", true);
@@ -164,11 +183,10 @@ static void admit(tenant *t, pool *p) {
            klua_set_max_time(host, 60) || klua_set_max_cpu_time(host, 2) ||
            klua_set_max_memory(host, 32 << 20) || klua_set_step_budget(host, 0.01) ||
            klua_set_output(host, drop_output, NULL) || klua_set_review(host, review, t) ||
-           klua_register(host, "replicas_for", replicas_for, p) ||
-           klua_check(host, t->script, t->name))
+           klua_register(host, "replicas_for", replicas_for, t->pool) ||
+           klua_set_flag(host, KLUA_PLAN, next == PLANNING) ||
+           klua_start_string(host, t->script, t->name) != KLUA_PENDING)
     end(t, klua_error(host), true);
-  else
-    start(t, PLANNING);
 }
 
 static void show_plan(tenant *t) {
@@ -251,8 +269,8 @@ int main(int argc, char **argv) {
 
   tenant tenants[MOST_TENANTS];
   for (int i = 0; i < count; i++) {
-    tenants[i] = (tenant){.name = argv[1 + 2 * i], .script = argv[2 + 2 * i]};
-    admit(&tenants[i], &p);
+    tenants[i] = (tenant){.name = argv[1 + 2 * i], .script = argv[2 + 2 * i], .pool = &p};
+    start(&tenants[i], PLANNING);
   }
   while (serve(tenants, count))
     continue;

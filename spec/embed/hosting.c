@@ -40,6 +40,65 @@ static void plan(void) {
 
   CHECK_RUN(host, "assert(not earlier:find 'a') " CREATE, KLUA_OK);
   CHECK(!klua_changes(host));
+  CHECK_HAS(klua_error(host), "there is no plan");
+  klua_free(host);
+}
+
+static void plan_with_jobs(void) {
+  klua_host *host = klua_new();
+  CHECK_OK(host, klua_set_flag(host, KLUA_PLAN, true));
+  CHECK_RUN(host,
+            "function skip(name) klua.run({ name }, { dry_run = 'skip' }) end "
+            "function stubborn() pcall(klua.sleep, 60) end skip 'true'",
+            KLUA_OK);
+  klua_job *job = klua_submit(host, "skip", "[\"false\"]");
+  CHECK(!klua_changes(host));
+  CHECK_HAS(klua_error(host), "not finished");
+  CHECK(klua_job_wait(job) == KLUA_OK);
+  klua_job_free(job);
+  CHECK_HAS(klua_changes(host), "run true");
+  CHECK_HAS(klua_changes(host), "run false");
+  CHECK(!strstr(klua_changes(host), "incomplete"));
+
+  job = klua_submit(host, "stubborn", NULL);
+  CHECK(klua_step(host) == KLUA_PENDING);
+  klua_job_cancel(job);
+  CHECK(klua_job_wait(job) == KLUA_OK);
+  klua_job_free(job);
+  CHECK_HAS(klua_changes(host), "\"incomplete\":true");
+  klua_free(host);
+}
+
+static void plan_with_kept_tasks(void) {
+  klua_host *host = klua_new_sandbox();
+  CHECK_OK(host, klua_set_flag(host, KLUA_KEEP_TASKS, true));
+  CHECK_OK(host, klua_set_flag(host, KLUA_PLAN, true));
+  CHECK_RUN(host, "kept = klua.spawn(klua.sleep, 60)", KLUA_OK);
+  CHECK_HAS(klua_changes(host), "\"incomplete\":true");
+  CHECK(klua_set_flag(host, KLUA_PLAN, false) == KLUA_MISUSE);
+  CHECK_HAS(klua_error(host), "kept tasks");
+  CHECK_RUN(host, "assert(kube.dry_run) kept:cancel() pcall(kept.join, kept)", KLUA_OK);
+  CHECK_RUN(host, "klua.spawn(error, 'unseen') klua.sleep(0.001)", KLUA_OK);
+  CHECK_HAS(klua_changes(host), "\"incomplete\":true");
+  CHECK_OK(host, klua_set_flag(host, KLUA_PLAN, false));
+  klua_free(host);
+}
+
+static void identity_of_jobs(void) {
+  klua_host *host = klua_new();
+  CHECK_OK(host, klua_set_option(host, KLUA_AS, "alice"));
+  CHECK_RUN(host, "local first = kube function is_same() return rawequal(kube, first) end",
+            KLUA_OK);
+  klua_job *job = klua_submit(host, "is_same", NULL);
+  CHECK(klua_set_option(host, KLUA_AS, NULL) == KLUA_MISUSE);
+  CHECK_HAS(klua_error(host), "a host for each identity");
+  CHECK(klua_set_token_source(host, NULL, NULL) == KLUA_MISUSE);
+  CHECK(klua_set_request_timeout(host, 1) == KLUA_MISUSE);
+  CHECK(klua_revoke_clients(host) == KLUA_MISUSE);
+  CHECK(klua_job_wait(job) == KLUA_OK);
+  CHECK_TEXT(klua_job_result(job), "true");
+  CHECK_OK(host, klua_set_option(host, KLUA_AS, NULL));
+  klua_job_free(job);
   klua_free(host);
 }
 
@@ -196,6 +255,9 @@ int main(int argc, char **argv) {
   static const test_case cases[] = {
       {"plan", plan},
       {"plan_and_system", plan_and_system},
+      {"plan_with_jobs", plan_with_jobs},
+      {"plan_with_kept_tasks", plan_with_kept_tasks},
+      {"identity_of_jobs", identity_of_jobs},
       {"plan_limits", plan_limits},
       {"check", check_code},
       {"version", version},

@@ -37,6 +37,18 @@ describe("a host", function()
     passes "plan_and_system"
   end)
 
+  it("adds jobs to the plan, and gives none while one is in flight", function()
+    passes "plan_with_jobs"
+  end)
+
+  it("stays under a plan, which is incomplete, while it keeps tasks", function()
+    passes("plan_with_kept_tasks", { KUBECONFIG = helpers.cluster().kubeconfig })
+  end)
+
+  it("keeps its identity while a job is in flight", function()
+    passes "identity_of_jobs"
+  end)
+
   it("keeps plans and journals within its memory limit", function()
     passes("plan_limits", tenant_of(helpers.client()))
   end)

@@ -6,9 +6,13 @@ local SCALE = [[klua.map({ "web", "api" }, function(name)
 end)]]
 local PATCH = 'kube:resource("apps/v1/Deployment"):patch("web", { spec = { %s } })'
 local SCRIPTS = {
-  approved = SCALE,
+  approved = ("if not done then %s done = true end"):format(SCALE),
   declined = SCALE,
   pausing = PATCH:format "paused = true",
+  disowning = [[kube:resource("deploy"):patch("web", { metadata = { managedFields = { {} } } })]],
+  scaling = [[local Deployment = kube:resource "apps/v1/Deployment"
+    Deployment:scale("web", 3)
+    Deployment:apply({ metadata = { name = "api" }, spec = { replicas = 3 } }, { force = true })]],
   two_faced = PATCH:format "replicas = kube.dry_run and 2 or 50",
   misspelt = "if then",
   forging = [[error "oops\n+  replicas: forged"]],
@@ -39,7 +43,8 @@ describe("samples/embed/service.c", function()
 
     local env = { KUBECONFIG = helpers.cluster().kubeconfig }
     local service = helpers.start(argv, { env = env, stdin = true })
-    for role, answer in pairs { approved = "yes", declined = "no", two_faced = "yes" } do
+    local answers = { approved = "yes", scaling = "yes", declined = "no", two_faced = "yes" }
+    for role, answer in pairs(answers) do
       local namespace = tenants[role].client.namespace
       service:wait_for((namespace:gsub("%-", "%%-")) .. ": type")
       assert.equal(1, replicas(role, "web"))
@@ -55,13 +60,15 @@ describe("samples/embed/service.c", function()
       approved = "done",
       declined = "declined",
       pausing = "only spec.replicas may change",
+      disowning = "only spec.replicas may change",
+      scaling = "done",
       two_faced = "not in the plan",
       misspelt = "near 'then'",
       endless = "time limit",
     } do
       local name = tenants[role].client.namespace:gsub("%-", "%%-")
       assert.matches(name .. ": [^\n]*" .. outcome, result.stdout)
-      local wanted = role == "approved" and 3 or 1
+      local wanted = outcome == "done" and 3 or 1
       assert.same({ wanted, wanted }, { replicas(role, "web"), replicas(role, "api") })
     end
   end)
