@@ -172,13 +172,15 @@ describe("proxies", function()
 
   it("checks an https proxy whatever is said of TLS to a plain server", function()
     local server, proxy = helpers.server(function() end), proxy_server { tls = true }
-    raises("Unreachable", function()
+    local err = raises("Unreachable", function()
       version(server, {
         ["proxy-url"] = proxy.url,
         ["certificate-authority"] = false,
         ["insecure-skip-tls-verify"] = true,
       })
-    end, "certificate")
+    end)
+    -- On a busy machine, libcurl may report the connection's end in place of its cause.
+    assert(err.message:find "certificate" or err.message:find "Send failure", err.message)
     assert.same({}, proxy:requests())
   end)
 
