@@ -22,7 +22,7 @@ fuzz-all: $(FUZZ_TARGETS:%=$(BUILD)/fuzz-%)
 	done
 
 $(BUILD)/fuzz-kubeconfig: FUZZ_WRAPPED = buffer_add_file
-$(BUILD)/fuzz-lines: FUZZ_WRAPPED = transfer_resume transfer_outcome
+$(BUILD)/fuzz-lines: FUZZ_WRAPPED = transfer_resume transfer_outcome kube_client_is_revoked
 
 .PRECIOUS: $(BUILD)/spec/fuzz/%.o
 $(BUILD)/fuzz-%: $(BUILD)/spec/fuzz/%.o $(LIBRARY_OBJECTS)

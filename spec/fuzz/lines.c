@@ -1,5 +1,5 @@
 /* The framing of events and log lines. However a stream is cut up, the same lines come out. The
- * transfer is replaced (--wrap), and the input's own bytes choose the cuts. */
+ * transfer and the client are replaced (--wrap), and the input's own bytes choose the cuts. */
 #include "fuzz.h"
 
 #include "kube/request/call.h"
@@ -13,6 +13,7 @@ typedef struct feed {
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 void __wrap_transfer_resume(feed *f);
 http_outcome __wrap_transfer_outcome(const feed *f);
+bool __wrap_kube_client_is_revoked(const kube_client *client, fault *f);
 
 void __wrap_transfer_resume(feed *f) {
   f->starved = !f->starved && f->at < f->end && *f->at % 3 == 0;
@@ -26,6 +27,11 @@ void __wrap_transfer_resume(feed *f) {
 
 http_outcome __wrap_transfer_outcome(const feed *f) {
   return f->at < f->end ? HTTP_RUNNING : HTTP_COMPLETE;
+}
+
+bool __wrap_kube_client_is_revoked(const kube_client *client, fault *f) {
+  (void)client, (void)f;
+  return false;
 }
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
