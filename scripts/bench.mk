@@ -3,6 +3,8 @@
 OBJECTS ?= 10000
 ROUNDS ?= 3
 MORE_OBJECTS ?=
+# Some of the sections that spec/bench/run.lua lists.
+ONLY ?=
 
 .PHONY: bench
 
@@ -15,4 +17,4 @@ bench:
 	@$(MAKE) -s $(SUBMAKE_FLAGS) all $(BUILD)/measure
 	@$(SETUP) cluster bench
 	@PATH="$${XDG_CACHE_HOME:-$$HOME/.cache}/klua/tools/peers/bin:$$PATH" \
-		$(BUILD)/klua spec/bench/run.lua $(BUILD) $(OBJECTS) $(ROUNDS) $(MORE_OBJECTS)
+		$(BUILD)/klua spec/bench/run.lua $(BUILD) $(OBJECTS) $(ROUNDS) '$(MORE_OBJECTS)' $(ONLY)

@@ -1,0 +1,38 @@
+-- Reading every record.
+local records = require "records"
+local tools = require "tools"
+
+local PAGE_SIZE = 500
+
+---curl cannot follow continue tokens, so they are collected first.
+local function page_requests(bench, namespace)
+  local requests, token = {}, ""
+  repeat
+    requests[#requests + 1] =
+      tools.url(bench, namespace, ("?limit=%d&continue=%s"):format(PAGE_SIZE, token))
+    local query = { limit = PAGE_SIZE, continue = token }
+    token =
+      bench.kube:request("GET", records.PATH:format(namespace), { query = query }).metadata.continue
+  until token == ""
+  return requests
+end
+
+local function sum(bench, namespace, count, rounds)
+  local kubectl =
+    { "kubectl", "get", "records", "-n", namespace, "-o", "jsonpath={.items[*].spec.size}" }
+  local function floor()
+    return tools.curl(bench, page_requests(bench, namespace)), tools.sum_of_sizes
+  end
+  return bench.runner:compare({
+    { "floor", floor },
+    tools.fixed("kubectl", kubectl, tools.sum_matches "%d+"),
+    tools.script_peers(bench, "sum", namespace),
+  }, rounds, tools.sum_up_to(count))
+end
+
+return function(bench)
+  local used = sum(bench, tools.filled_namespace(bench), bench.count, bench.rounds)
+  bench.report(("Sum a field of %d: CPU"):format(bench.count), used, "cpu", "Python", 0.17)
+  bench.report("The same: wall", used, "wall", "floor", 1.15)
+  bench.report("The same: peak memory", used, "memory", nil, 25)
+end

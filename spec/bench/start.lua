@@ -1,0 +1,23 @@
+-- Starting, and getting one object.
+local tools = require "tools"
+
+local function get(bench, namespace, rounds)
+  local kubectl =
+    { "kubectl", "get", "records", "record-1", "-n", namespace, "-o", "jsonpath={.spec.size}" }
+  return bench.runner:compare({
+    tools.fixed(
+      "floor",
+      tools.curl(bench, { tools.url(bench, namespace, "/record-1") }),
+      tools.sum_of_sizes
+    ),
+    tools.fixed("kubectl", kubectl),
+    tools.script_peers(bench, "get", namespace),
+  }, rounds, 1)
+end
+
+return function(bench)
+  local namespace = tools.new_namespace(bench)
+  tools.fill(bench, namespace, 1, 1)
+  local used = get(bench, namespace, bench.rounds * 5)
+  bench.report("Start, get one object: wall", used, "wall", "floor", 1.25)
+end
