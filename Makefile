@@ -6,7 +6,9 @@ LUA ?= lua5.4
 OBJCOPY ?= objcopy
 PKG_CONFIG ?= pkg-config
 LUA_PACKAGE ?= lua5.4
-PACKAGES := libcurl libcjson yaml-0.1 libcrypto libpcre2-8
+PACKAGES := libcurl libcjson yaml-0.1 libssl libcrypto libpcre2-8
+# Debian gives these no pkg-config files.
+OTHER_LIBS := -lwslay -lhttp_parser
 COMMAND_PACKAGES := libedit
 
 CFLAGS ?= -O2 -g
@@ -15,7 +17,7 @@ INCLUDES = -Iruntime -Iruntime/include -Ibindings \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LUA_PACKAGE) $(PACKAGES)) \
 	$(shell $(PKG_CONFIG) --silence-errors --cflags $(COMMAND_PACKAGES)))
 COMPILE_FLAGS = -std=c11 -D_GNU_SOURCE -DKLUA_VERSION='"$(VERSION)"' $(INCLUDES) $(WARNINGS)
-LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lm
+LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) $(OTHER_LIBS) -lm
 LUA_LIBS = $(shell $(PKG_CONFIG) --libs $(LUA_PACKAGE))
 COMMAND_LIBS = $(shell $(PKG_CONFIG) --libs $(COMMAND_PACKAGES))
 

@@ -7,7 +7,7 @@ source = { url = "git+file://." }
 
 description = {
   summary = "Create, patch and query Kubernetes resources from Lua",
-  detailed = "Building needs pkg-config and the headers of libcurl, cJSON, libyaml, PCRE2 and OpenSSL.",
+  detailed = "Building needs pkg-config and the headers of libcurl, cJSON, libyaml, PCRE2, OpenSSL, wslay and http-parser.",
   license = "MIT",
 }
 

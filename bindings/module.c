@@ -29,10 +29,12 @@ static const script_function functions[] = {
     {"random", "klua.base.crypto"},
     {"re", "klua.base.re"},
     {"run", "klua.system.run"},
+    {"serve", "klua.system.serve"},
     {"set", "klua.base.set"},
     {"set_condition", "klua.object.conditions"},
     {"sha256", "klua.base.crypto"},
     {"show", "klua.show"},
+    {"webhook", "klua.webhook"},
     {"api_version", "klua.object.catalog.names"},
     {NULL, NULL},
 };

@@ -31,6 +31,7 @@ local FLOORS = {
   "lua/klua/change/",
   "lua/klua/bundle/",
   "lua/klua/workload/",
+  "lua/klua/webhook/",
   "lua/klua/controller/",
   "lua/klua/show/",
   "lua/klua/local/",
