@@ -90,6 +90,7 @@ static int pager_start(lua_State *L) {
       .deadline = request.deadline,
       .timeout = binding_number_field(L, MESSAGE_SLOT, "page_timeout", 0),
       .cached = binding_flag_field(L, MESSAGE_SLOT, "cached"),
+      .may_lag = binding_flag_field(L, MESSAGE_SLOT, "may_lag"),
       .as_table = binding_flag_field(L, MESSAGE_SLOT, "as_table"),
       .managed_fields = binding_flag_field(L, ADDRESS_SLOT, "managed_fields"),
   };

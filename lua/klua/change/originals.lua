@@ -1,5 +1,5 @@
 -- Reads objects just before they are written. A script that works through a collection gets them
--- from a list that runs a little ahead of it, which costs the server a tenth of a read of each.
+-- from a list that runs a little ahead of it, which the server's cache answers for little.
 local address = require "klua.resource.address"
 local errors = require "klua.base.errors"
 local pager = require "klua.native.pager"
@@ -31,7 +31,7 @@ Originals.__index = Originals
 local function advance(ahead, target)
   if ahead.pages == nil then
     local collection = address.with(target, { name = false, deadline = false })
-    ahead.pages = pager.start(collection, { page_size = PAGE_SIZE })
+    ahead.pages = pager.start(collection, { page_size = PAGE_SIZE, may_lag = true })
   end
   -- The server lists by name.
   while ahead.pages and ahead.last < target.name and ahead.listed < ahead.asked * LISTED_PER_READ do

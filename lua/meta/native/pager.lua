@@ -6,6 +6,7 @@
 ---@field limit? integer No more pages are asked for once this many objects have come.
 ---@field page_timeout? number
 ---@field cached? boolean
+---@field may_lag? boolean
 ---@field as_table? boolean The items are the rows of a Table.
 
 ---Closable.

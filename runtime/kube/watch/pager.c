@@ -13,10 +13,14 @@ static void request_page(kube_pager *pager, const char *token) {
   buffer query = {0};
   buffer_add_text(&query, options->query ? options->query : "");
   query_add(&query, "limit", limit);
-  if (token)
+  if (token) {
     query_add(&query, "continue", token);
-  else if (options->cached)
+  } else if (options->cached) {
     query_add(&query, "resourceVersion", "0");
+  } else if (options->may_lag) {
+    query_add(&query, "resourceVersion", "1");
+    query_add(&query, "resourceVersionMatch", "NotOlderThan");
+  }
   /* The clock starts when the consumer needs the page: its own work is no timeout. */
   kube_request request = {.method = "GET",
                           .path = options->path,

@@ -10,6 +10,7 @@ typedef struct kube_list_options {
   double deadline; /* of the whole list; 0 for none */
   double timeout;  /* of the wait for each page; 0 for the client's */
   bool cached;     /* the server's cache may answer, in one page */
+  bool may_lag;    /* the same, but in pages; a server that cannot page its cache reads its store */
   bool as_table;   /* the items are the rows of a Table, which `accept` asks for */
   bool managed_fields;
 } kube_list_options;
