@@ -16,7 +16,7 @@ local FLOORS = {
   "runtime/kube/watch/",
   "runtime/task/",
   "runtime/include/",
-  "bindings/ runtime/host/ runtime/cli/",
+  "bindings/ runtime/host/ runtime/cli/ runtime/static/",
 
   "lua/meta/",
   "lua/klua/base/",

@@ -176,6 +176,15 @@ static int check_stdout(int exit_status) {
   return EXIT_FAILURE;
 }
 
+/* Only the static build defines it. scripts/static.mk writes one line for each library. */
+extern const char libraries_inside[] __attribute__((weak));
+
+static void print_version(void) {
+  printf("klua %s (%s)\n", klua_version(), LUA_RELEASE);
+  if (libraries_inside)
+    printf("A static build, with these libraries inside:\n%s", libraries_inside);
+}
+
 int main(int argc, char **argv) {
   flags f;
   if (!flags_parse(&f, argc, argv))
@@ -184,7 +193,7 @@ int main(int argc, char **argv) {
     if (f.help)
       flags_print_help();
     else
-      printf("klua %s (%s)\n", klua_version(), LUA_RELEASE);
+      print_version();
     return check_stdout(EXIT_SUCCESS);
   }
   occupy_standard_descriptors();

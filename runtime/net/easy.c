@@ -58,7 +58,7 @@ static void set_server_trust(easy *e, const http_route *route, buffer *roots) {
     EASY_SET(e, SSL_VERIFYHOST, 0L);
   } else if (has_ca) {
     EASY_SET(e, CAINFO_BLOB, PEM(route->ca_pem));
-  } else if (roots_are_chosen()) {
+  } else if (roots_are_chosen() || !curl_version_info(CURLVERSION_NOW)->cainfo) {
     load_roots(e, roots);
     if (roots->size)
       EASY_SET(e, CAINFO_BLOB, (&(struct curl_blob){roots->data, roots->size, CURL_BLOB_NOCOPY}));

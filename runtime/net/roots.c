@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define BEGIN "-----BEGIN CERTIFICATE-----"
 #define END "-----END CERTIFICATE-----"
@@ -52,7 +53,22 @@ static void add_folder(buffer *pem, const char *name, size_t name_size) {
   buffer_free(&path);
 }
 
+static const char *find_system_file(void) {
+  static const char *const usual[] = {
+      "/etc/ssl/certs/ca-certificates.crt", /* Debian, Ubuntu, Alpine, Arch */
+      "/etc/pki/tls/certs/ca-bundle.crt",   /* Fedora, Red Hat */
+      "/etc/ssl/ca-bundle.pem",             /* SUSE */
+      "/etc/ssl/cert.pem",
+  };
+  for (size_t i = 0; i < sizeof usual / sizeof *usual; i++)
+    if (access(usual[i], R_OK) == 0)
+      return usual[i];
+  return NULL;
+}
+
 void roots_read(buffer *pem, const char *system_file) {
+  if (!system_file)
+    system_file = find_system_file();
   const char *file = getenv("SSL_CERT_FILE"), *folders = getenv("SSL_CERT_DIR");
   add_certificates(pem, text_is_set(file) ? file : system_file);
   while (folders && *(folders += strspn(folders, ":"))) {

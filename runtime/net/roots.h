@@ -7,6 +7,7 @@
 /* Whether either variable is set. */
 bool roots_are_chosen(void);
 bool roots_replace_system_folder(void);
-/* Appends the certificates of the file and of the chosen folders. What cannot be read is skipped.
+/* Without libcurl's `system_file`, it is the first that exists of those that Linux systems have.
+ * Appends the certificates of the file and of the chosen folders. What cannot be read is skipped.
  */
 void roots_read(buffer *pem, const char *system_file);
