@@ -50,6 +50,13 @@ function errors.any(err)
   return err.reason ~= "Cancelled"
 end
 
+---For `catch`: the cancellation that Ctrl-C or SIGTERM causes.
+---@param err klua.Error
+---@return boolean
+function errors.is_interrupt(err)
+  return err.reason == "Cancelled" and err.message == "interrupted"
+end
+
 ---`pcall`, except that a cancellation passes through. For calls into a script's own code.
 ---@param fn function
 ---@param ... any

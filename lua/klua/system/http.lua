@@ -7,6 +7,7 @@ local options = require "klua.base.options"
 local sys = require "klua.native.sys"
 local text = require "klua.base.text"
 local values = require "klua.base.values"
+local wire = require "klua.system.wire"
 
 local M = {}
 
@@ -27,10 +28,8 @@ local OPTIONS = {
 
 local READS = values.set { "GET", "HEAD", "OPTIONS" }
 local TAKE_A_BODY = values.set { "POST", "PUT", "PATCH" }
-local FRAMING_HEADERS = values.set { "content-length", "transfer-encoding" }
 -- Any other header may be a credential, so a redirect to another server leaves it behind.
 local HARMLESS_HEADERS = values.set { "accept", "content-type", "content-encoding", "user-agent" }
-local TOKEN = "^[%w!#$%%&'*+.^_`|~-]+$"
 local SHORTEST_SECRET = 20
 local QUOTED_BODY = 200
 
@@ -86,13 +85,7 @@ local function header_lines(opts)
   local harmless, others, given = {}, {}, {}
   for i = 1, #flat, 2 do
     local name, value = flat[i], flat[i + 1]
-    if not name:find(TOKEN) then
-      errors.invalid "a header's name is empty, or holds a space, a colon or the like"
-    elseif FRAMING_HEADERS[name:lower()] then
-      errors.invalid("the header %s cannot be set", name)
-    elseif value:find "[\0-\8\10-\31\127]" then
-      errors.invalid("the header %s holds a line break or a control character", name)
-    end
+    wire.check_header(name, value)
     given[name:lower()] = true
     -- To libcurl, "Name:" removes a header, and "Name;" is an empty one.
     local line = value:find "%S" and ("%s: %s\n"):format(name, value) or name .. ";\n"
@@ -126,7 +119,7 @@ local function request_of(opts)
     body = json.encode(opts.json)
   end
   local method = (opts.method or body and "POST" or "GET"):upper()
-  if not method:find(TOKEN) then
+  if not method:find(wire.TOKEN) then
     errors.invalid "option 'method' must be one word, such as POST"
   elseif body and method == "HEAD" then
     errors.invalid "a HEAD request cannot have a body"
@@ -145,36 +138,14 @@ local function request_of(opts)
   }
 end
 
----@param lines string Each ends in a NUL.
----@return table<string, string>
-local function parse_headers(lines)
-  local by_name = {}
-  for line in lines:gmatch "[^\0]+" do
-    local name, value = line:match "^([^:%s]+):%s*(.*)"
-    if name then
-      name = name:lower()
-      by_name[name] = by_name[name] or {}
-      table.insert(by_name[name], value)
-    end
-  end
-  local headers = values.object()
-  for name, repeats in pairs(by_name) do
-    headers[name] = table.concat(repeats, ", ")
-  end
-  return headers
-end
-
 ---@param url string
 ---@param request klua.OutsideRequest
 ---@return klua.HttpResult
 local function send(url, request)
   local status, lines, body = sys.request(url, request)
-  local result = { status = status, headers = parse_headers(lines), body = body }
+  local headers = wire.join_headers(("\0" .. lines):gmatch "\0([^:%s\0]+):%s*([^\0]*)")
   -- The request has been made, so a body that is not what it claims to be is no reason to raise.
-  if (result.headers["content-type"] or ""):lower():find "^[^;]*[/+]json" then
-    result.json = errors.catch("Invalid", json.decode, body)
-  end
-  return result
+  return { status = status, headers = headers, body = body, json = wire.json_of(headers, body) }
 end
 
 ---@param request klua.OutsideRequest
