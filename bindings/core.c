@@ -1,5 +1,6 @@
 /* klua.native.core: errors, logging and clocks for the library's Lua files. */
 #include "binding.h"
+#include "data/json/log.h"
 #include "data/text.h"
 
 static int core_failure(lua_State *L) {
@@ -30,6 +31,23 @@ static int core_notice(lua_State *L) {
   return 0;
 }
 
+static int core_log(lua_State *L) {
+  const context *c = context_of(L);
+  const char *level = luaL_checkstring(L, 1), *message = luaL_checkstring(L, 2),
+             *fields = luaL_checkstring(L, 3);
+  if (c->log_as_json)
+    json_log(level, message, fields);
+  else
+    context_log(c, text_is(level, "warn") ? LOG_LEVEL_WARNING : LOG_LEVEL_NOTICE, "%s%s%s",
+                text_is(level, "error") ? "error: " : "", message, fields);
+  return 0;
+}
+
+static int core_logs_json(lua_State *L) {
+  lua_pushboolean(L, context_of(L)->log_as_json);
+  return 1;
+}
+
 static int core_now(lua_State *L) {
   lua_pushnumber(L, loop_now());
   return 1;
@@ -57,7 +75,15 @@ static int core_pending(lua_State *L) {
 }
 
 NATIVE_FUNCTIONS(core) = {
-    {"failure", core_failure}, {"is_failure", core_is_failure}, {"position", core_position},
-    {"warn", core_warn},       {"notice", core_notice},         {"now", core_now},
-    {"nearest", core_nearest}, {"pending", core_pending},       {NULL, NULL},
+    {"failure", core_failure},
+    {"is_failure", core_is_failure},
+    {"position", core_position},
+    {"warn", core_warn},
+    {"notice", core_notice},
+    {"now", core_now},
+    {"nearest", core_nearest},
+    {"pending", core_pending},
+    {"log", core_log},
+    {"logs_json", core_logs_json},
+    {NULL, NULL},
 };

@@ -41,9 +41,16 @@ static const script_function functions[] = {
 
 /* klua.NAME is the whole module. */
 static const script_function submodules[] = {
-    {"base64", "klua.base.base64"}, {"catalog", "klua.object.catalog"}, {"crd", "klua.crd"},
-    {"fs", "klua.system.fs"},       {"health", "klua.object.health"},   {"json", "klua.base.json"},
-    {"time", "klua.base.time"},     {"yaml", "klua.base.yaml"},         {NULL, NULL},
+    {"base64", "klua.base.base64"},
+    {"catalog", "klua.object.catalog"},
+    {"crd", "klua.crd"},
+    {"fs", "klua.system.fs"},
+    {"health", "klua.object.health"},
+    {"json", "klua.base.json"},
+    {"log", "klua.base.log"},
+    {"time", "klua.base.time"},
+    {"yaml", "klua.base.yaml"},
+    {NULL, NULL},
 };
 
 static int load_submodule(lua_State *L) {

@@ -2,7 +2,7 @@
 #include "binding.h"
 #include "data/text.h"
 
-static const binding_type task_type, signal_type, turns_type;
+static const binding_type task_type, signal_type, turns_type, fence_type;
 
 static int join_finish(lua_State *L) {
   task *t = lua_touserdata(L, 1);
@@ -164,12 +164,47 @@ static int new_turns(lua_State *L) {
   return 1;
 }
 
+static int fence_move(lua_State *L) {
+  *(double *)binding_check(L, 1, &fence_type) = luaL_checknumber(L, 2);
+  return 0;
+}
+
+static int fence_enclose(lua_State *L) {
+  binding_check(L, 1, &fence_type);
+  binding_check(L, 2, &task_type);
+  lua_pushvalue(L, 1);
+  lua_setiuservalue(L, 2, TASK_FENCE);
+  return 0;
+}
+
+static const binding_type fence_type = {
+    .name = "klua.Fence",
+    .methods = (const luaL_Reg[]){{"move", fence_move}, {"enclose", fence_enclose}, {NULL, NULL}},
+};
+
+static int new_fence(lua_State *L) {
+  binding_new(L, &fence_type, sizeof(double), 0);
+  return 1;
+}
+
+static int is_fenced_off(lua_State *L) {
+  const double *fence = task_push_fence(L);
+  lua_pushboolean(L, fence && loop_now() >= *fence);
+  return 1;
+}
+
 NATIVE_MODULE(task) {
   static const luaL_Reg functions[] = {
-      {"spawn", spawn},         {"spawn_background", spawn_background},
-      {"sleep", sleep_seconds}, {"can_join", can_join},
-      {"signal", new_signal},   {"tether", new_tether},
-      {"turns", new_turns},     {NULL, NULL},
+      {"spawn", spawn},
+      {"spawn_background", spawn_background},
+      {"sleep", sleep_seconds},
+      {"can_join", can_join},
+      {"signal", new_signal},
+      {"tether", new_tether},
+      {"turns", new_turns},
+      {"fence", new_fence},
+      {"is_fenced_off", is_fenced_off},
+      {NULL, NULL},
   };
   binding_push_metatable(L, &task_type);
   luaL_newlib(L, functions);

@@ -35,7 +35,7 @@ static const binding_type work_type = {
 
 static call_work *push_work(lua_State *L) {
   lua_settop(L, MESSAGE_SLOT);
-  call_work *work = binding_new(L, &work_type, sizeof *work, 1);
+  call_work *work = binding_new(L, &work_type, sizeof *work, 2);
   wait_list_init(&work->waiters);
   return work;
 }
@@ -45,6 +45,8 @@ static void start(lua_State *L, bool stream) {
   kube_request request;
   kube_client *client = request_read(L, &work->text, &request);
   request.stream = stream;
+  request.fence = task_push_fence(L);
+  lua_setiuservalue(L, WORK_SLOT, 2);
   kube_call_start(&work->call, client, &request, &work->waiters.waker);
 }
 

@@ -127,6 +127,14 @@ static int sys_new_key(lua_State *L) {
   return 1;
 }
 
+/* Here, so that a sandbox cannot call it. */
+static int sys_extend_grace(lua_State *L) {
+  task *t = context_of(L)->current;
+  if (t)
+    t->kill_at = fmax(t->kill_at, luaL_checknumber(L, 1));
+  return 0;
+}
+
 NATIVE_MODULE(sys) {
   static const luaL_Reg functions[] = {
       {"getenv", sys_getenv},
@@ -141,6 +149,7 @@ NATIVE_MODULE(sys) {
       {"open", sys_open},
       {"request", sys_request},
       {"start", sys_start},
+      {"extend_grace", sys_extend_grace},
       {"guards", sys_guards},
       {"random", sys_random},
       {"hash", sys_hash},

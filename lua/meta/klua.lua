@@ -5,6 +5,7 @@
 ---@class klua
 ---@field version string The version of klua itself.
 ---@field null klua.Null Always written as null, and stands for one inside an array.
+---@field log klua.log Lines for stderr, as text or JSON.
 ---@field json klua.json JSON that loses nothing.
 klua = {}
 

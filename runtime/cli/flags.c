@@ -40,6 +40,7 @@ static const flag known_flags[] = {
     {"--as", offsetof(flags, as), TEXT, AFTER_SUBCOMMAND},
     {"--request-timeout", offsetof(flags, request_timeout), DURATION, AFTER_SUBCOMMAND},
     {"-v", offsetof(flags, verbose), SWITCH, AFTER_SUBCOMMAND},
+    {"--log-format", offsetof(flags, log_format), TEXT, BEFORE_SCRIPT},
     {"--sandbox", offsetof(flags, sandbox), SWITCH, BEFORE_SCRIPT},
     {"--max-memory", offsetof(flags, max_memory), SIZE, BEFORE_SCRIPT},
     {"--max-time", offsetof(flags, max_time), DURATION, BEFORE_SCRIPT},
@@ -102,6 +103,7 @@ void flags_print_help(void) {
        "Other:\n"
        "  -i                      start the prompt after the script\n"
        "  -v                      log each request to stderr\n"
+       "  --log-format FORMAT     text or json, for the log, warnings and errors\n"
        "  --version, -h, --help\n"
        "\n"
        "--local, --context, --kubeconfig and the safety flags from --plan to --read-only\n"
@@ -292,6 +294,8 @@ static bool check_combination(const flags *f) {
   if (!f->expression && (f->format || f->all_namespaces))
     return refuse("%s goes with -p, or after a subcommand or script that takes it",
                   f->format ? "-o" : "-A");
+  if (f->log_format && !text_is(f->log_format, "text") && !text_is(f->log_format, "json"))
+    return refuse("unknown format '%s'; --log-format takes text or json", f->log_format);
   if (f->format && !is_among(f->format, formats))
     return refuse("unknown format '%s'; -o takes " FORMAT_NAMES, f->format);
   return true;

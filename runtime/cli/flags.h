@@ -12,7 +12,7 @@ typedef struct flags {
   double request_timeout, max_time;
   size_t max_memory;
   bool dry_run, read_only, local, sandbox, interactive, verbose, version, help;
-  const char *plan_file, *journal;
+  const char *plan_file, *journal, *log_format;
   bool plan, plan_full, ask, undo_on_error;
 
   /* At most one of these is set. The script "-" is stdin. */

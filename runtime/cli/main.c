@@ -6,6 +6,7 @@
 #include "cli/script_flags.h"
 #include "cli/signals.h"
 #include "cli/stray_flags.h"
+#include "data/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -35,9 +36,11 @@ static int report(const klua_host *host, const flags *f, klua_status status, FIL
   if (status != KLUA_INTERRUPTED && signal != SIGPIPE) {
     const char *traceback = klua_error_field(host, "traceback");
     fflush(stdout);
-    fprintf(to, "klua: %s\n", klua_error(host));
-    if (traceback)
-      fprintf(to, "%s\n", traceback);
+    if (text_is(f->log_format, "json"))
+      klua_log_error_as_json(host);
+    else
+      fprintf(to, "klua: %s\n%s%s", klua_error(host), traceback ? traceback : "",
+              traceback ? "\n" : "");
   }
   return signal ? 128 + signal : f->failure_status;
 }
@@ -61,6 +64,7 @@ static klua_status configure(klua_host *host, flags *f) {
   klua_set_flag(host, KLUA_DRY_RUN, f->dry_run || f->plan);
   klua_set_flag(host, KLUA_READ_ONLY, f->read_only);
   klua_set_flag(host, KLUA_LOG_REQUESTS, f->verbose);
+  klua_set_flag(host, KLUA_LOG_AS_JSON, text_is(f->log_format, "json"));
   klua_set_flag(host, KLUA_KEEP_TASKS, f->interactive);
   klua_set_flag(host, KLUA_STEP_MAY_BLOCK, true);
   bool failed =

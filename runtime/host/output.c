@@ -1,6 +1,9 @@
 /* Where a script's results and the log go. */
 #include "host/host.h"
 
+#include "data/json/json.h"
+#include "data/json/log.h"
+
 enum { LONGEST_WARNING = 4096 };
 
 static ssize_t forward_output(void *user, const char *bytes, size_t size) {
@@ -42,6 +45,17 @@ void klua_set_log(klua_host *host, klua_log *log, void *user) {
   host->log = log;
   host->log_user = user;
   host->context->log_is_stderr = host->log_to_stderr && !log;
+}
+
+void klua_log_error_as_json(const klua_host *host) {
+  const char *traceback = klua_error_field(host, "traceback");
+  buffer members = {0};
+  if (traceback) {
+    buffer_add_text(&members, "\"traceback\":");
+    json_write_text(&members, traceback);
+  }
+  json_log("error", klua_error(host), members.failed ? "" : buffer_text(&members));
+  buffer_free(&members);
 }
 
 static void forward_lua_warning(void *user, const char *piece, int continues) {

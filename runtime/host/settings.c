@@ -97,6 +97,7 @@ klua_status klua_set_flag(klua_host *host, klua_flag flag, bool on) {
       [KLUA_LOG_TO_STDERR] = &host->log_to_stderr,
       [KLUA_KEEP_TASKS] = &host->keep_tasks,
       [KLUA_STEP_MAY_BLOCK] = &host->step_may_block,
+      [KLUA_LOG_AS_JSON] = &host->context->log_as_json,
   };
   if ((unsigned)flag >= sizeof targets / sizeof *targets)
     return host_fail(host, KLUA_MISUSE, "unknown flag %d", (int)flag);

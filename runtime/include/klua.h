@@ -104,6 +104,7 @@ typedef enum klua_flag {
   KLUA_KEEP_TASKS,     /* a run ends with its own code; its tasks go on in later runs and steps */
   KLUA_STEP_MAY_BLOCK, /* in klua_step, a wait where Lua cannot yield blocks instead of raising */
   KLUA_PLAN,           /* scripts see their writes, but nothing is stored: see klua_changes */
+  KLUA_LOG_AS_JSON,    /* the log goes to stderr as lines of JSON, and to no callback */
 } klua_flag;
 
 KLUA_API klua_status klua_set_flag(klua_host *host, klua_flag flag, bool on);
@@ -177,6 +178,8 @@ typedef enum klua_log_level { KLUA_LOG_WARNING, KLUA_LOG_NOTICE, KLUA_LOG_REQUES
  * dropped, unless KLUA_LOG_TO_STDERR is on. */
 typedef void klua_log(void *user, klua_log_level level, const char *line);
 KLUA_API void klua_set_log(klua_host *host, klua_log *log, void *user);
+/* Writes the last error, and its traceback, to stderr in the form of KLUA_LOG_AS_JSON. */
+KLUA_API void klua_log_error_as_json(const klua_host *host);
 
 /* Running. A run ends when its code and the tasks it spawned have. Globals stay for the next. */
 

@@ -42,6 +42,7 @@ struct http {
 struct transfer {
   pool *pool;
   easy easy;
+  const double *send_by;
   http_flow (*sink)(void *user, const char *bytes, size_t size);
   void *user;
   waker *waker;
@@ -265,7 +266,7 @@ static size_t on_body(char *bytes, size_t one, size_t size, void *user) {
 /* libcurl repeats any request, a POST too, when a reused connection dies before the reply. */
 static int before_sending(void *user, char *peer, char *local, int peer_port, int local_port) {
   transfer *t = user;
-  if (t->times_sent && !t->repeatable)
+  if ((t->times_sent && !t->repeatable) || (t->send_by && loop_now() >= *t->send_by))
     return CURL_PREREQFUNC_ABORT;
   t->times_sent++;
   sending_begin(&t->last_sending, &t->pool->sendings, local, local_port, peer, peer_port);
@@ -308,6 +309,7 @@ transfer *transfer_start(http *h, const http_request *request) {
       .waker = request->waker,
       .stream = request->stream,
       .repeatable = request->repeatable,
+      .send_by = request->send_by,
   };
   t->pool->transfers++;
   h->transfers++;

@@ -26,8 +26,9 @@ typedef struct http_request {
   const char *body;    /* borrowed until the transfer is freed; all else is copied */
   size_t body_size;
   bool gzip;
-  bool stream;     /* long-lived: gets an HTTP/1.1 connection to itself */
-  bool repeatable; /* libcurl may send it again when a reused connection turns out dead */
+  bool stream;           /* long-lived: gets an HTTP/1.1 connection to itself */
+  bool repeatable;       /* libcurl may send it again when a reused connection turns out dead */
+  const double *send_by; /* optional, and borrowed: from this time on, it is not sent */
   /* Runs inside libcurl. The waker fires after each call for a stream, and when a transfer ends. */
   http_flow (*sink)(void *user, const char *bytes, size_t size);
   void *user;

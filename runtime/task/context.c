@@ -1,5 +1,6 @@
 #include "task/context.h"
 
+#include "data/json/log.h"
 #include "data/text.h"
 #include "task/failure.h"
 
@@ -62,7 +63,10 @@ void context_log(const context *c, log_level level, const char *format, ...) {
   copy_printable(line, sizeof line, raw, strlen(raw));
   if (c->progress_shown)
     fputs(ERASE_LINE, stderr);
-  c->log(c->log_user, level, line);
+  if (c->log_as_json)
+    json_log(level == LOG_LEVEL_WARNING ? "warn" : "info", line, "");
+  else
+    c->log(c->log_user, level, line);
 }
 
 void context_print(lua_State *L, const char *bytes, size_t size) {

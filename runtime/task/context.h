@@ -38,7 +38,7 @@ typedef struct context {
   /* A script's __tostring is running in no task, so what it started would escape its limits. */
   bool is_wording_error;
   double pause_at; /* from this time on, the scheduler's turn ends as soon as it can */
-  bool log_requests;
+  bool log_requests, log_as_json;
   bool log_is_stderr;  /* a replaced log still goes to stderr, so progress may be drawn there */
   bool progress_shown; /* see context_show_progress */
 

@@ -60,12 +60,21 @@ static int body(lua_State *L) {
   return body_finish(L, lua_pcallk(L, arguments, LUA_MULTRET, HANDLER_SLOT, 0, body_finish), 0);
 }
 
+const double *task_push_fence(lua_State *L) {
+  const task *t = context_of(L)->current;
+  if (lua_rawgeti(L, LUA_REGISTRYINDEX, t ? t->anchor : LUA_NOREF) == LUA_TUSERDATA) {
+    lua_getiuservalue(L, -1, TASK_FENCE);
+    lua_remove(L, -2);
+  }
+  return lua_touserdata(L, -1);
+}
+
 task *task_spawn(lua_State *L, int argument_count) {
   context *c = context_of(L);
   if (c->is_wording_error)
     failure_raise(L, "Failed", "cannot spawn a task inside an error's __tostring");
   luaL_checkstack(L, 6, NULL);
-  task *t = lua_newuserdatauv(L, sizeof *t, TASK_POSITION);
+  task *t = lua_newuserdatauv(L, sizeof *t, TASK_FENCE);
   *t = (task){.context = c, .anchor = LUA_NOREF, .cancelled_at = NEVER, .kill_at = NEVER};
   t->held_until = NEVER;
   t->waker.fire = make_ready;
@@ -73,6 +82,8 @@ task *task_spawn(lua_State *L, int argument_count) {
   luaL_setmetatable(L, TASK_TYPE);
   t->thread = t->pausable = lua_newthread(L);
   lua_setiuservalue(L, -2, TASK_THREAD);
+  task_push_fence(L);
+  lua_setiuservalue(L, -2, TASK_FENCE);
   if (!lua_checkstack(t->thread, argument_count + LUA_MINSTACK))
     luaL_error(L, "not enough memory");
 

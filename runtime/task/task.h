@@ -17,6 +17,7 @@ enum {
   TASK_OUTCOME,   /* a table of results with `n`, or the error */
   TASK_TRACEBACK, /* set when the error is not one of klua's */
   TASK_POSITION,  /* "file:line" of the error, if known */
+  TASK_FENCE,     /* see task_push_fence */
 };
 
 /* A userdata that the registry keeps alive while it runs, or has a failure that nobody has seen. */
@@ -54,6 +55,9 @@ void task_cancel(task *t);
 /* Ends the present task, whatever pcall it is in. Its __close handlers run, and may wait for I/O.
  * Needs task_interrupt_hook. Use it as `return task_quit(L)`. */
 int task_quit(lua_State *L);
+/* Pushes the present task's fence, or nil: a userdata that holds the time from which the task may
+ * not write. A task starts with the fence of the one that spawns it. */
+const double *task_push_fence(lua_State *L);
 /* Marks the outcome as seen, so that a failure is not reported again. */
 void task_acknowledge(lua_State *L, task *t);
 

@@ -24,11 +24,11 @@ _klua_contexts() {
 _klua() {
   local valued=" --kubeconfig --context -n --namespace --as --request-timeout --max-memory
     --max-time -e -p --crds --schemas --output -o --plan-file --journal -f --name --into --adopt
-    --timeout --values --set -l "
+    --timeout --values --set -l --log-format "
   local late="--dry-run --read-only --local --context --kubeconfig --plan --plan-full --plan-file
     --ask --journal --undo-on-error"
   local flags="$late -n --namespace --as --request-timeout --sandbox --max-memory --max-time
-    -e -p -o --output -A --all-namespaces -i -v --version --help"
+    -e -p -o --output -A --all-namespaces -i -v --log-format --version --help"
   local words word current flag='' subject='' action='' kubeconfig=''
 
   # COMP_WORDS is also split at = and :, so the line is split again here.
@@ -59,6 +59,7 @@ _klua() {
     --context:*) _klua_contexts ;;
     --kubeconfig:* | --crds:* | --plan-file:* | --journal:* | -f:* | --values:*) _klua_paths -f ;;
     --output:validate:* | -o:validate:*) _klua_words "text json sarif" ;;
+    --log-format:*) _klua_words "text json" ;;
     --output::* | -o::*) _klua_words "table wide yaml json jsonl name csv" ;;
     -o:* | --schemas:*) _klua_paths -d ;;
     -*) ;;

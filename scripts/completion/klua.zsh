@@ -39,6 +39,7 @@ _arguments -C -S $late $namespace \
   '(-A --all-namespaces)'{-A,--all-namespaces}'[the lists of -p cover all namespaces]' \
   '-i[start the prompt after the script]' \
   '-v[log each request to stderr]' \
+  '--log-format=[of the log, warnings and errors]:format:(text json)' \
   '(- *)--version[print the version]' \
   '(- *)'{-h,--help}'[print the usage]' \
   '(-)1: :->first' \

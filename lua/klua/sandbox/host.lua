@@ -13,7 +13,7 @@ local MEMBERS = "api_version args array bundle cel certificate clean condition c
   .. "sha256 show sleep spawn version"
 
 -- These load at first use. The script gets a copy, unless the module's metatable is its interface.
-local SUBMODULES = "base64 catalog crd health json time yaml"
+local SUBMODULES = "base64 catalog crd health json log time yaml"
 
 local HARMLESS_SYSTEM_CALLS = "can_show_progress hash isatty print random show_progress "
   .. "terminal_size"

@@ -2,6 +2,7 @@
 local core = require "klua.native.core"
 local errors = require "klua.base.errors"
 local sys = require "klua.native.sys"
+local task = require "klua.native.task"
 local text = require "klua.base.text"
 
 local guard = {}
@@ -41,6 +42,9 @@ function guard.pass(call, make)
     return make()
   elseif not (is_dry_run or is_read_only) then
     listener(call, false)
+    if task.is_fenced_off() then
+      errors.raise("Failed", "%s: not made, as this replica no longer holds the Lease", call.name)
+    end
     return make()
   elseif not is_dry_run then
     local format =

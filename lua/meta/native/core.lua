@@ -25,6 +25,15 @@ function core.warn(line) end
 ---@param line string
 function core.notice(line) end
 
+---A line of klua.log.
+---@param level "info"|"warn"|"error"
+---@param message string
+---@param fields string Text to follow the message; with `logs_json`, members of an object.
+function core.log(level, message, fields) end
+
+---@return boolean
+function core.logs_json() end
+
 ---Seconds on the monotonic clock, which deadlines use.
 ---@return number
 function core.now() end

@@ -261,4 +261,8 @@ function sys.fetch(url, opts) end
 ---@return string body
 function sys.request(url, request) end
 
+---Lets the present task, if it was cancelled, clean up for longer than usual.
+---@param deadline number On the clock of `core.now`.
+function sys.extend_grace(deadline) end
+
 return sys

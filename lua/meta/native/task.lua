@@ -51,4 +51,23 @@ function Turns:take() end
 ---@return klua.Turns
 function task.turns() end
 
+---A time from which some tasks send no write. It starts in the past.
+---@class klua.Fence
+local Fence = {}
+
+---It also holds for calls that have started, and have yet to be sent.
+---@param time number On the clock of `core.now`.
+function Fence:move(time) end
+
+---Binds the task, and those that it spawns from now on.
+---@param enclosed klua.Task
+function Fence:enclose(enclosed) end
+
+---@return klua.Fence
+function task.fence() end
+
+---Whether the present task has a fence whose time has come.
+---@return boolean
+function task.is_fenced_off() end
+
 return task

@@ -24,6 +24,7 @@ static bool prepare(kube_call *call, const kube_request *request) {
   call->has_body = request->body || text_has_word("POST PUT PATCH", request->method);
   call->writes = action_is_write(&call->target.action) && !call->target.action.dry_run;
   call->repeatable = !call->writes || request->repeatable;
+  call->fence = call->writes ? request->fence : NULL;
   call->needs_version = version_matters_to(&call->target);
   const char *type = request->content_type ? request->content_type : "application/json";
   if (request->body && text_starts_with(call->target.action.verb, "delete"))
@@ -117,6 +118,7 @@ static bool send_request(kube_call *call) {
       .gzip = !call->stream && !c->settings.disable_compression,
       .stream = call->stream,
       .repeatable = call->repeatable,
+      .send_by = call->fence,
       .sink = receive,
       .user = call,
       .waker = call->waker,
@@ -315,11 +317,16 @@ static kube_progress check_version(kube_call *call) {
   return ok ? KUBE_DONE : KUBE_FAILED;
 }
 
-/* A call may have been waiting, to try again or for credentials, when its client was revoked. */
+/* A call may have been waiting, to try again or for credentials, when its client was revoked
+ * or its Lease lapsed. */
 static kube_progress authorize(kube_call *call) {
   kube_connection *c = call->client->connection;
   if (kube_client_is_revoked(call->client, &call->fault))
     return KUBE_FAILED;
+  if (call->fence && loop_now() >= *call->fence) {
+    fault_set(&call->fault, "Failed", "not sent, as this replica no longer holds the Lease");
+    return KUBE_FAILED;
+  }
   return c->secure ? credentials_poll(&c->credentials, &call->ticket, call->waker, &call->fault)
                    : KUBE_DONE;
 }

@@ -21,6 +21,7 @@ typedef struct kube_call {
   char method[8];
   buffer headers, body;
   bool has_body, stream, repeatable, writes;
+  const double *fence;
   credentials_ticket ticket;
   wait_entry version_entry;
   bool needs_version;

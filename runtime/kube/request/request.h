@@ -13,7 +13,8 @@ typedef struct kube_request {
   const char *accept, *content_type;
   const char *body;
   size_t body_size;
-  double deadline; /* 0 for the client's timeout from now */
+  double deadline;     /* 0 for the client's timeout from now */
+  const double *fence; /* when the Lease lapses that a write needs; it must outlive the call */
   bool dry_run;
   bool repeatable; /* a write that does no harm when it arrives twice */
   bool reviewed;   /* see kube_policy.needs_review */
