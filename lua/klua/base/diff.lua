@@ -1,12 +1,23 @@
 -- Unified diffs of text.
-local values = require "klua.base.values"
-
 local diff = {}
 
-local LINE = "([^\n]*)\n"
 local CONTEXT = 3
 -- The search needs time and memory in the square of this. Past it, the rest is one replacement.
 local MOST_EDITS = 1000
+
+---A plain search is several times as fast as a pattern.
+---@param text string
+---@return string[]
+local function lines_of(text)
+  local lines, start = {}, 1
+  local stop = text:find("\n", start, true)
+  while stop do
+    lines[#lines + 1] = text:sub(start, stop - 1)
+    start = stop + 1
+    stop = text:find("\n", start, true)
+  end
+  return lines
+end
 
 ---Whether the best path to `diagonal` comes from the one above it, by adding a line.
 ---@param reach table<integer, integer> For each diagonal, how many old lines a path has passed.
@@ -74,21 +85,36 @@ local function edits_between(old, new)
   return removed, added
 end
 
----Every line of both sides with its mark, and how many lines of each side come before it.
+---Lines that are removed or added side by side. Each number counts the lines that come before.
+---@alias klua.DiffBlock { old: integer, new: integer, old_end: integer, new_end: integer }
+
+---The blocks of edits, with those together that share a hunk.
 ---@param old string[]
 ---@param new string[]
----@return { mark: string, text: string, old: integer, new: integer }[]
-local function align(old, new)
+---@return klua.DiffBlock[][]
+local function hunks_between(old, new)
   local removed, added = edits_between(old, new)
-  local rows, x, y = {}, 0, 0
+  local hunks, x, y, previous = {}, 0, 0, nil
   while x < #old or y < #new do
-    local mark = removed[x + 1] and "-" or added[y + 1] and "+" or " "
-    rows[#rows + 1] =
-      { mark = mark, text = mark == "+" and new[y + 1] or old[x + 1], old = x, new = y }
-    x, y = mark == "+" and x or x + 1, mark == "-" and y or y + 1
+    if removed[x + 1] or added[y + 1] then
+      local block = { old = x, new = y }
+      while removed[x + 1] do
+        x = x + 1
+      end
+      while added[y + 1] do
+        y = y + 1
+      end
+      block.old_end, block.new_end = x, y
+      if not previous or block.old - previous.old_end > 2 * CONTEXT then
+        table.insert(hunks, {})
+      end
+      table.insert(hunks[#hunks], block)
+      previous = block
+    else
+      x, y = x + 1, y + 1
+    end
   end
-  rows[#rows + 1] = { mark = " ", old = x, new = y }
-  return rows
+  return hunks
 end
 
 ---@param before integer
@@ -98,23 +124,61 @@ local function range(before, after)
   return ("%d,%d"):format(after > before and before + 1 or before, after - before)
 end
 
----The keys of the YAML maps that a row is in, such as " spec.template".
----@param rows { text: string }[]
+---The keys of the YAML maps that a line is in, such as " spec.template".
+---@param lines string[]
 ---@param position integer
 ---@return string
-local function heading(rows, position)
-  local keys, depth = {}, #rows[position].text:match "^ *" + 1
-  if not rows[position].text:find "^ *%- " then
+local function heading(lines, position)
+  local keys, depth = {}, #lines[position]:match "^ *" + 1
+  if not lines[position]:find "^ *%- " then
     depth = depth - 1
   end
   for above = position - 1, 1, -1 do
-    local indent, key = rows[above].text:match "^([ -]*)([^ ]+):[ |>+-]*$"
-    if indent and #indent < depth then
-      depth = #indent
+    if depth == 0 then
+      break
+    end
+    local start = lines[above]:match "^[ -]*()"
+    local key = start <= depth and lines[above]:match("^([^ ]+):[ |>+-]*$", start)
+    if key then
+      depth = start - 1
       table.insert(keys, 1, key)
     end
   end
   return keys[1] and " " .. table.concat(keys, ".") or ""
+end
+
+---@param out string[]
+---@param blocks klua.DiffBlock[]
+---@param old string[]
+---@param new string[]
+---@param has_heading? boolean
+local function add_hunk(out, blocks, old, new, has_heading)
+  local first, last = blocks[1], blocks[#blocks]
+  local lead, trail = math.min(CONTEXT, first.old), math.min(CONTEXT, #old - last.old_end)
+  local header = ("@@ -%s +%s @@"):format(
+    range(first.old - lead, last.old_end + trail),
+    range(first.new - lead, last.new_end + trail)
+  )
+  if has_heading and first.old_end > first.old then
+    header = header .. heading(old, first.old + 1)
+  elseif has_heading then
+    header = header .. heading(new, first.new + 1)
+  end
+  table.insert(out, header)
+
+  local function add(mark, lines, before, finish)
+    for position = before + 1, finish do
+      table.insert(out, mark .. lines[position])
+    end
+  end
+  local shown = first.old - lead
+  for _, block in ipairs(blocks) do
+    add(" ", old, shown, block.old)
+    add("-", old, block.old, block.old_end)
+    add("+", new, block.new, block.new_end)
+    shown = block.old_end
+  end
+  add(" ", old, shown, shown + trail)
 end
 
 ---Empty when the two are the same. Each text is empty or ends with a newline.
@@ -128,23 +192,10 @@ function diff.unified(old, new, old_name, new_name, has_headings)
   if old == new then
     return ""
   end
-  local rows, hunks = align(values.matches(old, LINE), values.matches(new, LINE)), {}
-  for position, row in ipairs(rows) do
-    if row.mark ~= " " then
-      if not hunks[1] or position - CONTEXT > hunks[#hunks].last + 1 then
-        hunks[#hunks + 1] = { first = math.max(1, position - CONTEXT), edit = position }
-      end
-      hunks[#hunks].last = math.min(#rows - 1, position + CONTEXT)
-    end
-  end
+  local old_lines, new_lines = lines_of(old), lines_of(new)
   local out = { "--- " .. old_name, "+++ " .. new_name }
-  for _, hunk in ipairs(hunks) do
-    local from, to = rows[hunk.first], rows[hunk.last + 1]
-    out[#out + 1] = ("@@ -%s +%s @@"):format(range(from.old, to.old), range(from.new, to.new))
-      .. (has_headings and heading(rows, hunk.edit) or "")
-    for position = hunk.first, hunk.last do
-      out[#out + 1] = rows[position].mark .. rows[position].text
-    end
+  for _, blocks in ipairs(hunks_between(old_lines, new_lines)) do
+    add_hunk(out, blocks, old_lines, new_lines, has_headings)
   end
   return table.concat(out, "\n") .. "\n"
 end

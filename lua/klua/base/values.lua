@@ -119,8 +119,11 @@ end
 ---@param key string
 ---@return boolean
 function values.is_null(t, key)
-  local value = t[key]
-  return value == json.null or (value == nil and values.dig(getmetatable(t), "__nulls", key) ~= nil)
+  local value, meta = t[key], getmetatable(t)
+  if value ~= nil or type(meta) ~= "table" then
+    return value == json.null
+  end
+  return type(meta.__nulls) == "table" and meta.__nulls[key] ~= nil
 end
 
 ---Removes a member, also one that was read as null. Metatables are shared, so it makes a new one.

@@ -1,5 +1,5 @@
 -- What differs between two versions of an object, as a person would review it.
-local clean = require("klua.object.clean").clean
+local clean = require "klua.object.clean"
 local diff = require "klua.base.diff"
 local intents = require "klua.change.intent"
 local secrets = require "klua.object.secrets"
@@ -17,9 +17,11 @@ local CHANGES = { __jsontype = "array", __changes = true }
 ---@return table
 function review.essence(obj, with_status)
   local cleaned = values.shallow_copy(obj)
-  cleaned.metadata = clean({ metadata = obj.metadata }).metadata
+  cleaned.metadata = clean.quiet_metadata(obj.metadata)
   values.remove(cleaned, "status")
-  cleaned.metadata.ownerReferences = obj.metadata.ownerReferences
+  if not cleaned.metadata.ownerReferences then
+    values.remove(cleaned.metadata, "ownerReferences")
+  end
   cleaned.status = with_status and obj.status or nil
   return cleaned
 end

@@ -19,9 +19,25 @@ M.LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 ---Edits metadata so that it has only what a write can set.
 ---@param metadata table
 function M.drop_server_fields(metadata)
-  for _, key in ipairs { "resourceVersion", "uid", table.unpack(M.SET_BY_SERVER) } do
+  values.remove(metadata, "resourceVersion")
+  values.remove(metadata, "uid")
+  for _, key in ipairs(M.SET_BY_SERVER) do
     values.remove(metadata, key)
   end
+end
+
+---Metadata without the server's noise. It shares its parts with `metadata`.
+---@param metadata table
+---@return table
+function M.quiet_metadata(metadata)
+  local quiet = values.shallow_copy(metadata)
+  M.drop_server_fields(quiet)
+  if values.dig(quiet.annotations, M.LAST_APPLIED) then
+    local others = values.shallow_copy(quiet.annotations)
+    others[M.LAST_APPLIED] = nil
+    quiet.annotations = next(others) and others or nil
+  end
+  return quiet
 end
 
 ---@param obj any
@@ -30,15 +46,9 @@ local function clean_in_place(obj)
     return
   end
   values.remove(obj, "status")
-  local metadata = obj.metadata
-  if type(metadata) ~= "table" then
-    return
-  end
-  M.drop_server_fields(metadata)
-  values.remove(metadata, "ownerReferences")
-  if values.dig(metadata, "annotations", M.LAST_APPLIED) then
-    metadata.annotations[M.LAST_APPLIED] = nil
-    metadata.annotations = next(metadata.annotations) and metadata.annotations or nil
+  if type(obj.metadata) == "table" then
+    obj.metadata = M.quiet_metadata(obj.metadata)
+    values.remove(obj.metadata, "ownerReferences")
   end
 end
 

@@ -56,7 +56,9 @@ static bool can_be_literal(const char *text) {
 }
 
 static void start_line(buffer *out, int column) {
-  buffer_format(out, "\n%*s", column, "");
+  buffer_add_char(out, '\n');
+  for (int i = 0; i < column; i++)
+    buffer_add_char(out, ' ');
 }
 
 static void write_literal(buffer *out, const char *text, int column) {

@@ -161,6 +161,27 @@ function Plan:_survey(intent, outcome)
   outcome.doubt = self._admission:doubt(client, outcome) or outcome.doubt
 end
 
+---Gives the object a new version if it differs from `before`, so that a write which is tied to an
+---earlier one fails, as it would for real.
+---@private
+---@param now klua.Object
+---@param before? string
+---@return string
+function Plan:_encode(now, before)
+  self._versions = self._versions + 1
+  local earlier = now.metadata.resourceVersion
+  local planned = ("planned-%p-%d"):format(self, self._versions)
+  now.metadata.resourceVersion = planned
+  local text = json.encode(now)
+  -- Putting the earlier version into the text spares encoding the object twice.
+  local first, last = text:find(planned, 1, true)
+  if earlier and before == text:sub(1, first - 1) .. earlier .. text:sub(last + 1) then
+    now.metadata.resourceVersion = earlier
+    return before
+  end
+  return text
+end
+
 ---@private
 ---@param intent klua.Intent
 ---@param outcome klua.Outcome
@@ -168,16 +189,10 @@ function Plan:_store(intent, outcome)
   local world, target, now = self.world, intent.target, outcome.now
   local entry = options.merge(world:entry(target) or world:new_entry(target.client, outcome.live))
   local before = entry.now
-  entry.now = now and json.encode(now)
+  entry.now = now and self:_encode(now, before)
   if entry.now ~= before then
     entry.writes = entry.writes + 1
     self._admission:note(target.client, outcome.deleted or outcome.live, now)
-  end
-  if now and entry.now ~= before then
-    -- So that a write which is tied to an earlier version fails, as it would for real.
-    self._versions = self._versions + 1
-    now.metadata.resourceVersion = ("planned-%p-%d"):format(self, self._versions)
-    entry.now = json.encode(now)
   end
   if entry.is_inherited or outcome.is_new or not now then
     entry.unchecked = nil
