@@ -47,7 +47,8 @@ LINT_FILES := $(FILES)
 LINT_C := $(filter %.c %.h,$(LINT_FILES))
 LINT_LUA := $(filter %.lua,$(LINT_FILES))
 LINT_PYTHON := $(filter %.py,$(LINT_FILES))
-LINT_SHELL := $(filter .ci/run %.bash scripts/setup scripts/make-%,$(LINT_FILES))
+LINT_SHELL := $(filter .ci/run %.bash scripts/setup scripts/make-% \
+	$(addprefix spec/helpers/node/,install start boot),$(LINT_FILES))
 LINT_UNITS := $(addprefix lint-unit/,$(filter %.c,$(LINT_C)))
 
 .PHONY: lint-all lint-floors lint-types lint-lua lint-format lint-shell lint-python $(LINT_UNITS)

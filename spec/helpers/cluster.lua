@@ -13,7 +13,7 @@ local M = {}
 local shared
 
 ---@param kubeconfig string One that klua wrote for a local cluster.
-local function describe_cluster(kubeconfig)
+function M.describe_cluster(kubeconfig)
   local config = klua.json.decode(files.read_file(kubeconfig))
   local cluster = config.clusters[1].cluster
   assert(cluster.server:find "^https://127%.0%.0%.1:", "specs run only on a local cluster")
@@ -34,13 +34,13 @@ local function start(defer)
   defer(function()
     plane:stop()
   end)
-  return describe_cluster(plane.kubeconfig), plane
+  return M.describe_cluster(plane.kubeconfig), plane
 end
 
 function M.cluster()
   if not shared then
     local running = sys.getenv "KLUA_SPEC_CLUSTER"
-    shared = running and describe_cluster(running) or start(scope.defer_to_exit)
+    shared = running and M.describe_cluster(running) or start(scope.defer_to_exit)
   end
   return shared
 end

@@ -6,6 +6,7 @@ local uv = require "luv"
 package.cpath = paths.build .. "/?.so;" .. package.cpath
 
 -- Loaded here, as busted forgets what a spec file loads once that file ends.
+require "spec.helpers.node"
 local helpers = require "spec.helpers"
 local klua = require "klua"
 local scope = require "spec.helpers.scope"
