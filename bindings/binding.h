@@ -94,6 +94,8 @@ extern const luaL_Reg native_modules[];
 typedef struct embedded_module {
   const char *name, *source;
   size_t size;
+  const char *code; /* bytecode, in the static build only */
+  size_t code_size;
 } embedded_module;
 
 extern const embedded_module embedded_modules[];

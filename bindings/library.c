@@ -20,7 +20,9 @@ static void push_loader(lua_State *L, const char *name) {
   if (!module->name)
     luaL_error(L, "klua has no module '%s'", name);
   const char *chunk_name = lua_pushfstring(L, LIBRARY_CHUNK_PREFIX "%s", name);
-  if (luaL_loadbufferx(L, module->source, module->size, chunk_name, "t") != LUA_OK)
+  int status = module->code ? luaL_loadbufferx(L, module->code, module->code_size, chunk_name, "b")
+                            : luaL_loadbufferx(L, module->source, module->size, chunk_name, "t");
+  if (status != LUA_OK)
     lua_error(L);
   lua_remove(L, -2);
   lua_pushvalue(L, lua_upvalueindex(ENVIRONMENT_UPVALUE));

@@ -1,6 +1,17 @@
--- Writes the C tables of the library's modules, from the files under lua/ on the command line.
+-- Writes the C tables of the library's modules: embed.lua [--compile] FILE-UNDER-lua/...
 -- A stub of a native module registers its C function. Any other file is embedded as it is.
+-- --compile adds each module's bytecode, which only the Lua that runs this is sure to read.
+local should_compile = arg[1] == "--compile" and table.remove(arg, 1)
 local embedded, natives = {}, {}
+
+---Prints an array with the bytes, and returns its address and size as C.
+local function embed(array, text)
+  local bytes = text:gsub(".", function(byte)
+    return byte:byte() .. (byte == "\n" and ",\n" or ",")
+  end)
+  print(("static const unsigned char %s[] = {\n%s0};"):format(array, bytes))
+  return ("(const char *)%s, %d"):format(array, #text)
+end
 
 print '#include "binding.h"\n'
 for i, path in ipairs(arg) do
@@ -12,11 +23,16 @@ for i, path in ipairs(arg) do
     local file <close> = assert(io.open(path, "rb"))
     local source = file:read "a"
     local name = path:match("^lua/(.*)%.lua$"):gsub("/init$", ""):gsub("/", ".")
-    local bytes = source:gsub(".", function(byte)
-      return byte:byte() .. (byte == "\n" and ",\n" or ",")
-    end)
-    print(("static const unsigned char source_%d[] = {\n%s0};"):format(i, bytes))
-    embedded[#embedded + 1] = ('  {"%s", (const char *)source_%d, %d},\n'):format(name, i, #source)
+    local code = "NULL, 0"
+    if should_compile and path:find "^lua/klua/" then
+      -- The chunk's name starts with LIBRARY_CHUNK_PREFIX, and it keeps its lines.
+      code = embed("code_" .. i, string.dump(assert(load(source, "=[klua] " .. name))))
+    end
+    embedded[#embedded + 1] = ('  {"%s", %s, %s},\n'):format(
+      name,
+      embed("source_" .. i, source),
+      code
+    )
   end
 end
 print(("const embedded_module embedded_modules[] = {\n%s  {0},\n};"):format(table.concat(embedded)))

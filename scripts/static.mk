@@ -8,7 +8,9 @@ IMAGE ?= localhost/klua:$(VERSION)
 STATIC_PACKAGES := liblua5.4-dev libssl-dev libnghttp2-dev zlib1g-dev libyaml-dev libpcre2-dev \
 	libhttp-parser-dev libedit-dev libncurses-dev libbsd-dev libmd-dev libc6-dev
 STATIC_LIBS = $(LIBS) $(LUA_LIBS) $(COMMAND_LIBS) -lnghttp2 -lssl -lcrypto -lz -ltinfo -lbsd -lmd -lm
-STATIC_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard runtime/static/*.c)) $(STATIC)/inside.o
+STATIC_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard runtime/static/*.c)) \
+	$(filter-out $(BUILD)/embedded.o,$(sort $(COMMAND_OBJECTS) $(LIBRARY_OBJECTS))) \
+	$(STATIC)/embedded.o $(STATIC)/inside.o
 
 .PHONY: static image test-static always
 
@@ -28,10 +30,14 @@ $(STATIC)/inside.c: always
 		sort -u - $(@D)/archives/versions | sed 's/.*/  "  &\\n"/'; echo ';'; } > $@.new
 	cmp -s $@.new $@ && rm $@.new || mv $@.new $@
 
-$(STATIC)/inside.o: $(STATIC)/inside.c
+# Here the Lua that will run the modules is known, so they go in compiled.
+$(STATIC)/embedded.c: $(BUILD)/embedded.c $(STATIC)/inside.c
+	$(LUA) scripts/embed.lua --compile $(LUA_SOURCES) > $@
+
+$(STATIC)/embedded.o $(STATIC)/inside.o: %.o: %.c
 	$(COMPILE)
 
-$(STATIC)/klua: $(STATIC_OBJECTS) $(sort $(COMMAND_OBJECTS) $(LIBRARY_OBJECTS))
+$(STATIC)/klua: $(STATIC_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) $(STATIC_LDFLAGS) -static-pie -Wl,--gc-sections,-z,relro,-z,now \
 		-Wl,--wrap=dlopen,--wrap=dlerror $^ -L$(@D)/archives $(STATIC_LIBS) -o $@
 
@@ -43,3 +49,5 @@ test-static: static
 	@ln -sf ../klua.so $(STATIC)/
 	@exec env $(WITH_TOOLS) KLUA_BUILD='$(abspath $(STATIC))' JOBS='$(WORKERS)' \
 		$(LUA) scripts/busted.lua $(BUSTED_FLAGS) $(or $(SPECS),spec/command spec/static)
+
+-include $(wildcard $(STATIC)/*.d)
