@@ -12,7 +12,7 @@ $(BUILD)/measure: spec/bench/measure.c
 	@mkdir -p $(@D)
 	$(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) -O2 $< -o $@
 
-bench:
+bench: $(if $(filter start,$(or $(ONLY),start)),static)
 	@$(SETUP) build cluster bench --packages-only
 	@$(MAKE) -s $(SUBMAKE_FLAGS) all $(BUILD)/measure
 	@$(SETUP) cluster bench

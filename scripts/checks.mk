@@ -6,6 +6,9 @@ SPECS ?=
 BUSTED_FLAGS ?=
 FILES ?= $(shell find runtime bindings lua samples scripts spec .ci -type f 2>/dev/null)
 
+# `make test-static` runs the others.
+USUAL_SPECS = $(filter-out spec/static/%,$(sort $(shell find spec -name '*_spec.lua')))
+
 # How many workers run the specs; scripts/busted.lua has the default. Two cannot share a cluster.
 IS_ONE_FILE = $(and $(filter 1,$(words $(SPECS))),$(filter %.lua,$(SPECS)))
 WORKERS = $(if $(KLUA_SPEC_CLUSTER)$(IS_ONE_FILE),1,$(JOBS))
@@ -27,7 +30,7 @@ test:
 	@$(MAKE) -s $(SUBMAKE_FLAGS) all
 	@$(SETUP) cluster test
 	@exec env $(WITH_TOOLS) KLUA_BUILD='$(abspath $(BUILD))' JOBS='$(WORKERS)' $(SPEC_ENV) \
-		$(LUA) scripts/busted.lua $(BUSTED_FLAGS) $(SPECS)
+		$(LUA) scripts/busted.lua $(BUSTED_FLAGS) $(or $(SPECS),$(USUAL_SPECS))
 
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
