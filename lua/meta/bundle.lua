@@ -65,6 +65,7 @@ function Bundle:yaml() end
 ---@field create_namespace? boolean Create the namespaces that are missing. They do not become members.
 ---@field drift? boolean For `diff`: give `conflicts` instead of raising them, and `additions`.
 ---@field wait? boolean With `false`, wait neither for health nor for finalizers.
+---@field patience? number Seconds for which a pod may keep failing, as for `R:wait`.
 ---@field dry_run? boolean Have the server check each write, and store nothing.
 ---@field timeout? number Seconds for the whole call. Without it, all waits share 300 seconds.
 

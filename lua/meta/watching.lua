@@ -35,14 +35,15 @@ function Resource:watch(opts) end
 ---@field phase? string|string[] The `status.phase` to reach, or any of several.
 ---@field test? fun(obj: klua.Object): any Has to return true. It is never given nil.
 ---@field fail? string|string[]|fun(obj: klua.Object): any Phases, or a function, that raise `Failed`. The function may return a message.
+---@field patience? number Seconds for which a pod may keep crashing, or failing to pull its image, in a wait for health. Default 30; `math.huge` never gives up.
 ---@field deleted? boolean Wait until the object has gone, and return true.
 ---@field namespace? string In place of the client's.
 ---@field dry_run? boolean Return at once, as on a dry-run client.
 ---@field timeout? number Default 300 seconds.
 
 ---Waits until the object is healthy, or meets all of `condition`, `phase` and `test`, and returns
----it. It need not exist yet. Raises `Failed` when it is Degraded or has failed for good, and
----`Timeout`, which says what was last seen.
+---it. It need not exist yet. Raises `Failed` when it is Degraded, has failed for good or has a
+---pod that keeps failing, and `Timeout`, which says what was last seen.
 ---@param ref klua.Ref
 ---@param opts? klua.WaitOpts
 ---@return klua.Object

@@ -24,7 +24,7 @@ _klua_contexts() {
 _klua() {
   local valued=" --kubeconfig --context -n --namespace --as --request-timeout --max-memory
     --max-time -e -p --crds --schemas --output -o --plan-file --journal -f --name --into --adopt
-    --timeout --values --set -l --log-format "
+    --timeout --patience --values --set -l --log-format "
   local late="--dry-run --read-only --local --context --kubeconfig --plan --plan-full --plan-file
     --ask --journal --undo-on-error"
   local flags="$late -n --namespace --as --request-timeout --sandbox --max-memory --max-time
@@ -70,7 +70,7 @@ _klua() {
     :schemas:*) _klua_words "-o --help" ;;
     :diff:-* | :apply:-* | :delete:-*)
       _klua_words "$late -n --namespace -f --name --prune --allow-empty --cascade --force --adopt
-        --into --create-namespace --no-wait --timeout --values --set --help"
+        --into --create-namespace --no-wait --timeout --patience --values --set --help"
       ;;
     :bundles:*) _klua_words "-n --namespace -A --all-namespaces --output --help" ;;
     :export:*) _klua_words "-n --namespace -o -l --selector --help" ;;

@@ -69,6 +69,7 @@ case $state:$words[1] in
       '--into=[move every object there]:namespace: ' \
       '--create-namespace[create the namespaces that are missing]' \
       '--no-wait[wait neither for health nor for finalizers]' \
+      '--patience=[for a pod that keeps failing]:time, such as 2m: ' \
       '--timeout=[for the whole run]:time, such as 10m: ' \
       '*--values=[for helm]:file:_files' '*--set=[for helm]:KEY=VALUE: ' '*:manifest:_files'
     ;;

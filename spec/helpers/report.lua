@@ -4,7 +4,7 @@ local worker = require "spec.helpers.worker"
 return function(options)
   local busted = require "busted"
   local handler = require "busted.outputHandlers.base"()
-  local file_name, file_started_at, marks
+  local file_name, file_started_at, marks, skipped_because
 
   local function add_problems(texts, label, problems)
     for _, problem in ipairs(problems) do
@@ -39,18 +39,21 @@ return function(options)
 
   on({ "file", "start" }, function(file)
     if worker.take(file.name) then
-      file_name, file_started_at, marks = file.name, busted.monotime(), ""
+      file_name, file_started_at, marks, skipped_because = file.name, busted.monotime(), "", ""
       save()
     end
   end)
-  on({ "test", "end" }, function(_, _, status)
+  on({ "test", "end" }, function(spec, _, status)
+    local need = status == "pending" and spec.name:match " %((needs .*)%)$"
+    skipped_because = need and (" (skipped: %s)"):format(need) or skipped_because
     marks = marks .. (({ success = ".", pending = "s" })[status] or "F")
     save()
   end)
   on({ "file", "end" }, function()
     if file_name then
       -- In one write, as other workers print too.
-      io.write(("%s %s %.1f s\n"):format(file_name, marks, busted.monotime() - file_started_at))
+      local seconds = busted.monotime() - file_started_at
+      io.write(("%s %s %.1f s%s\n"):format(file_name, marks, seconds, skipped_because))
       io.stdout:flush()
       file_name = nil
       save()

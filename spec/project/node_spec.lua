@@ -18,3 +18,29 @@ node.describe("the specs' node", function()
     assert.matches("HTTP request to an HTTPS server", answer)
   end)
 end)
+
+describe("a spec that needs the node, where none can run", function()
+  local function run(is_required)
+    local spec = 'require("spec.helpers.node").it("a", require("spec.helpers.node").cluster)'
+    local refusal = "#!/bin/sh\necho not permitted >&2; exit 1\n"
+    local bin = helpers.temp_dir { unshare = refusal, id = "#!/bin/sh\necho 0\n" }
+    return helpers.lua({ "scripts/busted.lua", helpers.temp_file(spec, "a_spec.lua") }, {
+      env = {
+        PATH = bin .. ":" .. os.getenv "PATH",
+        JOBS = "1",
+        KLUA_REQUIRE_NODE = is_required and "1",
+        KLUA_SPEC_NODE = false,
+        KLUA_SPEC_WORKER = false,
+        LUA_INIT_5_4 = "",
+      },
+    })
+  end
+
+  it("is skipped with the reason, unless the node is required", function()
+    for is_required, total in pairs { [false] = "0 failed, 1 skipped", [true] = "1 failed" } do
+      local printed = run(is_required).stdout
+      assert.matches("namespaces are not allowed: not permitted", printed)
+      assert.matches(total, printed)
+    end
+  end)
+end)

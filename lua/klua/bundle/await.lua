@@ -2,8 +2,8 @@
 local address = require "klua.resource.address"
 local builtin = require "klua.object.health.builtin"
 local errors = require "klua.base.errors"
+local goal = require "klua.resource.goal"
 local health = require "klua.object.health"
-local history = require "klua.resource.history"
 local identity = require "klua.object.identity"
 local registry = require "klua.object.health.registry"
 local values = require "klua.base.values"
@@ -39,6 +39,9 @@ local function wait_for(run, steps, wanted, judge)
     list[position] = { target = target, object = obj, step = step }
   end
   local wait = { wanted = wanted, judge = judge, deadline = run.wait_deadline or run.deadline }
+  if wanted == "health" then
+    wait.patience = run.opts.patience or waiter.DEFAULT_PATIENCE
+  end
   waiter.wait(list, wait)
   run.wait_deadline = wait.deadline
   for _, awaited in ipairs(list) do
@@ -74,13 +77,11 @@ end
 ---@return string? why
 local function judge_removed_job(run, obj, awaited)
   local seen = awaited.step.result.object
-  local last = obj or history.last_version(awaited.target, seen, run.deadline)
+  local last = goal.removed_job(awaited.target, obj, seen, run.deadline)
   if not last and seen.spec.ttlSecondsAfterFinished then
     return conclude(awaited, seen, "Unknown", "it was removed before its end was seen")
   elseif last then
-    local lasting = values.copy(last)
-    lasting.metadata.deletionTimestamp = nil
-    local status, message = health.of(lasting)
+    local status, message = health.of(last)
     if status == "Healthy" or status == "Degraded" then
       return conclude(awaited, last, status, message)
     end

@@ -38,6 +38,7 @@ local RUN_OPTIONS = {
   create_namespace = "boolean",
   drift = "boolean",
   wait = "boolean",
+  patience = "seconds",
   dry_run = "boolean",
   timeout = "seconds",
 }

@@ -32,6 +32,7 @@ kustomization.yaml or a Chart.yaml is rendered by your kustomize, kubectl or hel
   --create-namespace  create the namespaces that are missing
   --no-wait           wait neither for health nor for finalizers
   --timeout TIME      for the whole run, such as 10m
+  --patience TIME     for a pod that keeps failing; 30s by default
   --values FILE, --set KEY=VALUE   for helm
 ]]
 
@@ -43,6 +44,7 @@ local FLAGS = {
   ["--adopt"] = "adopt",
   ["--into"] = "into",
   ["--timeout"] = "timeout",
+  ["--patience"] = "patience",
   ["--values"] = "values",
   ["--set"] = "set",
 }
@@ -70,7 +72,7 @@ end
 ---@param given table<string, string[]>
 ---@return string? problem
 local function check(verb, given)
-  for _, name in ipairs { "name", "into", "timeout" } do
+  for _, name in ipairs { "name", "into", "timeout", "patience" } do
     if given[name][2] then
       return ("--%s can be given only once"):format(name)
     end
@@ -82,6 +84,8 @@ local function check(verb, given)
     return "--prune needs --name, under which the members are recorded"
   elseif given.timeout[1] and not seconds_of(given.timeout[1]) then
     return ("--timeout needs a time above 0, such as 10m, not '%s'"):format(given.timeout[1])
+  elseif given.patience[1] and not seconds_of(given.patience[1]) then
+    return ("--patience needs a time above 0, such as 2m, not '%s'"):format(given.patience[1])
   end
 end
 
@@ -142,6 +146,7 @@ local function run_options(given)
     -- As with kubectl's next apply, a field that has left the files leaves the object.
     adopt = values.append({ table.unpack(adopt.KUBECTL) }, given.adopt),
     wait = not given.no_wait[1],
+    patience = given.patience[1] and seconds_of(given.patience[1]),
     timeout = given.timeout[1] and seconds_of(given.timeout[1]),
   }
 end

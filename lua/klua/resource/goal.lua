@@ -15,6 +15,7 @@ goal.OPTIONS = {
   phase = "string|table",
   test = "function",
   fail = "string|table|function",
+  patience = "seconds",
 }
 
 ---@param given string|string[]
@@ -60,11 +61,21 @@ local function is_default(opts)
   return not (opts.condition or opts.phase or opts.test)
 end
 
+---How long a pod may keep failing. Nil unless the wait is for health.
+---@param opts table Checked options.
+---@return number?
+function goal.patience(opts)
+  return is_default(opts) and not opts.deleted and (opts.patience or waiter.DEFAULT_PATIENCE) or nil
+end
+
 ---Raises for options that could never be met.
 ---@param opts table Checked options.
 function goal.check(opts)
   if opts.deleted and not (is_default(opts) and opts.fail == nil) then
     errors.invalid "deleted = true cannot be combined with condition, phase, test or fail"
+  end
+  if opts.patience and not goal.patience(opts) then
+    errors.invalid "patience cannot be combined with condition, phase, test or deleted"
   end
   for _, name in ipairs { "phase", "fail" } do
     if type(opts[name]) == "table" and type(opts[name][1]) ~= "string" then
@@ -139,18 +150,57 @@ local function judge(opts, obj)
   return ended and "failed" or "pending", ended or obstacle
 end
 
+---A Job that is being removed, or has been, as it was at its end. Nil if the server has forgotten.
+---@param target klua.Address
+---@param obj? klua.Object As it is now.
+---@param seen klua.Object An earlier version.
+---@param deadline? number
+---@return klua.Object?
+function goal.removed_job(target, obj, seen, deadline)
+  local last = obj or require("klua.resource.history").last_version(target, seen, deadline)
+  local lasting = last and values.copy(last)
+  if lasting then
+    lasting.metadata.deletionTimestamp = nil
+  end
+  return lasting
+end
+
+---@param obj any
+---@return boolean
+local function is_expiring_job(obj)
+  return type(obj) == "table"
+    and obj.kind == "Job"
+    and values.dig(obj, "spec", "ttlSecondsAfterFinished") ~= nil
+    and values.dig(obj, "metadata", "resourceVersion") ~= nil
+end
+
 ---@param opts table Checked options.
+---@param ref klua.Ref
 ---@return klua.WaitJudge
-function goal.judge(opts)
-  return opts.deleted and waiter.is_gone
-    or function(obj, awaited)
-      if obj then
-        return judge(opts, obj)
-      elseif awaited.target.uid then
-        return "failed", "it was deleted"
+function goal.judge(opts, ref)
+  if opts.deleted then
+    return waiter.is_gone
+  end
+  return function(obj, awaited)
+    local target, seen = awaited.target, obj or ref --[[@as klua.Object]]
+    local is_removed = obj and obj.metadata.deletionTimestamp or not obj and target.uid
+    -- A Job's TTL may remove it before the wait has seen it end.
+    if is_removed and is_expiring_job(seen) then
+      local last = goal.removed_job(target, obj, seen, target.deadline)
+      if last and (builtin.final_failure(last) or builtin.check(last) == "Healthy") then
+        local verdict, why = judge(opts, last)
+        if verdict ~= "pending" then
+          return verdict, why, last
+        end
       end
-      return "pending", "it does not exist"
     end
+    if obj then
+      return judge(opts, obj)
+    elseif target.uid then
+      return "failed", "it was deleted"
+    end
+    return "pending", "it does not exist"
+  end
 end
 
 return goal

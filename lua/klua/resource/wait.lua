@@ -24,7 +24,13 @@ function M.wait(R, ref, opts)
   goal.check(checked)
   local target = address.of_ref(R, "wait for", ref, checked)
   local seen = not gate.skips(target, "not waiting for " .. target.object)
-    and waiter.insist({ target }, goal.describe(checked), goal.judge(checked), target.deadline)
+    and waiter.insist(
+      { target },
+      goal.describe(checked),
+      goal.judge(checked, ref),
+      target.deadline,
+      goal.patience(checked)
+    )
   if seen then
     return seen
   elseif checked.deleted then

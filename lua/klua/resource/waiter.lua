@@ -16,10 +16,16 @@ local waiter = {}
 ---@type string?
 waiter.advice = nil
 
+---How many seconds a pod may keep failing before a wait for health gives up.
+waiter.DEFAULT_PATIENCE = 30
+
 local DEFAULT_TIMEOUT = 300
 local MOST_WATCHES = 64
 -- How soon a watch notices that another has met a failure.
 local TICK = 0.25
+-- The pods of a workload are read between these many seconds apart, and four times a second at
+-- most over all the workloads of a wait.
+local SOONEST_LOOK, LATEST_LOOK, LOOKS_PER_SECOND = 1, 5, 4
 local SHOW_PROGRESS_AFTER, ADVISE_AFTER = 1, 5
 
 ---@class klua.Awaited
@@ -28,14 +34,19 @@ local SHOW_PROGRESS_AFTER, ADVISE_AFTER = 1, 5
 ---@field settled? boolean
 ---@field why? string What the judge said last.
 ---@field error? klua.Error
+---@field rollout? klua.Rollout
+---@field looked_at? number When its pods were last read.
 
----Says "met", "failed" or "pending", and why. The object is nil when there is none.
----@alias klua.WaitJudge fun(obj?: klua.Object, awaited: klua.Awaited): string, string?
+---Says "met", "failed" or "pending", and why. The object is nil when there is none. A third result
+---is kept as the object last seen.
+---@alias klua.WaitJudge fun(obj?: klua.Object, awaited: klua.Awaited): string, string?, klua.Object?
 
 ---@class klua.Wait
 ---@field wanted string Such as "health".
 ---@field judge klua.WaitJudge
 ---@field deadline? number Without one, the wait sets the default once it has to watch.
+---@field patience? number With it, the pods of a workload are looked at too.
+---@field list? klua.Awaited[]
 ---@field started? number
 ---@field left? integer
 ---@field has_failed? boolean
@@ -49,6 +60,60 @@ local function settle(wait, awaited, err)
   wait.has_failed = wait.has_failed or err ~= nil
 end
 
+---What the judge said last, and what holds the object's pods up.
+---@param awaited klua.Awaited
+---@return string?
+local function explain(awaited)
+  local why, of_pods = awaited.why, awaited.rollout and awaited.rollout.why
+  if why and of_pods and awaited.object and awaited.object.kind ~= "Pod" then
+    return ("%s; %s"):format(why, of_pods)
+  end
+  return why
+end
+
+---@param wait klua.Wait
+---@param awaited klua.Awaited
+---@return boolean is_hopeless
+local function look_at_pods(wait, awaited)
+  if not (wait.patience and awaited.object) then
+    return false
+  end
+  local others_progress = false
+  for _, other in ipairs(wait.list) do
+    if other ~= awaited and not other.settled and not values.dig(other, "rollout", "has_fault") then
+      others_progress = true
+      break
+    end
+  end
+  local rollout = require "klua.resource.rollout"
+  awaited.rollout = awaited.rollout or rollout.new()
+  return rollout.look(awaited.rollout, awaited.object, {
+    client = awaited.target.client,
+    deadline = wait.deadline or math.huge,
+    patience = wait.patience,
+    others_progress = others_progress,
+  })
+end
+
+---Fails the wait if a pod of one of these cannot succeed.
+---@param wait klua.Wait
+---@param pending table<string, klua.Awaited>
+local function check_pods(wait, pending)
+  local backed_off = math.min((core.now() - wait.started) / 10, LATEST_LOOK)
+  local interval = math.max(SOONEST_LOOK, backed_off, wait.left / LOOKS_PER_SECOND)
+  for key, awaited in pairs(pending) do
+    local is_due = core.now() >= (awaited.looked_at or wait.started) + interval
+    if is_due and not wait.has_failed and core.now() + TICK < wait.deadline then
+      local is_hopeless = look_at_pods(wait, awaited)
+      awaited.looked_at = core.now()
+      if is_hopeless then
+        pending[key] = nil
+        settle(wait, awaited, address.failure(awaited.target, "Failed", awaited.rollout.why))
+      end
+    end
+  end
+end
+
 ---@param wait klua.Wait
 ---@param awaited klua.Awaited
 ---@param obj? klua.Object
@@ -57,10 +122,11 @@ local function observe(wait, awaited, obj)
   if obj and uid and obj.metadata.uid ~= uid then
     obj = nil
   end
-  local verdict, why = wait.judge(obj, awaited)
-  awaited.object, awaited.why = obj, why
+  local verdict, why, judged = wait.judge(obj, awaited)
+  awaited.object, awaited.why = judged or obj, why
   if verdict == "failed" then
-    settle(wait, awaited, address.failure(awaited.target, "Failed", why or "failed"))
+    look_at_pods(wait, awaited)
+    settle(wait, awaited, address.failure(awaited.target, "Failed", explain(awaited) or "failed"))
   elseif verdict == "met" then
     settle(wait, awaited)
   end
@@ -123,9 +189,13 @@ local function follow(wait, group)
       exists[key] = event ~= "DELETED"
       see(key, exists[key] and obj or nil)
     end
+    -- Only when the watch is idle, so that the workloads are known as they are now.
+    if wait.patience and not (event or err or native_watch.trouble(watch)) then
+      check_pods(wait, pending)
+    end
     local _, one = next(pending)
     if one and core.now() >= wait.started + SHOW_PROGRESS_AFTER then
-      local state = native_watch.trouble(watch) or one.why or "no answer yet"
+      local state = native_watch.trouble(watch) or explain(one) or "no answer yet"
       local format = "waiting for %s of %d: %s: %s (%d s)"
       local waited = (core.now() - wait.started) // 1
       local line = format:format(wait.wanted, wait.left, one.target.object, state, waited)
@@ -164,7 +234,7 @@ function waiter.wait(list, wait)
     end
     return
   end
-  wait.started, wait.left = core.now(), #list
+  wait.list, wait.started, wait.left = list, core.now(), #list
   for _, awaited in ipairs(list) do
     if awaited.object then
       observe(wait, awaited, awaited.object)
@@ -189,7 +259,8 @@ function waiter.wait(list, wait)
   end
   for _, awaited in ipairs(wait.has_failed and {} or values.filter(list, is_pending)) do
     local format = "timed out after %.3g s waiting for %s; last seen: %s"
-    local message = format:format(core.now() - wait.started, wait.wanted, awaited.why or "nothing")
+    local message =
+      format:format(core.now() - wait.started, wait.wanted, explain(awaited) or "nothing")
     awaited.error = address.failure(awaited.target, "Timeout", message)
   end
 end
@@ -214,13 +285,14 @@ end
 ---@param wanted string
 ---@param judge klua.WaitJudge
 ---@param deadline? number
+---@param patience? number
 ---@return klua.Object?
-function waiter.insist(targets, wanted, judge, deadline)
+function waiter.insist(targets, wanted, judge, deadline, patience)
   local list = {}
   for position, target in ipairs(targets) do
     list[position] = { target = target }
   end
-  waiter.wait(list, { wanted = wanted, judge = judge, deadline = deadline })
+  waiter.wait(list, { wanted = wanted, judge = judge, deadline = deadline, patience = patience })
   for _, awaited in ipairs(list) do
     if awaited.error then
       error(awaited.error)

@@ -1,4 +1,5 @@
 -- The health of the kinds that Kubernetes ships, and of custom resources by the usual conditions.
+local containers = require "klua.object.health.containers"
 local errors = require "klua.base.errors"
 local identity = require "klua.object.identity"
 local json = require "klua.native.json"
@@ -72,6 +73,11 @@ local function deployment(obj, spec, status)
     or surplus(status, wanted)
     or shortfall(status, wanted, "readyReplicas", "ready", "availableReplicas", "available")
     or unavailable and describe(unavailable)
+  -- Pods that a quota or a policy refuses show nowhere else.
+  local refused = obstacle and condition_is(obj, "ReplicaFailure", "True")
+  if refused then
+    obstacle = ("%s; %s"):format(obstacle, describe(refused))
+  end
   return healthy_unless(obstacle, ("%d replicas are available"):format(wanted))
 end
 
@@ -109,40 +115,26 @@ local function replica_set(obj, spec, status)
   return healthy_unless(obstacle, ("%d replicas are available"):format(wanted))
 end
 
----@param status table
----@return string? text
----@return string? reason
-local function waiting_container(status)
-  local text, reason
-  for _, field in ipairs { "initContainerStatuses", "containerStatuses" } do
-    for _, container in ipairs(status[field] or {}) do
-      local waiting = (container.state or {}).waiting
-      if waiting and (not reason or waiting.reason == "CrashLoopBackOff") then
-        reason = waiting.reason
-        text = ("container %s: %s"):format(container.name, reason)
-          .. (waiting.message and ": " .. waiting.message or "")
-      end
-    end
-  end
-  return text, reason
-end
-
 -- A pod that finds no node stays Progressing: an autoscaler may be adding one.
 ---@type klua.BuiltinCheck
 local function pod(obj, _, status)
-  local text, reason = waiting_container(status)
-  local unscheduled = condition_is(obj, "PodScheduled", "False")
   if status.phase == "Succeeded" then
     return "Healthy", "it has succeeded"
   elseif status.phase == "Running" and condition_is(obj, "Ready", "True") then
     return "Healthy", "it is running and ready"
-  elseif reason == "CrashLoopBackOff" or reason == "InvalidImageName" then
-    return "Degraded", text --[[@as string]]
   end
+  local faults = containers.faults(obj)
+  for _, fault in ipairs(faults) do
+    if fault.reason == "CrashLoopBackOff" or fault.kind == "invalid" then
+      return "Degraded", fault.text
+    end
+  end
+  local unscheduled = condition_is(obj, "PodScheduled", "False")
+  local obstacle = faults[1] and faults[1].text
+    or containers.starting(obj)
+    or unscheduled and describe(unscheduled)
   return "Progressing",
-    text or unscheduled and describe(unscheduled) or ("phase is %s, and it is not ready"):format(
-      status.phase or "Pending"
-    )
+    obstacle or ("phase is %s, and it is not ready"):format(status.phase or "Pending")
 end
 
 ---@type klua.BuiltinCheck
@@ -269,7 +261,8 @@ function builtin.final_failure(obj)
     local failed = condition_is(obj, "Failed", "True")
     return failed and describe(failed)
   elseif group_kind == "Pod" and status.phase == "Failed" then
-    local reason, message = status.reason, status.message
+    local fault = containers.faults(obj)[1]
+    local reason, message = status.reason, status.message or fault and fault.text
     return describe { type = "phase", status = "Failed", reason = reason, message = message }
   end
 end
