@@ -189,9 +189,13 @@ static double retry_after(const kube_call *call) {
 /* Sets the fault of a try that has ended. Returns the pause before the next, or -1. */
 static double judge_failure(kube_call *call) {
   kube_connection *c = call->client->connection;
-  failed_try attempt = {call->tries,       call->code,
-                        retry_after(call), transfer_was_sent(call->transfer),
-                        call->repeatable,  transfer_was_declined(call->transfer)};
+  failed_try attempt = {call->tries,
+                        call->code,
+                        retry_after(call),
+                        transfer_was_sent(call->transfer),
+                        call->repeatable,
+                        transfer_was_declined(call->transfer),
+                        NULL};
   call->may_be_done |= call->writes && retry_outcome_is_unknown(&attempt);
   json_free(call->status);
   call->status = NULL;
@@ -204,7 +208,7 @@ static double judge_failure(kube_call *call) {
     return outcome == HTTP_BROKEN ? retry_delay(&attempt) : -1;
   }
   hide_token(&call->reply, &c->credentials.current.token);
-  call->status = status_read_reply(call->code, &call->reply, &call->fault);
+  attempt.status = call->status = status_read_reply(call->code, &call->reply, &call->fault);
   if (call->code == 401) {
     /* The server closes the connection after a 401, and a new certificate needs a new one. */
     http_drop_connections(c->env.http);

@@ -1,5 +1,7 @@
 #include "kube/request/retry.h"
 
+#include "data/text.h"
+
 #include <math.h>
 #include <stdint.h>
 #include <sys/random.h>
@@ -28,12 +30,20 @@ static bool is_transient(const failed_try *attempt) {
   return code == 0 || (code >= 502 && code <= 504) || (code >= 500 && attempt->retry_after >= 0);
 }
 
+/* This 429 is no overload: it lasts until other pods are healthy, and the caller should know. */
+static bool is_blocked_by_budget(const failed_try *attempt) {
+  JSON_EACH (cause, json_get(json_get(attempt->status, "details"), "causes"))
+    if (text_is(json_get_text(cause, "reason"), "DisruptionBudget"))
+      return true;
+  return false;
+}
+
 double retry_delay(const failed_try *attempt) {
   int tries = was_turned_away(attempt)                       ? MOST_TRIES_WHEN_ASKED
               : !attempt->sent                               ? MOST_TRIES_TO_CONNECT
               : attempt->repeatable && is_transient(attempt) ? MOST_TRIES
                                                              : 1;
-  if (attempt->number >= tries)
+  if (attempt->number >= tries || is_blocked_by_budget(attempt))
     return -1;
   if (attempt->declined)
     return backoff(attempt->number, 0.005, 5); /* a new connection is all that it takes */

@@ -1,6 +1,8 @@
 /* When a failed try may be repeated, and after how long. */
 #pragma once
 
+#include "data/json/json.h"
+
 #include <stdbool.h>
 
 typedef struct failed_try {
@@ -10,6 +12,7 @@ typedef struct failed_try {
   bool sent;          /* the server may have seen the request */
   bool repeatable;    /* a read, a dry run, or a write that does no harm twice */
   bool declined;      /* the server was closing the connection, and left the request alone */
+  const json *status; /* the reply, if it is a Status */
 } failed_try;
 
 /* Seconds to wait before the next try, or -1 for none. */
