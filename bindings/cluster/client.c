@@ -157,7 +157,7 @@ static const binding_type client_type = {
             {"install", "klua.crd.install"},
             {"journal", "klua.change.journal"},
             {"list", "klua.client.survey"},
-            {"logs", "klua.client.logs"},
+            {"logs", "klua.workload.logs"},
             {"owners", "klua.client.relatives"},
             {"plan", "klua.change.plan"},
             {"request", "klua.client.request"},

@@ -24,13 +24,16 @@ static int work_release(lua_State *L) {
   return 0;
 }
 
+static int lines_open(lua_State *L);
 static int lines_next(lua_State *L);
 
 static const binding_type work_type = {
     .name = "klua.Call",
     .release = work_release,
     .closable = true,
-    .methods = (const luaL_Reg[]){{"next", lines_next}, {"close", work_release}, {NULL, NULL}},
+    .methods =
+        (const luaL_Reg[]){
+            {"open", lines_open}, {"next", lines_next}, {"close", work_release}, {NULL, NULL}},
 };
 
 static call_work *push_work(lua_State *L) {
@@ -122,8 +125,19 @@ static int next_finish(lua_State *L) {
   }
   if (!line)
     return work_release(L);
+  bool is_unfinished = line[size] != '\n';
   lua_pushlstring(L, line, size);
-  return 1;
+  lua_pushboolean(L, is_unfinished);
+  return 2;
+}
+
+static int lines_open(lua_State *L) {
+  call_work *work = binding_check(L, 1, &work_type);
+  binding_check_not_held(L);
+  lua_settop(L, 1);
+  lua_getiuservalue(L, 1, 1);
+  await_reply(L, work, 2, lines_open);
+  return 0;
 }
 
 static int lines_next(lua_State *L) {

@@ -140,19 +140,3 @@ function Client:delete(obj, opts) end
 ---@param opts? klua.RequestOpts
 ---@return any
 function Client:request(method, path, opts) end
-
----@class klua.LogsOpts
----@field namespace? string In place of the client's.
----@field container? string Needed when the pod has several.
----@field follow? boolean Go on with new lines until the container ends.
----@field since? number|string Seconds, a duration such as `"10m"`, or an RFC 3339 time.
----@field tail? integer Start this many lines before the end.
----@field previous? boolean Of the container's last run.
----@field timestamps? boolean Start each line with its time.
----@field timeout? number Seconds to wait for the reply and, unless following, for each line.
-
----Iterates over the lines of a pod's log, waiting for each. `break` ends the stream.
----@param pod klua.Ref
----@param opts? klua.LogsOpts
----@return fun(): string?
-function Client:logs(pod, opts) end

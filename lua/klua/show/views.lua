@@ -78,6 +78,15 @@ function views.tree(rows)
   }, rows, "object.metadata.namespace")
 end
 
+function views.drain()
+  return {
+    columns.at("Namespace", "namespace"),
+    columns.at("Name", "name"),
+    columns.at("Action", "action"),
+    columns.at("Why", "why"),
+  }
+end
+
 function views.blame(rows)
   local subresource = columns.at("Subresource", "subresource")
   subresource.wide = not values.filter(rows, function(row)

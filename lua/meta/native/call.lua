@@ -48,9 +48,13 @@ function call.send(target, message) end
 ---@class klua.Lines
 local Lines = {}
 
+---Waits for the reply to start, as the first `next` would.
+function Lines:open() end
+
 ---Waits for the next line. Nil at the end.
 ---@param deadline? number
 ---@return string?
+---@return boolean? is_unfinished The reply has ended without a newline.
 function Lines:next(deadline) end
 
 function Lines:close() end

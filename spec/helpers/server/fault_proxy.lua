@@ -14,6 +14,12 @@ local function dial(cluster)
   return Reply.new(assert(socket.connect("127.0.0.1", cluster.port)))
 end
 
+local function dial_tls(cluster)
+  local far = dial(cluster)
+  far:handshake { mode = "client", protocol = "any", verify = "peer", cafile = cluster.ca_file }
+  return far
+end
+
 local function break_off(reply)
   local ways = { reply.reset, reply.reset, reply.close, reply.close, reply.stall }
   ways[math.random(#ways)](reply)
@@ -95,11 +101,7 @@ local function relay_request(cluster, request, reply, idle)
   if chance(0.05) then
     return fail_before(reply)
   end
-  local far = table.remove(idle)
-  if not far then
-    far = dial(cluster)
-    far:handshake { mode = "client", protocol = "any", verify = "peer", cafile = cluster.ca_file }
-  end
+  local far = table.remove(idle) or dial_tls(cluster)
   request.headers["accept-encoding"] = nil
   local status, headers = forward(far, cluster, request)
   if status == 200 and request.query.watch then
@@ -143,6 +145,43 @@ function proxy.handle(cluster, seed, request, reply, state)
     relay_bytes(cluster, reply)
   end
   relay_request(cluster, request, reply, state.idle)
+end
+
+---Rounds the timestamps down to tenths of a second, so that many lines share one. It ends the
+---stream within some line, in order or not; on average after `lines` of them.
+local function relay_log(far, reply, follows, lines)
+  local rest = ""
+  for chunk in chunks_of(far) do
+    rest = rest .. chunk
+    for line in rest:gmatch "[^\n]*\n" do
+      line = line:gsub("^(%S+%.%d)%d+", "%100000000")
+      if follows and chance(1 / lines) then
+        reply:chunk(line:sub(1, math.random(#line)))
+        return chance(0.5) or reply:close()
+      end
+      reply:chunk(line)
+    end
+    rest = rest:match "[^\n]*$"
+  end
+  reply:chunk(rest)
+end
+
+---Passes every request on, and cuts only the logs that are followed.
+function proxy.cut_logs(cluster, seed, lines, request, reply)
+  math.randomseed(seed, request.number)
+  local far = dial_tls(cluster)
+  request.headers["accept-encoding"] = nil
+  local status, headers = forward(far, cluster, request)
+  if status ~= 200 or headers["content-length"] then
+    return reply:send(status, read_body(far, headers))
+  end
+  reply:start()
+  if request.path:find "/log$" then
+    return relay_log(far, reply, request.query.follow, lines)
+  end
+  for chunk in chunks_of(far) do
+    reply:chunk(chunk)
+  end
 end
 
 return proxy

@@ -1,12 +1,24 @@
--- The local cluster has no kubelet, so the logs come from a scripted server.
+-- The logs come from a scripted server, which lets nobody read a pod.
 local helpers = require "spec.helpers"
 local scripted = require "spec.helpers.scripted_api"
 
 local raises = helpers.raises
 
 local function serve(handler)
-  local ConfigMap, requests, server = scripted.config_maps(handler)
-  return ConfigMap.client, requests, server
+  local ConfigMap, requests, server = scripted.config_maps(function(request, reply, state)
+    if not request.path:find "/log$" then
+      return 403, { kind = "Status", code = 403, reason = "Forbidden" }
+    end
+    state.logs = (state.logs or 0) + 1
+    request.turn = state.logs
+    return handler(request, reply, state)
+  end)
+  local function log_requests()
+    return helpers.private("klua.base.values").filter(requests(), function(request)
+      return request.path:find "/log$"
+    end)
+  end
+  return ConfigMap.client, log_requests, server
 end
 
 local function read_all(kube, ref, opts, lines)
@@ -76,6 +88,32 @@ describe("kube:logs", function()
       end)
       assert.same({ "one" }, lines)
     end
+  end)
+
+  it("refuses options that cannot work", function()
+    local kube = helpers.client()
+    for text, arguments in pairs {
+      ["contradict each other"] = { "web", { container = "a", all_containers = true } },
+      ["must be above 0"] = { "web", { since = 0 } },
+      ["did you mean 'follow'"] = { { labels = "a", folow = true } },
+      ["would match everything"] = { { labels = {} } },
+    } do
+      raises("Invalid", function()
+        read_all(kube, table.unpack(arguments))
+      end, text)
+    end
+  end)
+
+  it("follows a node that gives no timestamps until its stream ends", function()
+    local kube = serve(function(request, reply)
+      reply:start()
+      reply:chunk "one\nlast"
+      return request.turn == 2 and reply:close() or nil
+    end)
+    assert.same({ "one", "last" }, read_all(kube, "web", { follow = true }))
+    raises("Unreachable", function()
+      read_all(kube, "web", { follow = true })
+    end)
   end)
 
   it("raises the real server's error for an absent pod", function()
