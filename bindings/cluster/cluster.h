@@ -53,17 +53,20 @@ typedef struct feed {
   request_text text;
   kube_client *client; /* borrowed until the work has started */
   kube_type type;      /* borrows from the Resource of the address */
-  value_box *box;      /* a user value; one box serves every object */
+  buffer only;         /* packed; empty for all fields */
+  bool metadata_only;
 } feed;
 
-enum { FEED_ADDRESS_VALUE = 1, FEED_SETTINGS_VALUE, FEED_BOX_VALUE };
+enum { FEED_ADDRESS_VALUE = 1, FEED_SETTINGS_VALUE };
 
 /* Pushes a userdata that starts with a feed, and reads its request. */
 void *feed_push(lua_State *L, const binding_type *type, size_t size, kube_request *request);
 void feed_release(feed *f);
+/* Pushes an object of the feed. The caller holds its memory. */
+void feed_push_object(lua_State *L, const feed *f, const packed *object, bool metadata_only);
 
 /* Gives the object on top the apiVersion and kind of its type. A partial one is marked as such. */
-void object_stamp(lua_State *L, const kube_type *type, bool partial);
+void object_stamp(lua_State *L, const kube_type *type, bool metadata_only);
 
 /* lookup.c */
 

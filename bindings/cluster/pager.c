@@ -8,7 +8,6 @@ enum { DEFAULT_PAGE_SIZE = 500 };
 typedef struct pager_work {
   feed feed;
   kube_pager pager;
-  bool metadata_only;
 } pager_work;
 
 static const binding_type pager_type;
@@ -44,22 +43,22 @@ static int pager_next(lua_State *L) {
   if (!kube_pager_has_item(&work->pager))
     return 0;
   binding_hold(L);
-  value_box *box = work->feed.box;
-  value_box_clear(box);
-  if (!(box->tree = json_list_take(&box->reader, &work->pager.page)))
-    binding_raise(L, &box->fault);
-  value_push(L, box, box->tree);
-  value_box_clear(box);
-  if (!work->pager.options.as_table)
-    object_stamp(L, &work->feed.type, work->metadata_only);
+  const packed *item = kube_pager_take(&work->pager);
+  if (work->pager.options.as_table)
+    value_unpack(L, item, false);
+  else
+    feed_push_object(L, &work->feed, item, false);
   return 1;
 }
 
-static int pager_envelope(lua_State *L) {
+static int pager_member(lua_State *L) {
   pager_work *work = binding_check(L, 1, &pager_type);
+  const char *key = luaL_checkstring(L, 2);
   binding_hold(L);
-  value_push(L, work->feed.box, work->pager.page.envelope);
-  return 1;
+  const packed *member = packed_get((const packed *)work->pager.page.data, key);
+  if (member)
+    value_unpack(L, member, false);
+  return member ? 1 : 0;
 }
 
 static const binding_type pager_type = {
@@ -68,7 +67,7 @@ static const binding_type pager_type = {
     .closable = true,
     .methods = (const luaL_Reg[]){{"ready", pager_ready},
                                   {"next", pager_next},
-                                  {"envelope", pager_envelope},
+                                  {"member", pager_member},
                                   {"close", pager_release},
                                   {NULL, NULL}},
 };
@@ -80,7 +79,6 @@ static long count_field(lua_State *L, const char *key, long fallback) {
 static int pager_start(lua_State *L) {
   kube_request request;
   pager_work *work = feed_push(L, &pager_type, sizeof *work, &request);
-  work->metadata_only = binding_flag_field(L, MESSAGE_SLOT, "metadata_only");
   kube_list_options options = {
       .path = request.path,
       .query = request.query,
@@ -93,6 +91,7 @@ static int pager_start(lua_State *L) {
       .may_lag = binding_flag_field(L, MESSAGE_SLOT, "may_lag"),
       .as_table = binding_flag_field(L, MESSAGE_SLOT, "as_table"),
       .managed_fields = binding_flag_field(L, ADDRESS_SLOT, "managed_fields"),
+      .only = (const packed *)work->feed.only.data,
   };
   kube_pager_start(&work->pager, work->feed.client, &options, &work->feed.waiters.waker);
   return 1;

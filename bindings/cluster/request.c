@@ -1,7 +1,7 @@
 /* From an address and a message to a kube_request, and from a failed one to an error. */
 #include "cluster/cluster.h"
 
-static const char partial_shape_key = 0;
+static const char metadata_shape_key = 0, only_shape_key = 0;
 
 static void copy_field(lua_State *L, int from, const char *key) {
   if (lua_istable(L, from)) {
@@ -138,14 +138,22 @@ void request_text_free(request_text *text) {
   buffer_free(&text->headers);
 }
 
+static void read_only(lua_State *L, buffer *only) {
+  const char *text = binding_text_field(L, MESSAGE_SLOT, "only");
+  fault f;
+  only->budget = context_of(L)->budget;
+  if (text && !packed_parse(&(json_reader){.fault = &f}, span_of(text), (packed_choice){0}, only))
+    binding_raise(L, &f);
+}
+
 void *feed_push(lua_State *L, const binding_type *type, size_t size, kube_request *request) {
   lua_getfield(L, ADDRESS_SLOT, "resource");
   const resource *r = resource_check(L, lua_gettop(L));
-  feed *f = binding_new(L, type, size, FEED_BOX_VALUE);
+  feed *f = binding_new(L, type, size, FEED_SETTINGS_VALUE);
   wait_list_init(&f->waiters);
   f->type = r->type;
-  f->box = value_box_new(L);
-  lua_setiuservalue(L, -2, FEED_BOX_VALUE);
+  f->metadata_only = binding_flag_field(L, MESSAGE_SLOT, "metadata_only");
+  read_only(L, &f->only);
   lua_pushvalue(L, ADDRESS_SLOT);
   lua_setiuservalue(L, -2, FEED_ADDRESS_VALUE);
   lua_pushvalue(L, MESSAGE_SLOT);
@@ -156,36 +164,42 @@ void *feed_push(lua_State *L, const binding_type *type, size_t size, kube_reques
 
 void feed_release(feed *f) {
   request_text_free(&f->text);
+  buffer_free(&f->only);
   wait_list_close(&f->waiters);
 }
 
-static void push_partial_shape(lua_State *L) {
-  if (lua_rawgetp(L, LUA_REGISTRYINDEX, &partial_shape_key) != LUA_TNIL)
-    return;
-  lua_pop(L, 1);
-  lua_createtable(L, 0, 2);
-  lua_pushliteral(L, "object");
-  lua_setfield(L, -2, "__jsontype");
-  lua_pushboolean(L, true);
-  lua_setfield(L, -2, "__partial");
-  lua_pushvalue(L, -1);
-  lua_rawsetp(L, LUA_REGISTRYINDEX, &partial_shape_key);
+/* Gives the table on top the shape that says what was left out of it. */
+static void mark_partial(lua_State *L, const char *key, const char *option) {
+  if (lua_rawgetp(L, LUA_REGISTRYINDEX, key) == LUA_TNIL) {
+    lua_pop(L, 1);
+    value_push_own_shape(L, JSON_OBJECT);
+    lua_pushstring(L, option);
+    lua_setfield(L, -2, "__partial");
+    lua_pushvalue(L, -1);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, key);
+  }
+  lua_setmetatable(L, -2);
 }
 
-void object_stamp(lua_State *L, const kube_type *type, bool partial) {
+void object_stamp(lua_State *L, const kube_type *type, bool metadata_only) {
   if (!lua_istable(L, -1))
     failure_raise(L, "Failed", "the server sent a %s in place of a %s", luaL_typename(L, -1),
                   type->kind);
   bool has_kind = lua_getfield(L, -1, "kind") != LUA_TNIL;
   lua_pop(L, 1);
-  if (partial || !has_kind) {
+  if (metadata_only || !has_kind) {
     resource_push_api_version(L, type);
     lua_setfield(L, -2, "apiVersion");
     lua_pushstring(L, type->kind);
     lua_setfield(L, -2, "kind");
   }
-  if (partial) {
-    push_partial_shape(L);
-    lua_setmetatable(L, -2);
-  }
+  if (metadata_only)
+    mark_partial(L, &metadata_shape_key, "metadata_only");
+}
+
+void feed_push_object(lua_State *L, const feed *f, const packed *object, bool metadata_only) {
+  value_unpack(L, object, false);
+  object_stamp(L, &f->type, metadata_only || f->metadata_only);
+  if (f->only.size)
+    mark_partial(L, &only_shape_key, "only");
 }

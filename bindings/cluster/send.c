@@ -65,12 +65,15 @@ static void await_reply(lua_State *L, call_work *work, int address, lua_CFunctio
 static void push_decoded(lua_State *L, const kube_call *call) {
   value_box *box = value_box_push(L);
   box->reader.name = "the reply";
-  box->reader.drop_managed_fields = !binding_flag_field(L, ADDRESS_SLOT, "managed_fields");
-  if (!(box->tree = json_parse(&box->reader, buffer_text(&call->reply), call->reply.size))) {
+  packed_choice choice = {.drop_managed_fields =
+                              !binding_flag_field(L, ADDRESS_SLOT, "managed_fields")};
+  span text = {buffer_text(&call->reply), call->reply.size};
+  const packed *reply = packed_parse(&box->reader, text, choice, &box->bytes);
+  if (!reply) {
     fault_set_reason(&box->fault, call->writes ? "OutcomeUnknown" : "Failed");
     request_raise(L, ADDRESS_SLOT, call->client, &box->fault);
   }
-  value_push(L, box, box->tree);
+  value_unpack(L, reply, false);
   if (binding_flag_field(L, MESSAGE_SLOT, "metadata_only")) {
     lua_getfield(L, ADDRESS_SLOT, "resource");
     const resource *r = resource_check(L, lua_gettop(L));

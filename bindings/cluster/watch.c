@@ -33,8 +33,7 @@ static int push_event(lua_State *L, watch_work *work, const kube_event *event) {
   lua_pushstring(L, names[event->type]);
   if (!event->object)
     return 1;
-  value_push(L, work->feed.box, event->object);
-  object_stamp(L, &work->feed.type, event->partial || work->watch.options.metadata_only);
+  feed_push_object(L, &work->feed, event->object, event->partial);
   return 2;
 }
 
@@ -108,8 +107,9 @@ static int watch_start(lua_State *L) {
       .idle_timeout =
           fmin(binding_number_field(L, MESSAGE_SLOT, "idle_timeout", DEFAULT_IDLE_TIMEOUT_S), 3600),
       .skip_initial = binding_flag_field(L, MESSAGE_SLOT, "skip_initial"),
-      .metadata_only = binding_flag_field(L, MESSAGE_SLOT, "metadata_only"),
+      .metadata_only = work->feed.metadata_only,
       .managed_fields = binding_flag_field(L, ADDRESS_SLOT, "managed_fields"),
+      .only = (const packed *)work->feed.only.data,
   };
   kube_watch_start(&work->watch, work->feed.client, &options, &work->feed.waiters.waker);
   return 1;

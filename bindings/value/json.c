@@ -11,18 +11,10 @@ static int json_encode(lua_State *L) {
   return value_box_push_bytes(L, box);
 }
 
-static void warn_of_repeat(void *user, const json *dropped) {
-  context_log(user, LOG_LEVEL_WARNING, "JSON key \"%s\" is repeated; the last value wins",
-              json_key(dropped));
-}
-
-/* Pushes what the box has just parsed. */
-static void push_parsed(lua_State *L, value_box *box) {
-  if (!box->tree)
+static void push_parsed(lua_State *L, const value_box *box, const packed *value) {
+  if (!value)
     binding_raise(L, &box->fault);
-  if (!json_drop_repeated_keys(box->tree, warn_of_repeat, context_of(L)))
-    binding_raise_no_memory(L);
-  value_push(L, box, box->tree);
+  value_unpack(L, value, true);
 }
 
 static int json_decode(lua_State *L) {
@@ -31,8 +23,8 @@ static int json_decode(lua_State *L) {
   const char *name = luaL_optstring(L, 2, NULL);
   value_box *box = value_box_push(L);
   box->reader.name = name;
-  box->tree = json_parse(&box->reader, text, size);
-  push_parsed(L, box);
+  push_parsed(L, box,
+              packed_parse(&box->reader, (span){text, size}, (packed_choice){0}, &box->bytes));
   return 1;
 }
 
@@ -44,8 +36,7 @@ static int json_decode_next(lua_State *L) {
   const char *name = luaL_optstring(L, 3, NULL);
   value_box *box = value_box_push(L);
   box->reader.name = name;
-  box->tree = json_parse_next(&box->reader, text, size, &offset);
-  push_parsed(L, box);
+  push_parsed(L, box, packed_parse_next(&box->reader, (span){text, size}, &offset, &box->bytes));
   lua_pushinteger(L, (lua_Integer)offset);
   return 2;
 }

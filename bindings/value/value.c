@@ -1,4 +1,4 @@
-/* Boxes, shapes, and JSON to Lua. The other direction is in value_encode.c. */
+/* Boxes, shapes, and JSON trees to Lua. The other direction is in encode.c. */
 #include "value/value.h"
 
 #include "data/text.h"
@@ -63,7 +63,7 @@ void value_push_null(lua_State *L) {
   lua_rawsetp(L, LUA_REGISTRYINDEX, &null_key);
 }
 
-static void push_new_shape(lua_State *L, json_type shape) {
+void value_push_own_shape(lua_State *L, json_type shape) {
   lua_createtable(L, 0, 2);
   lua_pushstring(L, shape == JSON_ARRAY ? "array" : "object");
   lua_setfield(L, -2, "__jsontype");
@@ -74,7 +74,7 @@ void value_push_shape(lua_State *L, json_type shape) {
   if (lua_rawgetp(L, LUA_REGISTRYINDEX, key) != LUA_TNIL)
     return;
   lua_pop(L, 1);
-  push_new_shape(L, shape);
+  value_push_own_shape(L, shape);
   lua_pushvalue(L, -1);
   lua_rawsetp(L, LUA_REGISTRYINDEX, key);
 }
@@ -118,7 +118,7 @@ static void push_array(const decoder *d, const json *array) {
 }
 
 static void push_shape_with_nulls(const decoder *d, const json *object) {
-  push_new_shape(d->L, JSON_OBJECT);
+  value_push_own_shape(d->L, JSON_OBJECT);
   lua_newtable(d->L);
   JSON_EACH (member, object) {
     if (json_type_of(member) == JSON_NULL) {

@@ -1,4 +1,4 @@
-/* Lua values to and from JSON trees.
+/* Lua values to and from JSON.
  *
  * A table's shape is the `__jsontype` of its metatable, "array" or "object". The members that were
  * null when it was read are the keys of the metatable's `__nulls`. */
@@ -6,7 +6,7 @@
 
 #include "binding.h"
 #include "data/decimal.h"
-#include "data/json/json.h"
+#include "data/json/packed.h"
 
 /* Owns a tree and some bytes, whatever raises. */
 typedef struct value_box {
@@ -31,6 +31,8 @@ int value_box_push_bytes(lua_State *L, const value_box *box);
 bool value_to_tree(lua_State *L, int index, value_box *box);
 /* Pushes `node`, which may belong to any tree. */
 void value_push(lua_State *L, value_box *box, const json *node);
+/* Pushes what value_push would for the same JSON. Of a repeated key, the last value wins. */
+void value_unpack(lua_State *L, const packed *value, bool warns_of_repeats);
 
 /* Each pushes an integer if the number is whole and fits, and else the nearest float. */
 void value_push_decimal(lua_State *L, const decimal *d);
@@ -39,6 +41,8 @@ void value_push_seconds(lua_State *L, int64_t seconds, int64_t nanoseconds);
 void value_push_null(lua_State *L);
 /* Pushes the shared metatable of JSON_ARRAY or JSON_OBJECT. */
 void value_push_shape(lua_State *L, json_type shape);
+/* Likewise a new one, to add to. */
+void value_push_own_shape(lua_State *L, json_type shape);
 /* JSON_ARRAY or JSON_OBJECT for a table that says so, else JSON_ABSENT. */
 json_type value_shape_of(lua_State *L, int index);
 

@@ -1,7 +1,7 @@
 /* What the fuzz targets share. Besides the sanitizers, each holds its code to some properties. */
 #pragma once
 
-#include "data/json/json.h"
+#include "data/json/packed.h"
 #include "data/text.h"
 
 #include <stdio.h>

@@ -51,8 +51,10 @@ int LLVMFuzzerTestOneInput(const char *input, size_t size) {
     offset += length;
     REQUIRE(offset == size || input[offset] == '\n');
     offset++;
-    json_reader reader = {.is_event = true, .drop_managed_fields = true, .fault = &f.call.fault};
-    json_free(json_parse(&reader, line, length));
+    buffer event = {0};
+    packed_parse(&(json_reader){.fault = &f.call.fault}, (span){line, length},
+                 (packed_choice){PACKED_EVENT, true, NULL}, &event);
+    buffer_free(&event);
   }
   REQUIRE(offset >= size);
   buffer_free(&f.call.reply);

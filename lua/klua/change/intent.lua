@@ -41,7 +41,7 @@ local SUFFIX_LETTERS, SUFFIX_SIZE, LONGEST_PREFIX = "bcdfghjklmnpqrstvwxz2456789
 -- No object has it, so a write that is tied to it goes through only where there is none.
 local VERSION_OF_NOTHING = "1"
 local VERSION_POINTER = "/metadata/resourceVersion"
-local PARTIAL = { __jsontype = "object", __partial = true }
+local PARTIAL = { __jsontype = "object", __partial = "metadata_only" }
 
 ---@param action klua.Action
 ---@param message klua.Message

@@ -53,11 +53,11 @@ function identity.is_reference(ref)
   return type(ref) == "table" and ref.metadata == nil and ref.kind ~= nil and ref.name ~= nil
 end
 
----Whether it was read with metadata_only.
+---The option that left something out of the object when it was read, if one did.
 ---@param obj table
----@return boolean
+---@return "metadata_only"|"only"|nil
 function identity.is_partial(obj)
-  return values.dig(getmetatable(obj), "__partial") == true
+  return values.dig(getmetatable(obj), "__partial")
 end
 
 ---@param obj klua.Object

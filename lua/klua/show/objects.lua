@@ -84,7 +84,7 @@ local function fetch(R, query, rows)
     page_timeout = math.min(PAGE_TIMEOUT_S, R.client.timeout),
   })
   pages:ready()
-  local definitions = values.dig(pages:envelope(), "columnDefinitions")
+  local definitions = pages:member "columnDefinitions"
     or errors.raise("Failed", "the server has no table of this type")
   for row in pages.next, pages do
     local now = row.object.metadata

@@ -7,6 +7,7 @@
 ---@field page_timeout? number
 ---@field cached? boolean
 ---@field may_lag? boolean
+---@field only? string The fields to keep, as JSON: see `packed_choice`.
 ---@field as_table? boolean The items are the rows of a Table.
 
 ---Closable.
@@ -20,9 +21,10 @@ function Pager:ready() end
 ---@return klua.Object?
 function Pager:next() end
 
----The current page without its items.
----@return table
-function Pager:envelope() end
+---A member of the current page.
+---@param key string
+---@return any
+function Pager:member(key) end
 
 function Pager:close() end
 

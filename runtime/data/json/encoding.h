@@ -1,4 +1,4 @@
-/* How values that cJSON would lose are held in its strings. Private to json_*.c.
+/* How values that cJSON would lose are held in its strings. Private to this folder.
  * Both forms are invalid UTF-8, which the scanner refuses in input, so neither is ambiguous. */
 #pragma once
 

@@ -106,16 +106,13 @@ json **json_sorted_members(const json *object, size_t *count);
 bool json_drop_repeated_keys(json *node, void (*report)(void *user, const json *dropped),
                              void *user);
 
-/* Parsing */
+/* Parsing. What only reads the result needs no tree: see packed.h. */
 
 typedef struct json_reader {
-  const char *name;         /* of the source, for errors; optional */
-  budget *budget;           /* charged before cJSON runs */
-  size_t charged;           /* grows by that charge; the caller gives it back with the tree */
-  bool drop_managed_fields; /* of the object, or of each item of the list */
-  int line;                 /* if set, that of the next document; nodes then keep their lines */
-  bool is_event;            /* the object is the member "object" of the document */
-  buffer *scratch;          /* optional: spares a run of documents an allocation each */
+  const char *name; /* of the source, for errors; optional */
+  budget *budget;   /* charged before cJSON runs */
+  size_t charged;   /* grows by that charge; the caller gives it back with the tree */
+  int line;         /* if set, that of the next document; nodes then keep their lines */
   fault *fault;
 } json_reader;
 
@@ -123,22 +120,6 @@ typedef struct json_reader {
 json *json_parse(json_reader *reader, const char *text, size_t size);
 /* The document that starts at *offset. Moves *offset past it and the white space after it. */
 json *json_parse_next(json_reader *reader, const char *text, size_t size, size_t *offset);
-
-/* A list reply, checked as a whole and then parsed one item at a time. */
-typedef struct json_list {
-  bool is_table;  /* set before the split: the items are under `rows` */
-  json *envelope; /* the reply without its items */
-  size_t count, taken;
-  buffer text, spans;
-} json_list;
-
-/* `list` starts zeroed, and needs json_list_free whatever the result. */
-bool json_list_split(json_reader *reader, const char *text, size_t size, json_list *list);
-/* The next item, while taken < count. */
-json *json_list_take(json_reader *reader, json_list *list);
-/* Empties the list for the next split, which reuses its memory. */
-void json_list_clear(json_list *list);
-void json_list_free(json_list *list);
 
 /* Writing */
 

@@ -1,301 +1,41 @@
-/* The scanner in front of cJSON. It checks the grammar and UTF-8, counts nodes, and rewrites what
- * cJSON would lose (json_encoding.h). Text that needs no rewriting is not copied. */
-#include "data/json/json.h"
-
-#include "data/json/encoding.h"
-#include "data/text.h"
-
-#include <endian.h>
-#include <errno.h>
-#include <math.h>
-#include <stdlib.h>
+/* The scanner. It checks the grammar and UTF-8, and counts values. Meanwhile it packs them
+ * (packed.h), or rewrites for cJSON what that would lose (encoding.h). */
+#include "data/json/scanner.h"
 
 /* Where a value stands in a Kubernetes reply. */
-typedef enum place { ANYWHERE, OBJECT_ROOT, METADATA, LIST_ROOT, ITEMS, EVENT_ROOT } place;
+typedef enum place { ANYWHERE, OBJECT_ROOT, METADATA, WRAPPER, ITEMS, LEFT_OUT } place;
 
-typedef struct item_range {
-  size_t start, size, nodes;
-} item_range;
+typedef struct position {
+  place where;
+  int depth;
+  const packed *only; /* the members to keep; NULL for all */
+} position;
 
-typedef struct scanner {
-  json_reader *reader;
-  const char *start, *at, *end;
-  const char *copied; /* the input before this is already in `out`, or left out */
-  buffer *out;        /* NULL while a value is being left out */
-  size_t nodes;
-  json_list *list;
-  buffer *lines;       /* when they are kept: an int for each value, in order */
-  const char *counted; /* the line breaks before this are in reader->line */
-} scanner;
+static bool scan_container(scanner *s, position p);
 
-static bool scan_value(scanner *s, place where, int depth);
-
-static bool fail(scanner *s, const char *problem) {
-  int line = 1, column = 1;
-  for (const char *p = s->start; p < s->at; p++) {
-    line += *p == '\n';
-    column = *p == '\n' ? 1 : column + ((*p & 0xC0) != 0x80);
-  }
-  return fault_set(s->reader->fault, "Invalid", "%s:%d:%d: %s",
-                   s->reader->name ? s->reader->name : "JSON", line, column, problem);
-}
-
-static bool expected(scanner *s, const char *problem) {
-  return fail(s, s->at < s->end ? problem : "the text ends too early");
-}
-
-static inline char peek(const scanner *s) {
-  return s->at < s->end ? *s->at : '\0';
-}
-
-static inline void skip_space(scanner *s) {
-  while (s->at < s->end && (*s->at == ' ' || *s->at == '\n' || *s->at == '\r' || *s->at == '\t'))
+static inline char peek_past_space(scanner *s) {
+  char c;
+  while ((unsigned char)(c = peek(s)) <= ' ' && (c == ' ' || c == '\n' || c == '\r' || c == '\t'))
     s->at++;
+  return c;
 }
 
-static void copy_up_to(scanner *s, const char *stop) {
-  if (s->out)
-    buffer_add(s->out, s->copied, (size_t)(stop - s->copied));
-  s->copied = stop;
-}
-
-/* Replaces the input from `from` to the present position. */
-static void rewrite(scanner *s, const char *from, const char *replacement) {
-  copy_up_to(s, from);
-  if (s->out)
-    buffer_add_text(s->out, replacement);
-  s->copied = s->at;
-}
-
-/* The value of \uXXXX at the present position, or -1. */
-static long take_unicode_escape(scanner *s) {
-  if (s->end - s->at < 6 || s->at[0] != '\\' || s->at[1] != 'u')
-    return -1;
-  char digits[5] = {0};
-  memcpy(digits, s->at + 2, 4);
-  if (strspn(digits, "0123456789abcdefABCDEF") != 4)
-    return -1;
-  s->at += 6;
-  return strtol(digits, NULL, 16);
-}
-
-static bool scan_escape(scanner *s) {
-  const char *from = s->at;
-  if (s->end - from > 1 && from[1] && strchr("\"\\/bfnrt", from[1])) {
-    s->at += 2;
-    return true;
-  }
-  long unit = take_unicode_escape(s);
-  if (unit < 0)
-    return fail(s, "invalid escape in a string");
-  if (unit == 0)
-    rewrite(s, from, ESCAPED_NUL);
-  if (unit < 0xD800 || unit > 0xDFFF)
-    return true;
-  long low = unit < 0xDC00 ? take_unicode_escape(s) : -1;
-  if (low >= 0xDC00 && low <= 0xDFFF)
-    return true;
-  s->at = from;
-  return fail(s, "half of a surrogate pair in a string");
-}
-
-/* Steps over printable ASCII other than quotes and backslashes, a word at a time. */
-static inline const char *skip_plain(const char *p, const char *end) {
-  const uint64_t ones = 0x0101010101010101U, highs = ones * 0x80;
-  for (uint64_t word; end - p >= 8; p += 8) {
-    memcpy(&word, p, 8);
-    word = le64toh(word);
-    uint64_t special = (word | (word - ones * 0x20) | ((word ^ ones * '"') - ones) |
-                        ((word ^ ones * '\\') - ones));
-    /* A borrow can only flag bytes after a real one, so the first flag is right. */
-    if (special & highs)
-      return p + __builtin_ctzll(special & highs) / 8;
-  }
-  while (p < end && (unsigned char)(*p - 0x20) < 0x60 && *p != '"' && *p != '\\')
-    p++;
-  return p;
-}
-
-static bool scan_string(scanner *s) {
-  for (s->at++;;) {
-    s->at = skip_plain(s->at, s->end);
-    unsigned char c = (unsigned char)peek(s);
-    if (c == '"') {
-      s->at++;
-      return true;
-    }
-    if (c == '\\') {
-      if (!scan_escape(s))
-        return false;
-      continue;
-    }
-    if (c < 0x20)
-      return expected(s, "unescaped control character in a string");
-    uint32_t code_point;
-    size_t size = utf8_decode(s->at, s->end, &code_point);
-    if (size == 0)
-      return fail(s, "invalid UTF-8");
-    s->at += size;
-  }
-}
-
-static size_t skip_digits(scanner *s) {
-  const char *from = s->at;
-  while (peek(s) >= '0' && peek(s) <= '9')
-    s->at++;
-  return (size_t)(s->at - from);
-}
-
-/* Turns the number just scanned into a tagged string. */
-static bool protect_number(scanner *s, const char *from, bool whole) {
-  if (!s->out)
-    return true;
-  rewrite(s, from, "\"?");
-  size_t start = s->out->size;
-  buffer_add(s->out, from, (size_t)(s->at - from));
-  buffer_add_char(s->out, '"');
-  if (s->out->failed)
-    return fault_no_memory(s->reader->fault);
-
-  char *digits = s->out->data + start;
-  errno = 0;
-  bool fits = whole && (strtoll(digits, NULL, 10), errno == 0);
-  digits[-1] = fits ? INTEGER_TAG : FLOAT_TAG;
-  if (fits || isfinite(float_parse(digits, NULL)))
-    return true;
-  s->at = from;
-  return fail(s, "the number is too large");
-}
-
-static bool scan_number(scanner *s) {
-  const char *from = s->at;
-  s->at += peek(s) == '-';
-  bool leading_zero = peek(s) == '0', whole = true;
-  size_t digits = skip_digits(s);
-  if (digits == 0 || (leading_zero && digits > 1)) {
-    s->at = from;
-    return expected(s, digits ? "a number cannot start with 0" : "expected a value");
-  }
-  if (peek(s) == '.') {
-    s->at++;
-    whole = false;
-    if (!skip_digits(s))
-      return expected(s, "expected a digit");
-  }
-  if (peek(s) == 'e' || peek(s) == 'E') {
-    s->at++;
-    s->at += peek(s) == '+' || peek(s) == '-';
-    whole = false;
-    if (!skip_digits(s))
-      return expected(s, "expected a digit");
-  }
-  return (whole && digits <= EXACT_DIGITS) || protect_number(s, from, whole);
-}
-
-static bool scan_word(scanner *s, const char *word) {
-  size_t size = strlen(word);
-  if ((size_t)(s->end - s->at) < size || memcmp(s->at, word, size) != 0)
-    return fail(s, "expected a value");
-  s->at += size;
+static inline bool scan_string(scanner *s) {
+  const char *from = s->at + 1, *stop = skip_plain(from, s->end);
+  if (stop == s->end || *stop != '"')
+    return scan_any_string(s);
+  s->at = stop + 1;
+  if (s->packed)
+    packed_add_string(s->packed, span_between(from, stop));
   return true;
 }
 
-/* Scans a value into the list's own text, leaving nothing of it in the envelope. */
-static bool scan_item(scanner *s, int depth) {
-  json_list *list = s->list;
-  buffer *envelope = s->out;
-  size_t envelope_nodes = s->nodes;
-  item_range item = {.start = list->text.size};
-  s->copied = s->at;
-  s->out = &list->text;
-  s->nodes = 0;
-  bool ok = scan_value(s, OBJECT_ROOT, depth);
-  copy_up_to(s, s->at);
-  item.size = list->text.size - item.start;
-  item.nodes = s->nodes;
-  buffer_add(&list->spans, &item, sizeof item);
-  list->count++;
-  s->out = envelope;
-  s->nodes = envelope_nodes;
-  return ok && (!list->spans.failed || fault_no_memory(s->reader->fault));
-}
-
-static bool scan_array(scanner *s, place where, int depth) {
-  s->at++;
-  if (where == ITEMS)
-    copy_up_to(s, s->at);
-  skip_space(s);
-  for (bool more = peek(s) != ']'; more;) {
-    if (!(where == ITEMS ? scan_item(s, depth) : scan_value(s, ANYWHERE, depth)))
-      return false;
-    skip_space(s);
-    more = peek(s) == ',';
-    s->at += more;
-  }
-  if (peek(s) != ']')
-    return expected(s, "expected ',' or ']'");
-  s->at++;
-  return true;
-}
-
-static bool key_is(const char *key, const char *key_end, const char *quoted) {
-  return (size_t)(key_end - key) == strlen(quoted) && memcmp(key, quoted, strlen(quoted)) == 0;
-}
-
-/* Leaves the member out, with the comma before it or else the one after it. */
-static bool scan_dropped_value(scanner *s, const char *member, int depth) {
-  buffer *out = s->out;
-  size_t nodes = s->nodes;
-  copy_up_to(s, member);
-  s->out = NULL;
-  bool ok = scan_value(s, ANYWHERE, depth);
-  s->out = out;
-  s->nodes = nodes;
-  skip_space(s);
-  s->copied = s->at + (*member != ',' && peek(s) == ',');
-  return ok;
-}
-
-/* `member` is the comma before the member, or its key when it comes first. */
-static bool scan_member(scanner *s, const char *member, place where, int depth) {
-  const char *key = s->at;
-  if (peek(s) != '"')
-    return expected(s, "expected a key in double quotes");
-  if (!scan_string(s))
-    return false;
-  const char *key_end = s->at;
-  skip_space(s);
-  if (peek(s) != ':')
-    return expected(s, "expected ':'");
-  s->at++;
-
-  place inner = ANYWHERE;
-  if (where == METADATA && s->copied <= member && key_is(key, key_end, "\"managedFields\""))
-    return scan_dropped_value(s, member, depth);
-  if (where == OBJECT_ROOT && s->reader->drop_managed_fields &&
-      key_is(key, key_end, "\"metadata\""))
-    inner = METADATA;
-  if (where == EVENT_ROOT && key_is(key, key_end, "\"object\""))
-    inner = OBJECT_ROOT;
-  if (where == LIST_ROOT && key_is(key, key_end, s->list->is_table ? "\"rows\"" : "\"items\""))
-    inner = ITEMS;
-  return scan_value(s, inner, depth);
-}
-
-static bool scan_object(scanner *s, place where, int depth) {
-  s->at++;
-  skip_space(s);
-  for (bool more = peek(s) != '}', first = true; more; first = false) {
-    const char *member = first ? s->at : s->at++;
-    skip_space(s);
-    if (!scan_member(s, member, where, depth))
-      return false;
-    skip_space(s);
-    more = peek(s) == ',';
-  }
-  if (peek(s) != '}')
-    return expected(s, "expected ',' or '}'");
-  s->at++;
+static inline bool scan_word(scanner *s, const char *word, json_type type) {
+  if (!span_starts_with(span_between(s->at, s->end), span_of(word)))
+    return scanner_fail(s, "expected a value");
+  s->at += strlen(word);
+  if (s->packed)
+    packed_add(s->packed, type, &(bool){*word == 't'}, sizeof(bool));
   return true;
 }
 
@@ -304,45 +44,172 @@ static void count_lines(scanner *s) {
     s->reader->line += *s->counted == '\n';
 }
 
-static bool scan_value(scanner *s, place where, int depth) {
-  skip_space(s);
-  if (s->lines && s->out) {
+static inline bool scan_value(scanner *s, position p) {
+  char first = peek_past_space(s);
+  if (s->lines) {
     count_lines(s);
     buffer_add(s->lines, &s->reader->line, sizeof(int));
   }
   if (++s->nodes > JSON_MAX_NODES)
-    return fail(s, "over the limit of 4,000,000 values in one document");
-  char first = peek(s);
-  if ((first == '{' || first == '[') && depth >= JSON_MAX_DEPTH)
-    return fail(s, "nesting is over the limit of 512 levels");
-  switch (first) {
-  case '"':
+    return scanner_fail(s, "over the limit of 4,000,000 values in one document");
+  if (first == '"')
     return scan_string(s);
+  switch (first) {
   case '{':
-    return scan_object(s, where, depth + 1);
   case '[':
-    return scan_array(s, where, depth + 1);
+    return scan_container(s, p);
   case 't':
-    return scan_word(s, "true");
+    return scan_word(s, "true", JSON_BOOLEAN);
   case 'f':
-    return scan_word(s, "false");
+    return scan_word(s, "false", JSON_BOOLEAN);
   case 'n':
-    return scan_word(s, "null");
+    return scan_word(s, "null", JSON_NULL);
   default:
     return scan_number(s);
   }
 }
 
-static json *build_tree(json_reader *reader, const char *text, size_t size, size_t nodes) {
-  size_t cost = nodes * JSON_NODE_COST + size;
-  json *tree = NULL;
-  if (budget_take(reader->budget, cost)) {
-    reader->charged += cost;
-    tree = cJSON_ParseWithLength(text, size);
+/* An object of a list has the limit on values to itself. */
+static bool scan_listed(scanner *s, int depth) {
+  size_t nodes = s->nodes;
+  s->nodes = 0;
+  bool ok = scan_value(s, (position){OBJECT_ROOT, depth, s->choice.only});
+  s->nodes = nodes;
+  return ok;
+}
+
+static bool scan_items(scanner *s, position p, uint32_t *count) {
+  position item = {ANYWHERE, p.depth, p.only};
+  for (bool more = peek_past_space(s) != ']'; more; s->at += more) {
+    if (!(p.where == ITEMS ? scan_listed(s, p.depth) : scan_value(s, item)))
+      return false;
+    ++*count;
+    more = peek_past_space(s) == ',';
   }
-  if (!tree)
-    fault_no_memory(reader->fault);
-  return tree;
+  return peek(s) == ']' || scanner_expected(s, "expected ',' or ']'");
+}
+
+static position position_in_wrapper(const packed_choice *choice, span key, int depth) {
+  if (choice->document == PACKED_EVENT && span_is(key, "object"))
+    return (position){OBJECT_ROOT, depth, choice->only};
+  bool has_items = (choice->document == PACKED_LIST && span_is(key, "items")) ||
+                   (choice->document == PACKED_TABLE && span_is(key, "rows"));
+  return (position){has_items ? ITEMS : ANYWHERE, depth, NULL};
+}
+
+static position position_of_member(const packed_choice *choice, position parent, span key) {
+  if (parent.where == WRAPPER)
+    return position_in_wrapper(choice, key, parent.depth);
+  const packed *only = packed_find(parent.only, key);
+  position p = {ANYWHERE, parent.depth, packed_type(only) == JSON_OBJECT ? only : NULL};
+  if ((parent.only && !only) || (parent.where == METADATA && span_is(key, "managedFields")))
+    p.where = LEFT_OUT;
+  else if (parent.where == OBJECT_ROOT && choice->drop_managed_fields && span_is(key, "metadata"))
+    p.where = METADATA;
+  return p;
+}
+
+/* For a member that may be left out. Its key has been packed, at `start`. */
+static bool scan_chosen(scanner *s, position parent, size_t start, uint32_t *count) {
+  buffer *out = s->packed;
+  if (out->failed)
+    return fault_no_memory(s->reader->fault);
+  span key = packed_string((const packed *)(out->data + start));
+  position p = position_of_member(&s->choice, parent, key);
+  if (p.where != LEFT_OUT)
+    return scan_value(s, p);
+  size_t nodes = s->nodes;
+  buffer_truncate(out, start);
+  s->packed = NULL;
+  bool ok = scan_value(s, (position){ANYWHERE, p.depth, NULL});
+  s->packed = out;
+  s->nodes = nodes;
+  --*count;
+  return ok;
+}
+
+static bool scan_members(scanner *s, position p, uint32_t *count) {
+  bool chooses = p.where != ANYWHERE || p.only;
+  for (bool more = peek_past_space(s) != '}'; more; s->at += more) {
+    size_t start = chooses ? s->packed->size : 0;
+    if (peek_past_space(s) != '"')
+      return scanner_expected(s, "expected a key in double quotes");
+    if (!scan_string(s))
+      return false;
+    if (peek_past_space(s) != ':')
+      return scanner_expected(s, "expected ':'");
+    s->at++;
+    ++*count;
+    if (!(chooses ? scan_chosen(s, p, start, count) : scan_value(s, p)))
+      return false;
+    more = peek_past_space(s) == ',';
+  }
+  return peek(s) == '}' || scanner_expected(s, "expected ',' or '}'");
+}
+
+static bool scan_container(scanner *s, position p) {
+  if (++p.depth > JSON_MAX_DEPTH)
+    return scanner_fail(s, "nesting is over the limit of 512 levels");
+  json_type type = *s->at++ == '[' ? JSON_ARRAY : JSON_OBJECT;
+  size_t start = s->packed ? packed_open(s->packed, type) : 0;
+  uint32_t count = 0;
+  if (!(type == JSON_ARRAY ? scan_items(s, p, &count) : scan_members(s, p, &count)))
+    return false;
+  s->at++;
+  if (s->packed)
+    packed_close(s->packed, start, count);
+  return true;
+}
+
+/* With `offset`, more documents may follow. */
+static scanner scanner_at(json_reader *reader, span text, const size_t *offset) {
+  const char *first = text.bytes + (offset ? *offset : 0);
+  if (first == text.bytes && span_starts_with(text, span_of(BYTE_ORDER_MARK)))
+    first += strlen(BYTE_ORDER_MARK);
+  return (scanner){.reader = reader,
+                   .start = text.bytes,
+                   .at = first,
+                   .end = text.bytes + text.size,
+                   .copied = first,
+                   .counted = first};
+}
+
+static bool scan_document(scanner *s, position root, size_t *offset) {
+  bool ok = scan_value(s, root);
+  peek_past_space(s);
+  if (offset)
+    *offset = (size_t)(s->at - s->start);
+  return ok && (offset || s->at == s->end || scanner_fail(s, "unexpected text after the value"));
+}
+
+static const packed *pack(json_reader *reader, span text, size_t *offset, packed_choice choice,
+                          buffer *out) {
+  buffer_truncate(out, 0);
+  out->failed = false;
+  scanner s = scanner_at(reader, text, offset);
+  s.packed = out;
+  s.choice = choice;
+  position root = {OBJECT_ROOT, 0, choice.only};
+  if (choice.document != PACKED_OBJECT)
+    root = (position){WRAPPER, 0, NULL};
+  bool ok = scan_document(&s, root, offset) && (!out->failed || fault_no_memory(reader->fault));
+  return ok ? (const packed *)out->data : NULL;
+}
+
+const packed *packed_parse(json_reader *reader, span text, packed_choice choice, buffer *out) {
+  return pack(reader, text, NULL, choice, out);
+}
+
+const packed *packed_parse_next(json_reader *reader, span text, size_t *offset, buffer *out) {
+  return pack(reader, text, offset, (packed_choice){0}, out);
+}
+
+static json *build_tree(json_reader *reader, span text, size_t nodes) {
+  size_t cost = nodes * JSON_NODE_COST + text.size;
+  if (!budget_take(reader->budget, cost))
+    return NULL;
+  reader->charged += cost;
+  return cJSON_ParseWithLength(text.bytes, text.size);
 }
 
 static const int *set_lines(json *node, const int *lines) {
@@ -352,79 +219,32 @@ static const int *set_lines(json *node, const int *lines) {
   return lines;
 }
 
-/* With `offset`, more documents may follow. With `list`, the items go there. */
-static json *parse(json_reader *reader, const char *text, size_t size, size_t *offset,
-                   json_list *list) {
-  buffer own = {.budget = reader->budget}, lines = own;
-  buffer *out = reader->scratch ? reader->scratch : &own;
-  buffer_truncate(out, 0);
-  const char *first = text + (offset ? *offset : 0);
-  if (first == text && size >= 3 && memcmp(text, BYTE_ORDER_MARK, 3) == 0)
-    first += 3;
-  scanner s = {.reader = reader, .start = text, .at = first, .end = text + size};
-  s.copied = s.counted = first;
-  s.lines = reader->line && !list ? &lines : NULL;
-  s.out = out;
-  s.list = list;
-
-  bool ok = scan_value(&s, list ? LIST_ROOT : reader->is_event ? EVENT_ROOT : OBJECT_ROOT, 0);
-  skip_space(&s);
-  if (ok && !offset && s.at < s.end)
-    ok = fail(&s, "unexpected text after the value");
-  if (ok && lines.failed)
-    ok = fault_no_memory(reader->fault);
-  if (offset)
-    *offset = (size_t)(s.at - text);
+json *json_parse_next(json_reader *reader, const char *text, size_t size, size_t *offset) {
+  buffer rewritten = {.budget = reader->budget}, lines = rewritten;
+  scanner s = scanner_at(reader, (span){text, size}, offset);
+  const char *first = s.at;
+  s.rewritten = &rewritten;
+  s.lines = reader->line ? &lines : NULL;
 
   json *tree = NULL;
-  if (ok && s.copied == first) {
-    tree = build_tree(reader, first, (size_t)(s.at - first), s.nodes);
-  } else if (ok) {
-    copy_up_to(&s, s.at);
-    if (out->failed || (list && list->text.failed))
+  if (scan_document(&s, (position){ANYWHERE, 0, NULL}, offset)) {
+    span checked = span_between(s.copied, s.at);
+    if (s.copied != first) {
+      buffer_add(&rewritten, checked.bytes, checked.size);
+      checked = (span){rewritten.data, rewritten.size};
+    }
+    if (rewritten.failed || lines.failed || !(tree = build_tree(reader, checked, s.nodes)))
       fault_no_memory(reader->fault);
-    else
-      tree = build_tree(reader, out->data, out->size, s.nodes);
   }
   if (tree && lines.data) {
     set_lines(tree, (const int *)lines.data);
     count_lines(&s);
   }
   buffer_free(&lines);
-  buffer_free(&own);
+  buffer_free(&rewritten);
   return tree;
 }
 
 json *json_parse(json_reader *reader, const char *text, size_t size) {
-  return parse(reader, text, size, NULL, NULL);
-}
-
-json *json_parse_next(json_reader *reader, const char *text, size_t size, size_t *offset) {
-  return parse(reader, text, size, offset, NULL);
-}
-
-bool json_list_split(json_reader *reader, const char *text, size_t size, json_list *list) {
-  list->text.budget = list->spans.budget = reader->budget;
-  list->envelope = parse(reader, text, size, NULL, list);
-  return list->envelope != NULL;
-}
-
-json *json_list_take(json_reader *reader, json_list *list) {
-  item_range item;
-  memcpy(&item, list->spans.data + list->taken++ * sizeof item, sizeof item);
-  return build_tree(reader, list->text.data + item.start, item.size, item.nodes);
-}
-
-void json_list_clear(json_list *list) {
-  json_free(list->envelope);
-  buffer_truncate(&list->text, 0);
-  buffer_truncate(&list->spans, 0);
-  *list = (json_list){.text = list->text, .spans = list->spans};
-}
-
-void json_list_free(json_list *list) {
-  json_free(list->envelope);
-  buffer_free(&list->text);
-  buffer_free(&list->spans);
-  *list = (json_list){0};
+  return json_parse_next(reader, text, size, NULL);
 }

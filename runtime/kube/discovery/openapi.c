@@ -12,7 +12,7 @@ static bool from_written_crd(kube_connection *connection, const kube_type *type,
   if (!text)
     return false;
   fault ignored;
-  json_reader reader = {.drop_managed_fields = true, .fault = &ignored};
+  json_reader reader = {.fault = &ignored};
   schema->owned = json_parse(&reader, text, strlen(text));
   JSON_EACH (version, json_get(json_get(schema->owned, "spec"), "versions"))
     if (text_is(json_get_text(version, "name"), type->version))

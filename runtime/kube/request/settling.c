@@ -28,7 +28,7 @@ void settling_note_write(written_crds *crds, const kube_action *action, const bu
   crds->written_at = crds->changed_at;
 
   fault ignored;
-  json_reader reader = {.budget = reply->budget, .drop_managed_fields = true, .fault = &ignored};
+  json_reader reader = {.budget = reply->budget, .fault = &ignored};
   json *crd = json_parse(&reader, buffer_text(reply), reply->size);
   const char *name = json_get_text(json_get(crd, "metadata"), "name");
   if (name && (crds->texts || (crds->texts = json_new_object()))) {

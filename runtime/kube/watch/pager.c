@@ -42,47 +42,42 @@ void kube_pager_start(kube_pager *pager, kube_client *client, const kube_list_op
   pager->client = kube_client_retain(client);
   pager->waker = w;
   pager->options = *options;
+  pager->page.budget = kube_client_budget(client);
   request_page(pager, NULL);
-}
-
-static void drop_page(kube_pager *pager) {
-  budget_give(pager->page.text.budget, pager->charged);
-  pager->charged = 0;
-  json_list_clear(&pager->page);
 }
 
 static bool read_page(kube_pager *pager) {
   kube_call *call = &pager->call;
-  json_reader reader = {.name = "the reply",
-                        .budget = call->reply.budget,
-                        .drop_managed_fields = !pager->options.managed_fields,
-                        .fault = &call->fault};
-  pager->page.is_table = pager->options.as_table;
-  bool ok = json_list_split(&reader, buffer_text(&call->reply), call->reply.size, &pager->page);
-  pager->charged = reader.charged;
-  json_type items =
-      json_type_of(json_get(pager->page.envelope, pager->page.is_table ? "rows" : "items"));
-  if (ok && items != JSON_ARRAY && items != JSON_NULL)
-    ok = fault_set(&call->fault, "Failed", "the reply is not a list: it has no items");
-  if (!ok) {
+  const kube_list_options *options = &pager->options;
+  json_reader reader = {.name = "the reply", .fault = &call->fault};
+  packed_choice choice = {options->as_table ? PACKED_TABLE : PACKED_LIST, !options->managed_fields,
+                          options->only};
+  span text = {buffer_text(&call->reply), call->reply.size};
+  const packed *page = packed_parse(&reader, text, choice, &pager->page);
+  const packed *items = packed_get(page, options->as_table ? "rows" : "items");
+  if (packed_type(items) != JSON_ARRAY && packed_type(items) != JSON_NULL) {
+    if (page)
+      fault_set(&call->fault, "Failed", "the reply is not a list: it has no items");
     fault_set_reason(&call->fault, "Failed");
     call->progress = KUBE_FAILED;
-    drop_page(pager);
+    buffer_free(&pager->page);
     return false;
   }
+  pager->items_left = packed_count(items);
+  pager->next_item = pager->items_left ? packed_first(items) : NULL;
   /* The next page goes into the same memory: fresh pages from the kernel cost as much as gzip. */
   buffer reply = call->reply;
   call->reply = (buffer){0};
   kube_call_free(call);
   call->reply = reply;
 
-  const json *metadata = json_get(pager->page.envelope, "metadata");
-  const char *token = json_get_text(metadata, "continue");
-  const char *version = json_get_text(metadata, "resourceVersion");
+  const packed *metadata = packed_get(page, "metadata");
+  const char *token = packed_get_text(metadata, "continue");
+  const char *version = packed_get_text(metadata, "resourceVersion");
   if (version && !pager->resource_version.size)
     buffer_add_text(&pager->resource_version, version);
-  pager->received += (long)pager->page.count;
-  if (text_is_set(token) && (!pager->options.limit || pager->received < pager->options.limit)) {
+  pager->received += (long)pager->items_left;
+  if (text_is_set(token) && (!options->limit || pager->received < options->limit)) {
     request_page(pager, token);
     /* Sends it now: a consumer that never waits would otherwise hold it back. */
     kube_call_poll(call);
@@ -95,7 +90,6 @@ kube_progress kube_pager_poll(kube_pager *pager) {
   const kube_list_options *options = &pager->options;
   kube_call *call = &pager->call;
   while (!kube_pager_has_item(pager) && (call->client || call->progress == KUBE_FAILED)) {
-    drop_page(pager);
     if (!pager->awaited) {
       double timeout = options->timeout > 0 ? options->timeout : pager->client->timeout;
       call->deadline = options->deadline > 0 ? options->deadline : loop_now() + timeout;
@@ -110,10 +104,16 @@ kube_progress kube_pager_poll(kube_pager *pager) {
   return KUBE_DONE;
 }
 
+const packed *kube_pager_take(kube_pager *pager) {
+  const packed *item = pager->next_item;
+  pager->next_item = packed_next(item);
+  pager->items_left--;
+  return item;
+}
+
 void kube_pager_free(kube_pager *pager) {
   kube_call_free(&pager->call);
-  drop_page(pager);
-  json_list_free(&pager->page);
+  buffer_free(&pager->page);
   buffer_free(&pager->resource_version);
   kube_client_release(pager->client);
   *pager = (kube_pager){0};

@@ -1,6 +1,7 @@
 /* A list, read a page at a time. The next page is asked for while this one is consumed. */
 #pragma once
 
+#include "data/json/packed.h"
 #include "kube/request/call.h"
 
 typedef struct kube_list_options {
@@ -13,18 +14,20 @@ typedef struct kube_list_options {
   bool may_lag;    /* the same, but in pages; a server that cannot page its cache reads its store */
   bool as_table;   /* the items are the rows of a Table, which `accept` asks for */
   bool managed_fields;
+  const packed *only; /* as in packed_choice; it must outlive the pager */
 } kube_list_options;
 
 /* Starts zeroed and must not move. */
 typedef struct kube_pager {
-  kube_call call; /* of the next page; after a failure, its fault and status say why */
-  json_list page;
+  kube_call call;          /* of the next page; after a failure, its fault and status say why */
+  buffer page;             /* packed */
   buffer resource_version; /* of the list, once a page has come */
 
   kube_client *client;
   waker *waker;
   kube_list_options options;
-  size_t charged;
+  const packed *next_item;
+  size_t items_left;
   long received;
   bool awaited; /* the consumer is waiting for `call` */
 } kube_pager;
@@ -34,9 +37,11 @@ void kube_pager_start(kube_pager *pager, kube_client *client, const kube_list_op
 /* Done when an item can be taken, or the list has ended. An expired continue token fails with 410.
  */
 kube_progress kube_pager_poll(kube_pager *pager);
-/* After a poll that is done: false at the end of the list. Take the item with json_list_take. */
+/* After a poll that is done: false at the end of the list. */
 static inline bool kube_pager_has_item(const kube_pager *pager) {
-  return pager->page.taken < pager->page.count;
+  return pager->items_left > 0;
 }
+/* The next item, if it has one. It is valid until the next poll. */
+const packed *kube_pager_take(kube_pager *pager);
 /* Zeroes it. */
 void kube_pager_free(kube_pager *pager);

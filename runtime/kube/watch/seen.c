@@ -3,8 +3,8 @@
 #include <search.h>
 #include <stdlib.h>
 
-static const char *field(const json *object, const char *key) {
-  const char *text = json_get_text(json_get(object, "metadata"), key);
+static const char *field(const packed *object, const char *key) {
+  const char *text = metadata_text(object, key);
   return text ? text : "";
 }
 
@@ -14,63 +14,55 @@ static int by_name(const void *left, const void *right) {
   return order ? order : strcmp(a->namespace, b->namespace);
 }
 
-seen_object *seen_find(seen_objects *seen, const json *object) {
+seen_object *seen_find(seen_objects *seen, const packed *object) {
   seen_object wanted = {.namespace = field(object, "namespace"), .name = field(object, "name")};
   seen_object **found = tfind(&wanted, &seen->tree, by_name);
   return found ? *found : NULL;
 }
 
-static void write_metadata(buffer *out, const json *metadata) {
+static void pack_remains(buffer *out, const packed *object) {
   static const char *const kept[] = {"name",   "namespace",       "uid", "resourceVersion",
                                      "labels", "ownerReferences", NULL};
-  char separator = '{';
+  const packed *metadata = packed_get(object, "metadata");
+  size_t root = packed_open(out, JSON_OBJECT);
+  packed_add_string(out, span_of("metadata"));
+  size_t inner = packed_open(out, JSON_OBJECT);
+  uint32_t count = 0;
   for (const char *const *key = kept; *key; key++) {
-    const json *value = json_get(metadata, *key);
+    const packed *value = packed_get(metadata, *key);
     if (value) {
-      buffer_add_char(out, separator);
-      json_write_text(out, *key);
-      buffer_add_char(out, ':');
-      json_write(out, value, 0);
-      separator = ',';
+      packed_add_string(out, span_of(*key));
+      buffer_add(out, value, packed_bytes(value).size);
+      count++;
     }
   }
-  buffer_add_text(out, separator == '{' ? "{}" : "}");
+  packed_close(out, inner, count);
+  packed_close(out, root, 1);
 }
 
-/* Returns where the text starts. */
-static size_t add_terminated(buffer *out, const char *text) {
-  size_t start = out->size;
-  buffer_add(out, text, strlen(text) + 1);
-  return start;
+static size_t size_of(const seen_object *entry) {
+  return sizeof *entry + packed_bytes(seen_remains(entry)).size;
 }
 
 static void free_entry(seen_objects *seen, seen_object *entry) {
   chain_remove(&entry->link);
-  budget_give(seen->budget, entry->size);
+  budget_give(seen->budget, size_of(entry));
   free(entry);
 }
 
-bool seen_put(seen_objects *seen, const json *object, unsigned round) {
-  buffer *texts = &seen->scratch;
-  buffer_truncate(texts, 0);
-  size_t name = add_terminated(texts, field(object, "name"));
-  size_t namespace = add_terminated(texts, field(object, "namespace"));
-  size_t uid = add_terminated(texts, field(object, "uid"));
-  size_t version = add_terminated(texts, field(object, "resourceVersion"));
-  size_t metadata = texts->size;
-  write_metadata(texts, json_get(object, "metadata"));
-
-  size_t size = sizeof(seen_object) + texts->size + 1;
-  if (texts->failed || !budget_take(seen->budget, size))
+bool seen_put(seen_objects *seen, const packed *object, unsigned round) {
+  buffer_truncate(&seen->scratch, 0);
+  pack_remains(&seen->scratch, object);
+  size_t size = sizeof(seen_object) + seen->scratch.size;
+  if (seen->scratch.failed || !budget_take(seen->budget, size))
     return false;
   seen_object *entry = malloc(size);
   if (!entry) {
     budget_give(seen->budget, size);
     return false;
   }
-  const char *copy = memcpy(entry + 1, texts->data, texts->size + 1);
-  *entry = (seen_object){copy + name,    copy + namespace, copy + uid,
-                         copy + version, copy + metadata,  .size = size};
+  const packed *remains = memcpy(entry + 1, seen->scratch.data, seen->scratch.size);
+  *entry = (seen_object){.name = field(remains, "name"), .namespace = field(remains, "namespace")};
   seen_object **place = tsearch(entry, &seen->tree, by_name);
   if (!place) {
     free_entry(seen, entry);
@@ -102,7 +94,7 @@ seen_object *seen_missing(const seen_objects *seen, unsigned round) {
 
 void seen_free(seen_objects *seen) {
   CHAIN_EACH (link, &seen->by_round)
-    budget_give(seen->budget, CONTAINER_OF(link, seen_object, link)->size);
+    budget_give(seen->budget, size_of(CONTAINER_OF(link, seen_object, link)));
   tdestroy(seen->tree, free);
   buffer_free(&seen->scratch);
   *seen = (seen_objects){0};

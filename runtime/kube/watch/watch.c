@@ -25,23 +25,8 @@ void kube_watch_start(kube_watch *watch, kube_client *client, const kube_watch_o
   watch->client = kube_client_retain(client);
   watch->waker = w;
   watch->options = *options;
-  watch->scratch.budget = watch->seen.budget = kube_client_budget(client);
-  watch->reader = (json_reader){.name = "an event",
-                                .budget = watch->seen.budget,
-                                .drop_managed_fields = !options->managed_fields,
-                                .is_event = true,
-                                .scratch = &watch->scratch,
-                                .fault = &watch->fault};
+  watch->last.budget = watch->seen.budget = kube_client_budget(client);
   watch->away_since = watch->refused_since = NEVER;
-}
-
-static void drop_tree(kube_watch *watch) {
-  json_free(watch->tree);
-  watch->tree = NULL;
-  if (!watch->held) {
-    budget_give(watch->reader.budget, watch->reader.charged);
-    watch->reader.charged = 0;
-  }
 }
 
 static void stop_requests(kube_watch *watch) {
@@ -52,12 +37,9 @@ static void stop_requests(kube_watch *watch) {
 
 void kube_watch_free(kube_watch *watch) {
   stop_requests(watch);
-  json_free(watch->held);
-  watch->held = NULL;
-  drop_tree(watch);
   seen_free(&watch->seen);
   buffer_free(&watch->version);
-  buffer_free(&watch->scratch);
+  buffer_free(&watch->last);
   kube_client_release(watch->client);
   *watch = (kube_watch){0};
 }
@@ -158,6 +140,7 @@ static step start_list(kube_watch *watch) {
       .accept = metadata_only ? ACCEPT_METADATA("PartialObjectMetadataList") : NULL,
       .page_size = PAGE_SIZE,
       .managed_fields = watch->options.managed_fields,
+      .only = watch->options.only,
   };
   kube_pager_start(&watch->pager, watch->client, &options, watch->waker);
   watch->round++;
@@ -208,31 +191,32 @@ static step step_resting(kube_watch *watch) {
 }
 
 static step report_gone(kube_watch *watch, seen_object *entry, kube_event *event) {
-  json *metadata = json_parse(&watch->reader, entry->metadata, strlen(entry->metadata));
-  watch->tree = json_new_object();
-  if (!json_add(watch->tree, "metadata", metadata))
+  span remains = packed_bytes(seen_remains(entry));
+  buffer_truncate(&watch->last, 0);
+  buffer_add(&watch->last, remains.bytes, remains.size);
+  if (watch->last.failed)
     return out_of_memory(watch);
   seen_remove(&watch->seen, entry);
-  *event = (kube_event){KUBE_DELETED, watch->tree, true};
+  *event = (kube_event){KUBE_DELETED, (const packed *)watch->last.data, true};
   return is_muted(watch) ? STEP_AGAIN : STEP_EVENT;
 }
 
 /* Reports how watch->held differs from what was known of it. */
 static step compare_listed(kube_watch *watch, kube_event *event) {
-  const json *metadata = json_get(watch->held, "metadata");
-  const char *uid = json_get_text(metadata, "uid");
-  seen_object *known = seen_find(&watch->seen, watch->held);
-  if (known && uid && !text_is(known->uid, uid))
+  const packed *object = watch->held;
+  seen_object *known = seen_find(&watch->seen, object);
+  const packed *before = known ? seen_remains(known) : NULL;
+  const char *uid = metadata_text(object, "uid");
+  if (known && uid && !text_is(metadata_text(before, "uid"), uid))
     return report_gone(watch, known, event);
 
-  watch->tree = watch->held;
   watch->held = NULL;
-  if (known && text_is(known->version, json_get_text(metadata, "resourceVersion"))) {
+  if (text_is(metadata_text(before, "resourceVersion"), metadata_text(object, "resourceVersion"))) {
     seen_keep(&watch->seen, known, watch->round);
     return STEP_AGAIN;
   }
-  *event = (kube_event){known ? KUBE_MODIFIED : KUBE_ADDED, watch->tree, false};
-  if (!seen_put(&watch->seen, watch->tree, watch->round))
+  *event = (kube_event){known ? KUBE_MODIFIED : KUBE_ADDED, object, false};
+  if (!seen_put(&watch->seen, object, watch->round))
     return out_of_memory(watch);
   return is_muted(watch) ? STEP_AGAIN : STEP_EVENT;
 }
@@ -245,8 +229,8 @@ static step step_listing(kube_watch *watch, kube_event *event) {
     return progress == KUBE_PENDING ? STEP_WAIT : recover_from(watch, &watch->pager.call);
   note_answer(watch);
   if (kube_pager_has_item(&watch->pager)) {
-    watch->held = json_list_take(&watch->reader, &watch->pager.page);
-    return watch->held ? STEP_AGAIN : give_up(watch);
+    watch->held = kube_pager_take(&watch->pager);
+    return STEP_AGAIN;
   }
   if (!watch->pager.resource_version.size) {
     fault_set(&watch->fault, "Failed", "the list has no resourceVersion to watch from");
@@ -275,23 +259,35 @@ static step step_connecting(kube_watch *watch) {
     return progress == KUBE_PENDING ? STEP_WAIT : recover_from(watch, &watch->call);
   note_answer(watch);
   watch->stream_started = loop_now();
-  watch->burst = (burst){0};
   watch->due = NEVER;
   watch->state = WATCH_STREAMING;
   return STEP_AGAIN;
 }
 
-static step read_event(kube_watch *watch, const char *line, size_t size, kube_event *event) {
-  watch->tree = json_parse(&watch->reader, line, size);
-  if (!watch->tree && !text_is(watch->fault.reason, "Invalid"))
+static step read_error(kube_watch *watch, const char *line, size_t size) {
+  json_reader reader = {.budget = watch->last.budget, .fault = &watch->fault};
+  json *tree = json_parse(&reader, line, size);
+  bool parsed = tree != NULL;
+  if (parsed)
+    status_to_fault(json_get(tree, "object"), 0, &watch->fault);
+  json_free(tree);
+  budget_give(reader.budget, reader.charged);
+  if (!parsed)
     return give_up(watch);
-  const char *type = json_get_text(watch->tree, "type");
-  const json *object = json_get(watch->tree, "object");
-  const char *version = json_get_text(json_get(object, "metadata"), "resourceVersion");
-  if (text_is(type, "ERROR")) {
-    status_to_fault(object, 0, &watch->fault);
-    return watch->fault.code ? recover(watch) : ride_out_outage(watch);
-  }
+  return watch->fault.code ? recover(watch) : ride_out_outage(watch);
+}
+
+static step read_event(kube_watch *watch, const char *line, size_t size, kube_event *event) {
+  json_reader reader = {.name = "an event", .fault = &watch->fault};
+  packed_choice choice = {PACKED_EVENT, !watch->options.managed_fields, watch->options.only};
+  const packed *whole = packed_parse(&reader, (span){line, size}, choice, &watch->last);
+  if (!whole && !text_is(watch->fault.reason, "Invalid"))
+    return give_up(watch);
+  const char *type = packed_get_text(whole, "type");
+  const packed *object = packed_get(whole, "object");
+  const char *version = metadata_text(object, "resourceVersion");
+  if (text_is(type, "ERROR"))
+    return read_error(watch, line, size);
   /* Most likely the stream was cut in mid-line. */
   if (!text_is_set(version) || !text_has_word("ADDED MODIFIED DELETED BOOKMARK", type)) {
     fault_set(&watch->fault, "Failed", "the server sent something that is not an event");
@@ -318,19 +314,16 @@ static step read_event(kube_watch *watch, const char *line, size_t size, kube_ev
 static step step_streaming(kube_watch *watch, kube_event *event) {
   const char *line = NULL;
   size_t size = 0;
-  double now = loop_now();
-  if (now < watch->burst.held_until)
-    return wait_until(watch, watch->burst.held_until);
   kube_progress progress = kube_call_read_line(&watch->call, &line, &size);
   if (progress == KUBE_DONE && line) {
-    burst_note_line(&watch->burst, now);
     watch->due = NEVER;
     return size ? read_event(watch, line, size, event) : STEP_AGAIN;
   }
+  double now = loop_now();
   /* Silence counts from when the consumer starts to wait. */
   watch->due = fmin(watch->due, now + watch->options.idle_timeout);
   if (progress == KUBE_PENDING && now < watch->due)
-    return wait_until(watch, fmin(watch->due, burst_next_look(&watch->burst, &watch->call, now)));
+    return wait_until(watch, watch->due);
 
   bool lasted = now > watch->stream_started + SHORTEST_GOOD_STREAM_S;
   if (lasted)
@@ -344,7 +337,6 @@ static step step_streaming(kube_watch *watch, kube_event *event) {
 
 kube_progress kube_watch_poll(kube_watch *watch, kube_event *event) {
   for (step result = STEP_AGAIN;;) {
-    drop_tree(watch);
     switch (watch->state) {
     case WATCH_RESTING:
       result = step_resting(watch);

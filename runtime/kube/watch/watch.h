@@ -3,7 +3,6 @@
  * back instead of filling a buffer. */
 #pragma once
 
-#include "kube/watch/burst.h"
 #include "kube/watch/pager.h"
 #include "kube/watch/seen.h"
 
@@ -13,6 +12,7 @@ typedef struct kube_watch_options {
   const char *path, *query; /* as in kube_request; they must outlive the watch */
   double idle_timeout;      /* a stream that says nothing for this long is replaced */
   bool skip_initial, metadata_only, managed_fields;
+  const packed *only; /* as in packed_choice; it keeps the identity, and must outlive the watch */
 } kube_watch_options;
 
 typedef enum kube_event_type {
@@ -24,8 +24,8 @@ typedef enum kube_event_type {
 
 typedef struct kube_event {
   kube_event_type type;
-  const json *object; /* valid until the next poll */
-  bool partial;       /* only metadata, as of an object that went while we were away */
+  const packed *object; /* valid until the next poll */
+  bool partial;         /* only metadata, as of an object that went while we were away */
 } kube_event;
 
 typedef enum kube_watch_state {
@@ -49,14 +49,12 @@ typedef struct kube_watch {
   kube_watch_state state;
   kube_pager pager;
   kube_call call;
-  burst burst;
   timer timer;
   double due; /* the end of the rest, or of the stream's allowed silence */
   seen_objects seen;
   unsigned round;
-  json_reader reader;
-  buffer scratch;
-  json *tree, *held; /* behind the last event; a listed object whose event comes next */
+  buffer last;        /* behind an event that is not from a page */
+  const packed *held; /* a listed object whose event comes next */
   bool synced, answered, had_outage, warned;
   int failures;
   double stream_started, away_since, refused_since;
