@@ -63,6 +63,11 @@ static int spawn_background(lua_State *L) {
   return 1;
 }
 
+static int set_due(lua_State *L) {
+  ((task *)binding_check(L, 1, &task_type))->due = luaL_checknumber(L, 2);
+  return 0;
+}
+
 static int tether_release(lua_State *L) {
   if (lua_getiuservalue(L, 1, 1) == LUA_TUSERDATA)
     task_cancel(lua_touserdata(L, -1));
@@ -202,6 +207,7 @@ NATIVE_MODULE(task) {
       {"signal", new_signal},
       {"tether", new_tether},
       {"turns", new_turns},
+      {"set_due", set_due},
       {"fence", new_fence},
       {"is_fenced_off", is_fenced_off},
       {NULL, NULL},

@@ -1,6 +1,7 @@
 /* klua.native.certificate */
 #include "data/certificate.h"
 #include "binding.h"
+#include "data/self_signed.h"
 
 static int certificate_release(lua_State *L) {
   certificate_free(lua_touserdata(L, 1));
@@ -40,4 +41,27 @@ static int read_der(lua_State *L) {
   return 2;
 }
 
-NATIVE_FUNCTIONS(certificate) = {{"read", read_der}, {NULL, NULL}};
+static int pem_release(lua_State *L) {
+  buffer_free(lua_touserdata(L, 1));
+  return 0;
+}
+
+static int self_signed(lua_State *L) {
+  static const binding_type type = {
+      .name = "klua.PemHolder", .release = pem_release, .closable = true};
+  self_signed_request request = {
+      .key = binding_text_field(L, 1, "key"),
+      .common_name = binding_text_field(L, 1, "common_name"),
+      .names = binding_text_field(L, 1, "names"),
+      .not_before = (int64_t)binding_number_field(L, 1, "not_before", 0),
+      .not_after = (int64_t)binding_number_field(L, 1, "not_after", 0),
+  };
+  buffer *pem = binding_new(L, &type, sizeof *pem, 0);
+  lua_toclose(L, -1);
+  if (!self_signed_make(pem, &request))
+    failure_raise(L, "Failed", "cannot make a certificate for %s", request.names);
+  lua_pushlstring(L, pem->data, pem->size);
+  return 1;
+}
+
+NATIVE_FUNCTIONS(certificate) = {{"read", read_der}, {"self_signed", self_signed}, {NULL, NULL}};

@@ -91,6 +91,7 @@ local Client = {}
 ---@class klua.InstallOpts: klua.TimeoutOpts
 ---@field version? string The version of the Resource to return; `crd.version` by default.
 ---@field force? boolean Take over the fields of the CRD that another manager owns.
+---@field expect_webhook? boolean A webhook will convert its versions, so do not warn that they differ.
 ---@field dry_run? boolean Install nothing, and return a Resource whose writes are dry runs.
 ---@field field_manager? string The manager of the apply.
 

@@ -47,3 +47,91 @@ function Server:wait() end
 ---@param opts klua.ServeOpts
 ---@return klua.Server
 function klua.serve(opts) end
+
+---The request of an AdmissionReview, with the wire's field names.
+---@class klua.AdmissionRequest
+---@field operation "CREATE"|"UPDATE"|"DELETE"|"CONNECT" What is asked.
+---@field name? string Absent when the server has yet to generate it.
+---@field namespace? string Absent for a cluster-scoped type.
+---@field subResource? string Such as `status`.
+---@field userInfo { username: string, groups: string[] } Who asks.
+---@field dryRun boolean If true, the function must change nothing elsewhere.
+---@field [string] any
+local AdmissionRequest = {}
+
+---Sends the client a warning, whether or not the request is allowed.
+---@param message string
+function AdmissionRequest:warn(message) end
+
+---`obj` is nil for a delete, and `old` for a create. To deny, it returns false and a message, or just
+---a message, or an array of them; or it raises.
+---@alias klua.Admit fun(obj: klua.Object, old: klua.Object?, request: klua.AdmissionRequest): any, any
+
+---Files that someone else keeps up to date, such as cert-manager.
+---@class klua.WebhookTls
+---@field cert_file string The PEM certificate, and then its chain.
+---@field key_file string The PEM key.
+---@field ca_file? string Its authority, for klua to register. Without it, each `caBundle` is left alone.
+
+---@class klua.WebhookOpts
+---@field resource klua.Resource The type. `validate` and `mutate` get its objects in this version.
+---@field validate? klua.Admit Allows or denies a write.
+---@field mutate? klua.Admit Edits `obj` in place, before it is validated.
+---@field convert? fun(obj: klua.Object, api_version: string): table? Edits `obj` into that version, or returns a new object. klua keeps what that version has no room for.
+---@field operations? string[] `CREATE` and `UPDATE` by default. Also `DELETE` and `CONNECT`.
+---@field subresources? string[] Also writes to these, such as `status`.
+---@field namespace? string Only in this namespace. By default in all.
+---@field namespace_labels? table Only in namespaces with these labels. Also a LabelSelector.
+---@field labels? table Only objects with these labels. Also a LabelSelector.
+---@field timeout? number Seconds after which a function is cancelled and the request denied. 8 by default, and at most 28.
+---@field failure_policy? "Fail"|"Ignore" For a write when the webhook cannot be reached. `Fail` with `keep`, and otherwise `Ignore`.
+---@field name? string Of its Secret, Service and configurations. By default like `database-webhook`.
+---@field keep? boolean The registration outlasts the script, and replicas share the certificate in a Secret. True in a pod.
+---@field address? string|integer Where it listens. `":9443"` by default, or a free port for a local cluster. With no host, on loopback outside a pod.
+---@field service? string|{ name?: string, namespace?: string, port?: integer } What the API server calls, with `keep`. By default `name`, in the client's namespace, port 443.
+---@field url? string What the API server calls, in place of a Service or loopback.
+---@field tls? klua.WebhookTls In place of a certificate that klua makes.
+---@field register? boolean With false it only serves. That needs `tls`.
+---@field certificate_lifetime? integer Seconds; a year by default. klua renews it halfway.
+
+---@class klua.WebhookNeedsOpts
+---@field selector table<string, string> The labels of the pods that will run it.
+---@field namespace? string Where they will run. By default the client's.
+
+---What webhooks need in order to run in pods.
+---@class klua.WebhookNeeds
+---@field port integer The container's port.
+---@field namespace string Of the Service and the Secret.
+---@field objects table[] The Service; and the Secret and the configurations, empty, for the pods to fill in.
+---@field rules table[] For a Role in that namespace.
+---@field cluster_rules table[] For a ClusterRole.
+
+---Admission and conversion for one type. Closable.
+---@class klua.Webhook
+---@field port? integer The port that it listens on, once it has started.
+local Webhook = {}
+
+---Listens and registers, and returns itself. It answers whenever the script waits. The others share its
+---port, certificate and name. Raises `Unreachable` if a local API server cannot call it.
+---@param ... klua.Webhook Others to start with it.
+---@return klua.Webhook
+function Webhook:start(...) end
+
+---Starts, and waits until it is closed. Ctrl-C or SIGTERM closes it.
+---@param ... klua.Webhook Others to start with it.
+function Webhook:run(...) end
+
+---Stops it, and those that started with it. Without `keep`, it first removes the registration, as the
+---end of the script does.
+function Webhook:close() end
+
+---The objects and the least rights that it needs in a pod. Sends nothing.
+---@param opts klua.WebhookNeedsOpts
+---@param ... klua.Webhook Others that will start with it.
+---@return klua.WebhookNeeds
+function Webhook:needs(opts, ...) end
+
+---Makes a webhook, which does nothing until it is started.
+---@param opts klua.WebhookOpts
+---@return klua.Webhook
+function klua.webhook(opts) end

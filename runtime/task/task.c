@@ -76,7 +76,7 @@ task *task_spawn(lua_State *L, int argument_count) {
   luaL_checkstack(L, 6, NULL);
   task *t = lua_newuserdatauv(L, sizeof *t, TASK_FENCE);
   *t = (task){.context = c, .anchor = LUA_NOREF, .cancelled_at = NEVER, .kill_at = NEVER};
-  t->held_until = NEVER;
+  t->held_until = t->due = NEVER;
   t->waker.fire = make_ready;
   wait_list_init(&t->joiners);
   luaL_setmetatable(L, TASK_TYPE);

@@ -35,6 +35,7 @@ typedef struct task {
   bool cancel_pending;
   bool warned;         /* its failure has been logged */
   bool quitting;       /* see task_quit */
+  double due;          /* the hook cancels it if it is computing then; else NEVER */
   double cancelled_at; /* NEVER unless cancelled */
   double kill_at;      /* from this time on it is closed instead of resumed */
   double held_until;   /* of a cancellation that a __close handler holds back; else NEVER */

@@ -239,6 +239,8 @@ void task_interrupt_hook(lua_State *L, lua_Debug *event) {
     limits_hook_calls(L, false);
   if (!t)
     return;
+  if (t->due != NEVER && loop_now() >= t->due)
+    task_cancel(t);
   if (!t->cancel_pending)
     t->handler_depth = 0;
   if (t->quitting) {

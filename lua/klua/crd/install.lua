@@ -14,6 +14,7 @@ local send = require "klua.resource.send"
 local settling = require "klua.resource.settling"
 local task = require "klua.native.task"
 local values = require "klua.base.values"
+local versions = require "klua.crd.versions"
 
 local M = {}
 
@@ -21,6 +22,7 @@ local CRDS = "apiextensions.k8s.io/v1/CustomResourceDefinition"
 local OPTIONS = {
   version = "name",
   force = "boolean",
+  expect_webhook = "boolean",
   dry_run = "boolean",
   field_manager = "name",
   timeout = "seconds",
@@ -85,8 +87,12 @@ function M.install(client, source, opts)
   manifest.metadata, manifest.status = options.merge(manifest.metadata), nil
   manifest.metadata.uid, manifest.metadata.resourceVersion = nil, nil
   local before = Crds:find(state.name, { timeout = options.time_left(deadline) })
-  checked.version, checked.timeout = nil, options.time_left(deadline)
+  local expects_webhook = checked.expect_webhook
+  checked.version, checked.expect_webhook, checked.timeout = nil, nil, options.time_left(deadline)
   local stored = Crds:apply(manifest, checked)
+  if not expects_webhook and values.dig(stored, "spec", "conversion", "strategy") ~= "Webhook" then
+    versions.warn_of_loss(state)
+  end
 
   if
     gate.skips(

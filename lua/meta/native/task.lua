@@ -14,6 +14,12 @@ function task.spawn(fn, ...) end
 ---@return klua.Task
 function task.spawn_background(fn, ...) end
 
+---Cancels a task that is still computing at the deadline, when no other could run to do so. It takes
+---a host's hook, which stock Lua lacks.
+---@param limited klua.Task
+---@param deadline number On the clock of `core.now`.
+function task.set_due(limited, deadline) end
+
 ---A value that cancels the task when it is collected.
 ---@param tethered klua.Task
 ---@return userdata

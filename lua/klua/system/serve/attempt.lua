@@ -14,11 +14,12 @@ local M = {}
 function M.attempt(deadline, fn, ...)
   local signal = task.signal()
   local outcome, result
-  local _ <close> = task.spawn_background(function(...)
+  local running <close> = task.spawn_background(function(...)
     local ok, value = pcall(fn, ...)
     outcome, result = ok and "returned" or "raised", value
     signal:notify()
   end, ...)
+  task.set_due(running, deadline)
   while not outcome and core.now() < deadline do
     signal:wait(deadline)
   end

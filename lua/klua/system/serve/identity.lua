@@ -20,6 +20,15 @@ function identity.read_pem(path)
   return pem
 end
 
+---@param cert string
+---@param key string
+---@param name string Of where they come from.
+---@return klua.TlsIdentity
+function identity.of(cert, key, name)
+  local made, err = errors.catch("Invalid", native.identity, cert, key)
+  return made or errors.invalid("%s: %s", name, err and err.message)
+end
+
 ---@param tls table|function
 ---@return fun(): string, string source Gives the certificate and the key.
 ---@return string name
@@ -53,9 +62,7 @@ function identity.follow(tls)
     if type(new_cert) ~= "string" or type(new_key) ~= "string" then
       errors.invalid "option 'tls' must return a certificate and a key, as PEM text"
     elseif new_cert ~= cert or new_key ~= key then
-      local made, err = errors.catch("Invalid", native.identity, new_cert, new_key)
-      current = made or errors.invalid("%s: %s", name, err and err.message)
-      cert, key = new_cert, new_key
+      current, cert, key = identity.of(new_cert, new_key, name), new_cert, new_key
     end
   end
 

@@ -29,7 +29,7 @@ local DEFAULTS = {
   max_connections = 256,
 }
 local LOOPBACK = "127.0.0.1"
-local HOST_OF_URL = { ["0.0.0.0"] = LOOPBACK, ["::"] = "::1" }
+local REACHABLE = { [""] = LOOPBACK, ["0.0.0.0"] = LOOPBACK, ["::"] = "::1" }
 
 ---@param address string|number
 ---@return string host Empty when it names none.
@@ -52,6 +52,13 @@ end
 ---@return string
 function M.join_address(host, port)
   return (host:find ":" and "[%s]:%d" or "%s:%d"):format(host, port)
+end
+
+---The address at which this machine reaches a server that listens on `host`.
+---@param host string
+---@return string
+function M.reachable_host(host)
+  return REACHABLE[host] or host
 end
 
 local Server = {}
@@ -91,7 +98,7 @@ function M.serve(opts)
   }
   state.listener, port = native.listen(host, port, checked.max_size)
   state.acceptor = task.spawn_background(connections.accept, state)
-  local origin = M.join_address(HOST_OF_URL[host] or host, port)
+  local origin = M.join_address(M.reachable_host(host), port)
   return new(state, { port = port, url = (checked.tls and "https://" or "http://") .. origin })
 end
 
