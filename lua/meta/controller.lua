@@ -4,8 +4,11 @@
 ---seconds until it should run again. After an error it is tried again, with a growing pause.
 ---@alias klua.Reconcile fun(obj: klua.Object, ctx: klua.Context): number?
 
+---Hears of a run that has failed, before it is tried again. It gets a copy of the object, and may wait.
+---@alias klua.OnError fun(err: any, obj: klua.Object, ctx: klua.Context)
+
 ---@class klua.ControllerScope
----@field namespace? string In place of the client's; for another type, in place of the controller's.
+---@field namespace? string|string[] One or several, in place of the client's; for another type, in place of the controller's.
 ---@field all_namespaces? boolean In every namespace.
 ---@field labels? string|table<string, string|integer|string[]> As for `R:list`.
 ---@field fields? string|table<string, string|integer|boolean> As for `R:list`.
@@ -31,14 +34,35 @@
 ---@field retry_period? number Seconds between renewals. Default: a fifth of `renew_deadline`.
 
 ---@class klua.ControllerOpts: klua.ControllerScope
----@field resource klua.Resource The type to reconcile.
+---@field resource klua.ResourceName The type to reconcile.
+---@field client? klua.Client For a `resource` that is a name. Default: the global `kube`.
 ---@field reconcile klua.Reconcile Runs for each object at the start, and after each change.
----@field name? string The source of its Events, and the name of its Lease. Default: `<kind>-controller`.
+---@field name? string Its field manager, the source of its Events, and the name of its Lease. Default: `<kind>-controller`.
+---@field field_manager? string In place of `name`. Default: the client's, if that was given one.
 ---@field owns? (klua.ResourceName|klua.OwnedType)[] Types whose changes go to their controlling owner.
 ---@field watches? klua.WatchedType[] Other types whose changes matter.
 ---@field workers? integer How many objects are reconciled at once. Default 4.
 ---@field finalizer? klua.FinalizerOpts Holds an object's deletion until it is cleaned up after.
 ---@field leader_election? boolean|string|klua.LeaderElectionOpts Work only while holding a Lease. A string is its name.
+---@field on_error? klua.OnError Called after each run that fails.
+---@field prune? boolean After a run that returns nothing, delete the children in `owns` that the controller once applied or ensured, and that run did not.
+---@field timeout? number Seconds after which a run is cancelled, and fails with `Timeout`. By default there is no limit.
+---@field warn_after? number Seconds after which a run that has not ended is warned of. Default 30.
+---@field shutdown_grace? number Seconds that running reconciles get after SIGTERM. Default 3.
+---@field probes? string|integer An address such as `":8081"`, for `/healthz` and `/readyz`.
+---@field metrics? string|integer An address for `/metrics`. It may be that of `probes`.
+
+---@class klua.ControllerBundleOpts
+---@field image string One whose entry point is `klua`.
+---@field script? string The file that runs the controller. Default: the running script.
+---@field files? string[] More files, such as modules, by their paths from the script's folder.
+---@field args? string[] For the script.
+---@field name? string Of the bundle, the Deployment and the ServiceAccount. Default: the controller's.
+---@field namespace? string Where it runs. Default: the client's.
+---@field replicas? integer Default: 2 with `leader_election`, otherwise 1.
+---@field rules? table[] RBAC rules for the script's other calls. They hold wherever the controller works.
+---@field objects? table|klua.Crd More members, such as the CRD.
+---@field transforms? klua.Transform|klua.Transform[] As for `klua.bundle`: to set resources or variables, for example.
 
 ---Closing it stops it.
 ---@class klua.Controller
@@ -59,14 +83,33 @@ function Controller:stop() end
 ---@param ref klua.Ref
 function Controller:enqueue(ref) end
 
----Makes a controller. It checks the options, raising `Invalid`, and sends nothing before `run`.
+---Where the running controller serves its probes or its metrics, such as `http://127.0.0.1:8081`.
+---Nil while it does not.
+---@param option "probes"|"metrics"
+---@return string?
+function Controller:url(option) end
+
+---The objects that run the controller in its cluster: a Deployment that meets the `restricted`
+---standard, the script, a ServiceAccount and the least RBAC. Give the controllers that run beside
+---it after `opts`. Waits for discovery, and writes nothing.
+---@param opts klua.ControllerBundleOpts
+---@param ... klua.Controller
+---@return klua.Bundle
+function Controller:bundle(opts, ...) end
+
+---Makes a controller. It checks the options, raising `Invalid`. Before `run` it sends nothing,
+---except to look up a `resource` that is a name.
 ---@param opts klua.ControllerOpts
 ---@return klua.Controller
 function klua.controller(opts) end
 
+---@class klua.Error
+---@field terminal? boolean From `ctx:fail`.
+
 ---Helpers for the object that is being reconciled.
 ---@class klua.Context
----@field client klua.Client The client of the controller's `resource`.
+---@field client klua.Client The client of the controller's `resource`, writing under the controller's name.
+---@field log klua.log Its lines name the controller and the object.
 ---@field failures integer How many runs in a row have failed for this object.
 local Context = {}
 
@@ -81,6 +124,23 @@ function Context:own(child) end
 ---@param child table
 ---@return klua.Object
 function Context:apply(child) end
+
+---Creates a copy of `child`, owned by the object, unless it exists: for what is made once, such as a
+---password. Returns it as stored. Waits. Raises `AlreadyExists` as `apply` does.
+---@param child table
+---@return klua.Object
+---@return boolean created
+function Context:ensure(child) end
+
+---Says that this run has applied all that it wants, so that `prune` also follows a run that
+---returns seconds. Nothing is deleted before the run has succeeded.
+function Context:prune() end
+
+---Raises an error that retrying will not mend: the object gets a Warning Event with this reason, and
+---no further run until something changes.
+---@param reason string One word, such as `InvalidSize`.
+---@param message string|klua.Error
+function Context:fail(reason, message) end
 
 ---What the object owns of a type in `owns`, from the cache.
 ---@param resource klua.ResourceName
@@ -107,8 +167,8 @@ function Context:set_condition(condition) end
 ---@class klua.EventOpts
 ---@field type? "Normal"|"Warning" Default `Normal`.
 
----Records an Event about the object, and waits for the write. A repeat raises the count of the last
----one. A failure to record it is a warning, not an error.
+---Records an Event about the object, and waits for the write. Repeats are counted, and a flood is
+---merged and thinned. A failure to record it is a warning, not an error.
 ---@param reason string One word, such as `Created`.
 ---@param message string|klua.Error
 ---@param opts? klua.EventOpts

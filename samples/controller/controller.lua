@@ -1,31 +1,33 @@
 -- A whole controller: for each Website it keeps a ConfigMap with the site's page.
--- Run install.lua once, then this, until Ctrl-C. Any number of copies may run: one leads.
-klua.args { "Keep a ConfigMap with the page of each Website, until Ctrl-C." }
-
-local Website = kube:resource "example.com/v1/Website"
-local ConfigMap = kube:resource "v1/ConfigMap"
-
-local function reconcile(site, ctx)
-  local page = ("# %s\n\n%s\n"):format(site.spec.title, site.spec.text or "")
-  local stored = ctx:apply(ConfigMap:new {
-    metadata = { name = site.metadata.name .. "-page" },
-    data = { ["index.md"] = page },
-  })
-  if klua.dig(site, "status", "observedGeneration") ~= site.metadata.generation then
-    ctx:event("Published", ("%d bytes in %s"):format(#page, stored.metadata.name))
-  end
-  ctx:set_status {
-    configMap = stored.metadata.name,
-    observedGeneration = site.metadata.generation,
-    conditions = { { type = "Ready", status = true, reason = "Published" } },
-  }
-end
+-- Run install.lua once, then this, until Ctrl-C. Copies with another --port stand by for it.
+local args = klua.args {
+  "Keep a ConfigMap with the page of each Website, until Ctrl-C.",
+  deploy = { "IMAGE", help = "run in the cluster instead, from an image whose entry point is klua" },
+  port = { default = 8080, help = "for probes and metrics" },
+}
 
 local controller = klua.controller {
-  resource = Website,
+  resource = "example.com/v1/Website",
   all_namespaces = true,
-  owns = { ConfigMap }, -- a page that is edited or deleted is put right
-  reconcile = reconcile,
+  owns = { "v1/ConfigMap" }, -- a page that is edited or deleted is put right
+  prune = true,
+  reconcile = require "website",
+  on_error = function(err, _, ctx)
+    ctx:set_condition { type = "Ready", status = false, reason = err.reason, message = err }
+  end,
   leader_election = true,
+  probes = args.port,
+  metrics = args.port,
 }
-controller:run()
+
+if args.deploy then
+  local bundle = controller:bundle {
+    image = args.deploy,
+    namespace = "website-system",
+    files = { "website.lua" },
+    args = { "--port", args.port },
+  }
+  klua.show(bundle:apply(kube, { create_namespace = true, wait = false }))
+else
+  controller:run()
+end

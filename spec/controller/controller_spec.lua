@@ -20,16 +20,7 @@ describe("klua.controller", function()
 
   ---The command, on this spec's namespace.
   local function start_script(code)
-    local prelude = 'local Job = kube:resource "controllers.example.com/v1/Job" '
-    local kubeconfig = helpers.cluster().kubeconfig
-    return helpers.start_klua {
-      "--kubeconfig",
-      kubeconfig,
-      "-n",
-      kube.namespace,
-      "-e",
-      prelude .. code,
-    }
+    return controllers.start_script(kube, code)
   end
 
   it("refuses wrong options before it sends anything", function()
@@ -37,7 +28,12 @@ describe("klua.controller", function()
     local merge = helpers.private("klua.base.options").merge
     for text, opts in pairs {
       ["did you mean 'workers'"] = { worker = 2 },
-      ["must be a Resource"] = { resource = "v1/Pod" },
+      ["must be a Resource, or come with 'client'"] = { resource = "v1/Pod" },
+      ["an array of at least one"] = { namespace = {} },
+      ["'namespace' must be a string"] = { namespace = { "a", 1 } },
+      ["'prune' needs"] = { prune = true },
+      ["'probes' must be an address"] = { probes = "localhost" },
+      ["'metrics' must be an address"] = { metrics = ":70000" },
       ["'workers' must be a whole number above 0"] = { workers = 0 },
       ["'owns' must be an array"] = { owns = { resource = ConfigMap } },
       ["owns[1] needs a resource"] = { owns = { { labels = "a=b" } } },

@@ -54,6 +54,22 @@ function M.start(opts)
   return controller, runs, running
 end
 
+---Starts the command in the client's namespace, with `Job` set to the type of `install`.
+---@param flags? string[]
+function M.start_script(kube, code, flags)
+  local prelude = 'local Job = kube:resource "controllers.example.com/v1/Job" '
+  local kubeconfig = helpers.cluster().kubeconfig
+  return helpers.start_klua {
+    "--kubeconfig",
+    kubeconfig,
+    "-n",
+    kube.namespace,
+    "-e",
+    prelude .. code,
+    table.unpack(flags or {}),
+  }
+end
+
 ---The runs that were for the object of this name.
 function M.runs_of(runs, name)
   local found = {}

@@ -16,28 +16,49 @@ describe("samples/controller", function()
   it("runs as its Deployment would, with nothing but the rights of its service account", function()
     local kube = helpers.client()
     local kubeconfig = helpers.cluster().kubeconfig
-    local installed =
-      helpers.klua { "--kubeconfig", kubeconfig, FOLDER .. "install.lua", "my/klua" }
-    assert.same({ 0, "" }, { installed.status, installed.stderr })
+    local system, port = kube:with { namespace = "website-system" }, helpers.free_port()
+    for _, words in ipairs {
+      { FOLDER .. "install.lua" },
+      { FOLDER .. "controller.lua", "--deploy", "my/klua", "--port", tostring(port) },
+    } do
+      local result = helpers.klua { "--kubeconfig", kubeconfig, table.unpack(words) }
+      assert.equal(0, result.status, result.stderr)
+    end
 
-    local system = kube:with { namespace = "website-system" }
-    local pod = system:resource("deployments"):get("website-controller").spec.template.spec
+    local deployment = system:resource("deployments"):get("website-controller").spec
+    local pod = deployment.template.spec
     local container = pod.containers[1]
-    assert.equal("my/klua", container.image)
-    -- The namespace admits only pods of the restricted standard.
+    assert.same({ "my/klua", 2 }, { container.image, deployment.replicas })
+    local labels = { ["pod-security.kubernetes.io/enforce"] = "restricted" }
+    kube:resource("namespaces"):patch(system.namespace, { metadata = { labels = labels } })
     system:resource("pods"):create({ metadata = { name = "p" }, spec = pod }, { dry_run = true })
 
     local volume = helpers.temp_dir(system:resource("cm"):get(pod.volumes[1].configMap.name).data)
-    local script = container.command[2]:gsub("^" .. container.volumeMounts[1].mountPath, volume)
     local own = kubeconfig_of(kube, system.namespace, pod.serviceAccountName)
     local account = klua.connect { kubeconfig = own }
     helpers.eventually(function()
-      return account:can("update", "leases") and account:can("create", "events")
+      return account:can("create", "leases") and account:can("create", "events")
     end)
     assert.is_false(account:can("get", "secrets"))
-    local first = helpers.start_klua { "--kubeconfig", own, script }
-    first:wait_for "leading as"
-    local second = helpers.start_klua { "--kubeconfig", own, script }
+
+    ---Each has an address of its own, as pods do.
+    local function start_pod(ip)
+      local words = { "--kubeconfig", own }
+      for _, word in ipairs(container.args) do
+        table.insert(words, (word:gsub("^" .. container.volumeMounts[1].mountPath, volume)))
+      end
+      local replica = helpers.start_klua(words, { env = { [container.env[1].name] = ip } })
+      for _, probe in ipairs { container.livenessProbe, container.readinessProbe } do
+        helpers.eventually(function()
+          return klua.http {
+            url = ("http://%s:%d%s"):format(ip, probe.httpGet.port, probe.httpGet.path),
+          }
+        end)
+      end
+      return replica
+    end
+    local first = start_pod "127.0.0.2"
+    local second = start_pod "127.0.0.3"
     second:wait_for "waiting for the Lease website%-system/website%-controller"
 
     local Website, ConfigMap = kube:resource "example.com/v1/Website", kube:resource "configmaps"
@@ -50,7 +71,7 @@ describe("samples/controller", function()
       replica:signal "TERM"
       local result = replica:wait()
       assert.equal(0, result.status)
-      assert.not_matches("warning", result.stderr)
+      assert.not_matches('"level":"warn"', result.stderr)
     end
     stop(first)
     second:wait_for "leading as"
@@ -60,5 +81,12 @@ describe("samples/controller", function()
     assert.equal(2, Website:wait("home").status.observedGeneration)
     stop(second)
     Website:delete "home"
+  end)
+
+  it("passes its own tests under busted", function()
+    local runner = helpers.temp_file 'require "busted.runner" { standalone = false }'
+    local result = helpers.lua({ runner, "website_spec.lua" }, { cwd = FOLDER, timeout = 180 })
+    assert.equal(0, result.status, result.stdout .. result.stderr)
+    assert.matches("2 successes / 0 failures", result.stdout)
   end)
 end)

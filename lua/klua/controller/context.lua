@@ -1,5 +1,7 @@
 -- The `ctx` that a reconcile function gets.
+local children = require "klua.controller.children"
 local conditions = require "klua.object.conditions"
+local core = require "klua.native.core"
 local errors = require "klua.base.errors"
 local events = require "klua.controller.events"
 local identity = require "klua.object.identity"
@@ -15,6 +17,8 @@ local context = {}
 ---@field subject klua.Subject
 ---@field given klua.Object The script's copy of the object.
 ---@field sources klua.Sources
+---@field children klua.Children
+---@field is_whole? boolean The script has said that it has applied all that it wants.
 
 local Context = {}
 local new, state_of = private.class("klua.Context", Context)
@@ -55,22 +59,28 @@ end
 ---@param child table
 ---@return klua.Object
 function Context:apply(child)
+  local written = state_of(self).children
+  return written:track(function()
+    return written:apply(Context.own(self, values.copy(child)))
+  end)
+end
+
+---@param child table
+---@return klua.Object
+---@return boolean created
+function Context:ensure(child)
+  local written = state_of(self).children
+  return written:track(function()
+    return written:ensure(Context.own(self, values.copy(child)))
+  end)
+end
+
+function Context:prune()
   local state = state_of(self)
-  local owned, owner = Context.own(self, values.copy(child)), state.subject.object
-  local cache, R = state.sources:cache_of(owned)
-  local function is_ours(obj)
-    return values.dig(identity.controller_of(obj), "uid") == owner.metadata.uid
+  if not state.subject.settings.prune then
+    errors.invalid "ctx:prune needs the controller's option prune = true"
   end
-  -- The cache may not cover the child's namespace.
-  local cached = cache and errors.catch(errors.any, cache.get, cache, owned)
-  if not is_ours(cached) then
-    local existing = R:find(owned, { metadata_only = true })
-    if existing and not is_ours(existing) then
-      local format = "%s %s exists, and does not belong to this %s"
-      errors.raise("AlreadyExists", format, R.kind, owned.metadata.name, owner.kind)
-    end
-  end
-  return R:apply(owned, { force = true })
+  state.is_whole = true
 end
 
 ---@param name klua.ResourceName
@@ -87,6 +97,20 @@ end
 ---@return klua.Object[]
 function Context:owned(name)
   return Context.cache(self, name):list { owner = state_of(self).subject.object }
+end
+
+---Puts its text in the place of each error.
+---@param copy any It has no cycle.
+---@param original any
+---@return any
+local function with_error_texts(copy, original)
+  if errors.reason(original) then
+    return tostring(original)
+  end
+  for key, value in pairs(type(copy) == "table" and copy or {}) do
+    copy[key] = with_error_texts(value, original[key])
+  end
+  return copy
 end
 
 ---@param obj klua.Object
@@ -116,8 +140,9 @@ function Context:set_status(fields)
     errors.invalid "the field 'conditions' must be an array"
   end
   local subject, given = state.subject, state.given
+  local plain = with_error_texts(values.copy(fields), fields)
   subject:edit(function(obj)
-    merge_status(obj, fields, given.metadata.generation)
+    merge_status(obj, plain, given.metadata.generation)
   end, native_resource.subresource(subject.settings.resource, "status") and "status")
   given.status = values.copy(subject.object.status)
   if not subject.overtaken then
@@ -145,13 +170,45 @@ function Context:event(reason, message, opts)
   events.record(subject, checked.type or "Normal", reason, tostring(message))
 end
 
----@param subject klua.Subject
+---@param reason string
+---@param message string|klua.Error
+function Context:fail(reason, message)
+  state_of(self)
+  if type(reason) ~= "string" or reason == "" or message == nil then
+    errors.invalid "ctx:fail takes a reason, such as 'InvalidSize', and a message"
+  end
+  local err = core.failure(reason, tostring(message))
+  err.terminal = true
+  error(err)
+end
+
+---Whether it is the error of `ctx:fail`.
+---@param err any
+---@return boolean
+function context.is_terminal(err)
+  return errors.reason(err) ~= nil and err.terminal == true
+end
+
+---For after a run that has succeeded. One that asks for another may have stopped early, to wait.
+---@param ctx klua.Context
+---@param delay? number
+---@param log klua.log
+function context.prune(ctx, delay, log)
+  local state = state_of(ctx)
+  if state.is_whole or not delay then
+    state.children:prune(log)
+  end
+end
+
+---@param worker klua.Worker
 ---@param given klua.Object
----@param followed klua.Sources
 ---@return klua.Context
-function context.new(subject, given, followed)
-  local fields = { client = subject.settings.resource.client, failures = subject.entry.failures }
-  return new({ subject = subject, given = given, sources = followed }, fields)
+function context.new(worker, given)
+  local subject, sources = worker.subject, worker.member.sources --[[@as klua.Sources]]
+  local written = children.new(subject, sources)
+  local fields =
+    { client = written.client, failures = subject.entry.failures, log = worker.log.with {} }
+  return new({ subject = subject, given = given, sources = sources, children = written }, fields)
 end
 
 return context

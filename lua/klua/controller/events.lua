@@ -6,20 +6,62 @@ local time = require "klua.base.time"
 
 local events = {}
 
----The last Event of one type and reason.
+-- client-go's numbers. An object gets a burst of writes of each type, and then one now and then.
+local BURST, SECONDS_PER_WRITE = 25, 300
+-- The tenth message for a reason, and later ones, are merged until that reason has been quiet.
+local MOST_MESSAGES, QUIET_SECONDS = 9, 600
+local MERGED = "(combined from similar events): "
+
 ---@class klua.RecordedEvent
----@field ref string
----@field message string
+---@field ref? string Once it is stored.
 ---@field count integer
 
----@param Event klua.Resource
----@param last klua.RecordedEvent
----@param now string
----@return boolean counted False once the server has dropped the Event, as it does after an hour.
-local function count_again(Event, last, now)
-  last.count = last.count + 1
-  local patch = { count = last.count, lastTimestamp = now }
-  return errors.catch("NotFound", Event.patch, Event, last.ref, patch) ~= nil
+---The Events of one type and reason.
+---@class klua.SimilarEvents
+---@field by_message table<string, klua.RecordedEvent?>
+---@field messages integer
+---@field merged klua.RecordedEvent
+---@field last_at number
+
+---What has been said about one object.
+---@class klua.EventHistory
+---@field similar table<string, klua.SimilarEvents?>
+---@field rested_at table<string, number?> By type: when a whole burst is allowed again.
+
+---Counts one more occurrence.
+---@param history klua.EventHistory
+---@param key string
+---@param message string
+---@return klua.RecordedEvent
+---@return string message
+local function correlate(history, key, message)
+  local now = core.now()
+  for other, similar in pairs(history.similar) do
+    if now - similar.last_at > QUIET_SECONDS then
+      history.similar[other] = nil
+    end
+  end
+  local similar = history.similar[key] or { by_message = {}, messages = 0, merged = { count = 0 } }
+  history.similar[key], similar.last_at = similar, now
+  if not similar.by_message[message] and similar.messages < MOST_MESSAGES then
+    similar.by_message[message], similar.messages = { count = 0 }, similar.messages + 1
+  end
+  local recorded = similar.by_message[message] or similar.merged
+  recorded.count = recorded.count + 1
+  return recorded, recorded == similar.merged and MERGED .. message or message
+end
+
+---@param history klua.EventHistory
+---@param event_type string
+---@return boolean
+local function take_turn(history, event_type)
+  local now = core.now()
+  local rested_at = math.max(history.rested_at[event_type] or now, now)
+  if rested_at - now > (BURST - 1) * SECONDS_PER_WRITE then
+    return false
+  end
+  history.rested_at[event_type] = rested_at + SECONDS_PER_WRITE
+  return true
 end
 
 ---@param subject klua.Subject
@@ -28,11 +70,19 @@ end
 ---@param message string
 local function send(subject, event_type, reason, message)
   local obj, entry, own = subject.object, subject.entry, subject.settings
-  local Event = gate.derive(own.resource.client, {}, { asker = "klua" }):resource "v1/Event"
+  entry.events = entry.events or { similar = {}, rested_at = {} }
+  local recorded
+  recorded, message = correlate(entry.events, event_type .. reason, message)
+  if not take_turn(entry.events, event_type) then
+    return
+  end
+  local as_controller = { field_manager = own.field_manager }
+  local Event =
+    gate.derive(own.resource.client, as_controller, { asker = "klua" }):resource "v1/Event"
   local now = time.format(time.now())
-  entry.events = entry.events or {}
-  local last = entry.events[event_type .. reason]
-  if last and last.message == message and count_again(Event, last, now) then
+  local patch = { count = recorded.count, lastTimestamp = now, message = message }
+  -- The server drops an Event after an hour.
+  if recorded.ref and errors.catch("NotFound", Event.patch, Event, recorded.ref, patch) then
     return
   end
   local metadata = obj.metadata
@@ -58,10 +108,9 @@ local function send(subject, event_type, reason, message)
     reportingComponent = own.name,
     firstTimestamp = now,
     lastTimestamp = now,
-    count = 1,
+    count = recorded.count,
   }
-  local ref = stored.metadata.namespace .. "/" .. stored.metadata.name
-  entry.events[event_type .. reason] = { ref = ref, message = message, count = 1 }
+  recorded.ref = stored.metadata.namespace .. "/" .. stored.metadata.name
 end
 
 ---An Event is only a remark, so losing one does not fail the run.

@@ -1,5 +1,6 @@
 -- klua.controller
 local errors = require "klua.base.errors"
+local options = require "klua.base.options"
 local private = require "klua.base.private"
 local session = require "klua.controller.session"
 local settings = require "klua.controller.settings"
@@ -28,11 +29,10 @@ local function ready_to_run(...)
     local state = state_of((select(i, ...)))
     if state.session or seen[state] then
       errors.invalid("the controller %s is already running", state.settings.name)
-    elseif i > 1 and state.settings.election then
-      errors.invalid "controllers that run together share the first one's leader_election"
     end
     group[i], all[i], seen[state] = state, state.settings, true
   end
+  settings.check_together(all)
   return group, all
 end
 
@@ -70,10 +70,30 @@ end
 ---@param ref klua.Ref
 function Controller:enqueue(ref)
   local state = state_of(self)
-  local key = sources.key_of_ref(state.settings.resource, ref, state.settings.selection.namespace)
+  local key = sources.key_of_ref(state.settings, ref)
   if state.schedule then
     state.schedule:wake(key, false)
   end
+end
+
+---@param option "probes"|"metrics"
+---@return string?
+function Controller:url(option)
+  options.check({ option = option or false }, { option = { "probes", "metrics" } })
+  local running = state_of(self).session
+  return running and running.servers[option] and running.servers[option].url
+end
+
+---@param opts klua.ControllerBundleOpts
+---@param ... klua.Controller
+---@return klua.Bundle
+function Controller:bundle(opts, ...)
+  local all = {}
+  for i, controller in ipairs { self, ... } do
+    all[i] = state_of(controller).settings
+  end
+  settings.check_together(all)
+  return require("klua.controller.deployment").bundle(all, opts)
 end
 
 ---@param opts klua.ControllerOpts

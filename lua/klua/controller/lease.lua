@@ -12,6 +12,7 @@ local lease = {}
 
 ---@class klua.Lease
 ---@field held_until number When work has to stop unless the Lease is renewed; 0 if it is not ours.
+---@field fence klua.Fence Follows `held_until`.
 ---@field private _settings klua.LeaderElectionOpts
 ---@field private _resource klua.Resource
 ---@field private _ref string
@@ -41,6 +42,13 @@ function Lease:_observe(obj)
   end
 end
 
+---@private
+---@param limit number
+function Lease:_hold_until(limit)
+  self.held_until = limit
+  self.fence:move(limit)
+end
+
 ---Takes or renews the Lease, unless another holds it.
 ---@private
 ---@param deadline number
@@ -50,7 +58,7 @@ function Lease:_claim(deadline)
   self:_observe(found)
   local is_ours = self._holder == self._identity
   if not is_ours and core.now() < self._expires_at then
-    self.held_until = 0
+    self:_hold_until(0)
     return
   end
   local obj = found or { metadata = { name = self._settings.name } }
@@ -64,7 +72,7 @@ function Lease:_claim(deadline)
   self._claimed = true
   local write = found and R.replace or R.create
   self:_observe(write(R, obj, { timeout = options.time_left(deadline) }))
-  self.held_until = started_at + self._settings.renew_deadline
+  self:_hold_until(started_at + self._settings.renew_deadline)
 end
 
 ---@private
@@ -94,7 +102,8 @@ function Lease:_follow(changed)
 end
 
 ---Waits until the Lease is ours. A failure of the first attempt is likely a mistake, and raises.
-function Lease:acquire()
+---@param on_standby fun() Called if it has to wait.
+function Lease:acquire(on_standby)
   local settings, freed = self._settings, task.signal()
   if self:_try(core.now() + settings.renew_deadline) then
     error(self._trouble, 0)
@@ -102,6 +111,7 @@ function Lease:acquire()
   local _ <close> = task.spawn_background(self._follow, self, freed)
   local announced, warned
   while not self:is_held() do
+    on_standby()
     if self._holder and self._holder ~= announced then
       announced = self._holder
       core.notice(("waiting for the Lease %s, which %s holds"):format(self._ref, announced))
@@ -146,6 +156,8 @@ function Lease:release(timeout)
   if not self._claimed then
     return
   end
+  local was_held = self:is_held()
+  self:_hold_until(0)
   local ok, err = pcall(self._resource.update, self._resource, self._ref, function(obj)
     local spec = obj.spec or {}
     if spec.holderIdentity == self._identity then
@@ -154,10 +166,9 @@ function Lease:release(timeout)
       spec.acquireTime = spec.renewTime
     end
   end, { timeout = timeout })
-  if not ok and self:is_held() then
+  if not ok and was_held then
     core.warn("the Lease was not released: " .. err)
   end
-  self.held_until = 0
 end
 
 ---A sandbox hides the host's name.
@@ -176,6 +187,7 @@ function lease.new(client, settings)
   local own_client = gate.derive(client, { namespace = namespace }, { asker = "klua" })
   return setmetatable({
     held_until = 0,
+    fence = task.fence(),
     _settings = settings,
     _resource = own_client:resource "coordination.k8s.io/v1/Lease",
     _ref = namespace .. "/" .. settings.name,

@@ -60,10 +60,11 @@ function Queue:add(key, due)
 end
 
 ---@param key string
+---@return number? due
 function Queue:remove(key)
   local heap, item = self._heap, self._items[key]
   if not item then
-    return
+    return nil
   end
   local last = heap[#heap]
   swap(heap, item, last)
@@ -71,6 +72,7 @@ function Queue:remove(key)
   if last ~= item then
     settle(heap, last)
   end
+  return item.due
 end
 
 ---@return string? key
@@ -78,6 +80,16 @@ end
 function Queue:first()
   local item = self._heap[1]
   return item and item.key, item and item.due or math.huge
+end
+
+---@param now number
+---@return integer
+function Queue:count_due(now)
+  local count = 0
+  for _, item in ipairs(self._heap) do
+    count = count + (item.due <= now and 1 or 0)
+  end
+  return count
 end
 
 ---@return klua.Queue

@@ -2,7 +2,6 @@
 local context = require "klua.controller.context"
 local errors = require "klua.base.errors"
 local schedule = require "klua.controller.schedule"
-local subject = require "klua.controller.subject"
 local values = require "klua.base.values"
 
 local M = {}
@@ -29,19 +28,23 @@ local function set_finalizer(current, name, is_wanted)
 end
 
 ---@param fn klua.Reconcile
----@param current klua.Subject
----@param sources klua.Sources
+---@param worker klua.Worker
 ---@return number? delay
-local function call(fn, current, sources)
+---@return klua.Context
+local function call(fn, worker)
+  local current = worker.subject
   local obj = values.copy(current.object)
   schedule.mark_handled(current.entry, obj)
   current.overtaken = false
-  local delay = fn(obj, context.new(current, obj, sources))
-  if delay and not (type(delay) == "number" and delay >= 0) then
+  local ctx = context.new(worker, obj)
+  local delay = fn(obj, ctx)
+  if worker.is_cut_short then
+    errors.raise("Cancelled", "cancelled")
+  elseif delay and not (type(delay) == "number" and delay >= 0) then
     local shown = type(delay) == "number" and delay or "a " .. type(delay)
     errors.invalid("the function returned %s, not the seconds until its next run", shown)
   end
-  return delay or nil
+  return delay or nil, ctx
 end
 
 ---After a first run the cache may lag behind what that run wrote, by whatever call. Only the server
@@ -57,23 +60,26 @@ local function read(R, entry)
   return obj and obj.metadata.uid == entry.object.metadata.uid and obj or nil
 end
 
----@param own klua.ControllerSettings
----@param entry klua.ScheduleEntry
----@param sources klua.Sources
+---@param worker klua.Worker
 ---@return number? delay
-function M.run(own, entry, sources)
-  local obj, finalizer = read(own.resource, entry), own.finalizer
+function M.run(worker)
+  local own, current = worker.member.settings, worker.subject
+  local obj, finalizer = read(own.resource, current.entry), own.finalizer
   if not obj then
     return nil
   end
-  local current = subject.new(own, entry, obj)
+  current.object = obj
   if finalizer then
     set_finalizer(current, finalizer.name, true)
   end
   if not current.object.metadata.deletionTimestamp then
-    return call(own.reconcile, current, sources)
+    local delay, ctx = call(own.reconcile, worker)
+    if own.prune and worker.member.schedule:is_current(current.entry, current.object) then
+      context.prune(ctx, delay, worker.log)
+    end
+    return delay
   elseif finalizer and finalizer_position(current.object, finalizer.name) then
-    local delay = call(finalizer.cleanup, current, sources)
+    local delay = call(finalizer.cleanup, worker)
     if not delay then
       set_finalizer(current, finalizer.name, false)
     end

@@ -3,31 +3,36 @@ local core = require "klua.native.core"
 local errors = require "klua.base.errors"
 local gate = require "klua.resource.gate"
 local leases = require "klua.controller.lease"
-local reconcile = require "klua.controller.reconcile"
 local schedule = require "klua.controller.schedule"
+local settings = require "klua.controller.settings"
 local sources = require "klua.controller.sources"
+local sys = require "klua.native.sys"
 local task = require "klua.native.task"
+local values = require "klua.base.values"
+local workers = require "klua.controller.worker"
 
 local session = {}
 
--- Together these fit in the 5 s that a cancelled task has left.
-local TIME_TO_FINISH, TIME_TO_UNWIND, TIME_TO_RELEASE = 3, 0.5, 1
+-- With the default grace, these fit in the 5 s that a cancelled task has left.
+local TIME_TO_UNWIND, TIME_TO_RELEASE, TIME_TO_SPARE = 0.5, 1, 0.5
 
 ---One controller at work.
 ---@class klua.SessionMember
 ---@field settings klua.ControllerSettings
 ---@field schedule klua.Schedule
 ---@field sources? klua.Sources
----@field busy integer
+---@field workers klua.Worker[]
+---@field metrics? klua.Metrics
 
 ---@class klua.Session
 ---@field members klua.SessionMember[]
+---@field servers table<"probes"|"metrics", klua.Server>
 ---@field private _signal klua.Signal
----@field private _workers table<klua.Task, true?>
 ---@field private _starter? klua.Task Takes the Lease and fills the caches.
 ---@field private _renewer? klua.Task
 ---@field private _lease? klua.Lease Set once there is one to release.
 ---@field private _leading? boolean
+---@field private _stood_by? boolean
 ---@field private _started? boolean
 ---@field private _stopping? boolean
 ---@field private _failure? any
@@ -63,7 +68,9 @@ function Session:_elect()
   if own.election and not gate.skips(scope, "running without the Lease " .. own.election.name) then
     local lease = leases.new(client, own.election)
     self._lease = lease
-    lease:acquire()
+    lease:acquire(function()
+      self._stood_by = true
+    end)
     self._leading = true
     self._renewer = self:_spawn(function()
       lease:keep()
@@ -74,6 +81,10 @@ end
 ---Types are looked up first, so that a replica shows a mistake before it has to take over.
 ---@private
 function Session:_start()
+  local first = self.members[1].settings
+  if first.probes or first.metrics then
+    require("klua.controller.endpoints").open(self, self.servers)
+  end
   for _, member in ipairs(self.members) do
     member.sources = sources.new(member.settings, member.schedule)
   end
@@ -86,20 +97,19 @@ function Session:_start()
   self._started = true
 end
 
----@private
----@param member klua.SessionMember
----@param entry klua.ScheduleEntry
-function Session:_start_worker(member, entry)
-  local worker
-  worker = task.spawn(function()
-    local ok, outcome = pcall(reconcile.run, member.settings, entry, member.sources)
-    self._workers[worker], member.busy = nil, member.busy - 1
-    self._signal:notify()
-    if not (self._stopping and errors.reason(outcome) == "Cancelled") then
-      member.schedule:finish(entry, ok, outcome)
-    end
-  end)
-  self._workers[worker], member.busy = true, member.busy + 1
+---A replica that stands by is ready, or no rollout could go on; and it stays so as it takes over.
+---@return string?
+function Session:why_not_ready()
+  if self._stopping then
+    return "stopping"
+  elseif not (self._started or self._stood_by) then
+    return "starting"
+  end
+end
+
+---@return boolean
+function Session:is_leading()
+  return self._lease ~= nil and self._lease:is_held()
 end
 
 ---@private
@@ -107,13 +117,31 @@ end
 function Session:_dispatch()
   local soonest = math.huge
   for _, member in ipairs(self.members) do
-    while member.busy < member.settings.workers do
+    while #member.workers < member.settings.workers do
       local entry, due = member.schedule:take()
       if not entry then
         soonest = math.min(soonest, due)
         break
+      elseif member.metrics then
+        member.metrics:count_wait(core.now() - due)
       end
-      self:_start_worker(member, entry)
+      local worker = workers.start(member, entry, self._signal)
+      table.insert(member.workers, worker)
+      if self._lease then
+        self._lease.fence:enclose(worker.task)
+      end
+    end
+  end
+  return soonest
+end
+
+---@private
+---@return number due When a worker next needs it.
+function Session:_supervise()
+  local soonest = math.huge
+  for _, member in ipairs(self.members) do
+    for _, worker in ipairs(member.workers) do
+      soonest = math.min(soonest, worker:supervise())
     end
   end
   return soonest
@@ -125,49 +153,63 @@ function Session:_may_work_until()
   return self._leading and self._lease.held_until or math.huge
 end
 
+---Forgets the workers that are done.
 ---@private
----@return boolean
-function Session:_is_busy()
-  for worker in pairs(self._workers) do
-    -- One that is cancelled before it starts does not take itself off.
-    if not worker.done then
-      return true
-    end
+---@return boolean is_busy
+function Session:_reap()
+  local is_busy = false
+  for _, member in ipairs(self.members) do
+    member.workers = values.filter(member.workers, function(worker)
+      return not worker:is_done()
+    end)
+    is_busy = is_busy or #member.workers > 0
   end
-  return false
+  return is_busy
 end
 
 ---Works until asked to stop, then lets the running reconciles end.
 ---@private
 function Session:_serve()
-  while not self._stopping or (self:_is_busy() and not self._failure) do
+  while (self:_reap() and not self._failure) or not self._stopping do
     local limit = self:_may_work_until()
     if core.now() >= limit then
       return self:stop(self._lease:loss())
     end
     local due = self._started and not self._stopping and self:_dispatch() or math.huge
-    self._signal:wait(math.min(due, limit))
+    self._signal:wait(math.min(due, limit, self:_supervise()))
   end
 end
 
+---Lets the running reconciles end, for as long as the grace and the Lease last.
 ---@private
----@param deadline number
-function Session:_wait_for_workers(deadline)
-  while self:_is_busy() and core.now() < deadline do
-    self._signal:wait(deadline)
+function Session:_drain()
+  local grace = 0
+  for _, member in ipairs(self.members) do
+    grace = math.max(grace, member.settings.shutdown_grace)
+  end
+  local ends_at, afterwards = core.now() + grace, TIME_TO_UNWIND + TIME_TO_RELEASE + TIME_TO_SPARE
+  -- A sandbox may not put off its end.
+  if not pcall(sys.extend_grace, ends_at + afterwards) then
+    ends_at = math.min(ends_at, core.now() + settings.DEFAULT_GRACE)
+  end
+  while self:_reap() and core.now() < math.min(ends_at, self:_may_work_until()) do
+    self._signal:wait(math.min(ends_at, self:_may_work_until(), self:_supervise()))
   end
 end
 
 ---Cancels and closes everything, without waiting.
 function Session:abandon()
   self._stopping = true
-  for worker in pairs(self._workers) do
-    worker:cancel()
+  for _, server in pairs(self.servers) do
+    server:close()
   end
   for _, helper in pairs { self._starter, self._renewer } do
     helper:cancel()
   end
   for _, member in ipairs(self.members) do
+    for _, worker in ipairs(member.workers) do
+      worker:cancel()
+    end
     if member.sources then
       member.sources:close()
     end
@@ -178,11 +220,14 @@ end
 function Session:_shut_down()
   self._stopping = true
   self._starter:cancel()
-  self:_wait_for_workers(math.min(core.now() + TIME_TO_FINISH, self:_may_work_until()))
+  self:_drain()
   self:abandon()
-  self:_wait_for_workers(core.now() + TIME_TO_UNWIND)
-  -- While a reconcile may still write, nobody else is invited to.
-  if self._lease and not self:_is_busy() then
+  local deadline = core.now() + TIME_TO_UNWIND
+  while self:_reap() and core.now() < deadline do
+    self._signal:wait(deadline)
+  end
+  -- While a reconcile may still be at work outside the cluster, nobody else is invited to be.
+  if self._lease and not self:_reap() then
     self._lease:release(TIME_TO_RELEASE)
   end
   task.sleep(0)
@@ -200,14 +245,19 @@ function Session:run()
   end
 end
 
----@param all klua.ControllerSettings[] The first one's Lease is for all.
+---@param all klua.ControllerSettings[] The first one's Lease, probes and metrics are for all.
 ---@return klua.Session
 function session.new(all)
   local signal, members = task.signal(), {}
   for i, own in ipairs(all) do
-    members[i] = { settings = own, schedule = schedule.new(own.resource.kind, signal), busy = 0 }
+    members[i] = {
+      settings = own,
+      schedule = schedule.new(own.resource.kind, signal),
+      workers = {},
+      metrics = all[1].metrics and require("klua.controller.metrics").new(),
+    }
   end
-  return setmetatable({ members = members, _signal = signal, _workers = {} }, Session)
+  return setmetatable({ members = members, servers = {}, _signal = signal }, Session)
 end
 
 return session

@@ -23,7 +23,7 @@ function Subject:edit(edit, subresource)
   if json.encode(edited) == json.encode(self.object) then
     return
   end
-  local opts = { subresource = subresource }
+  local opts = { subresource = subresource, field_manager = self.settings.field_manager }
   local stored, conflict = errors.catch("Conflict", R.replace, R, edited, opts)
   self.overtaken = self.overtaken or conflict ~= nil
   self.object = stored or R:update(self.object, edit, opts)

@@ -30,6 +30,9 @@ end
 ---@return table
 local function complete(obj, given, old)
   local new = values.copy(given) --[[@as table]]
+  if errors.reason(given.message) then
+    new.message = tostring(given.message)
+  end
   new.status = STATUSES[given.status]
   if not new.status then
     errors.invalid 'a condition\'s status is true, false, "True", "False" or "Unknown"'

@@ -54,13 +54,35 @@ local function patch_version(target, version, operations)
   return (send.write(target, message, operations))
 end
 
----@param call klua.AdoptCall
+---@param target klua.Address
 ---@param version klua.Object
 ---@param entries table[]
 ---@return klua.Object
-local function set_managed_fields(call, version, entries)
+local function set_managed_fields(target, version, entries)
   local operation = { op = "add", path = "/metadata/managedFields", value = entries }
-  return patch_version(call.target, version, { operation })
+  return patch_version(target, version, { operation })
+end
+
+---Hands what `manager` has applied to `heir`, and none of its other writes. Raises Conflict if the
+---object has changed since `live`.
+---@param target klua.Address
+---@param live klua.Object With its managedFields.
+---@param manager string
+---@param heir string
+---@return klua.Object
+function adopt.take_applied(target, live, manager, heir)
+  local applies, others, api_version = {}, {}, live.apiVersion
+  for _, entry in ipairs(live.metadata.managedFields) do
+    table.insert(entry.operation == "Apply" and applies or others, entry)
+    if entry.operation == "Apply" and entry.manager == manager then
+      api_version = entry.apiVersion
+    end
+  end
+  local applied =
+    { apiVersion = api_version, kind = live.kind, metadata = { managedFields = applies } }
+  local entries =
+    values.append(succession.managed_fields(applied --[[@as table]], { manager }, heir), others)
+  return set_managed_fields(target, live, entries)
 end
 
 ---What the server would store if `live` became `wanted`.
@@ -226,7 +248,7 @@ function adopt.apply(R, obj, live, from, opts)
     local plan = make_plan(call, live, from)
     if #plan.managers > 0 and not gate.is_dry_run(target) then
       local entries = succession.managed_fields(live, plan.managers, heir)
-      handed_over = set_managed_fields(call, live, entries)
+      handed_over = set_managed_fields(target, live, entries)
     end
     return plan
   end
@@ -240,7 +262,7 @@ function adopt.apply(R, obj, live, from, opts)
 
   local function hand_back()
     if handed_over then
-      errors.catch(errors.any, set_managed_fields, call, handed_over, live.metadata.managedFields)
+      errors.catch(errors.any, set_managed_fields, target, handed_over, live.metadata.managedFields)
     end
   end
   if handed_over or #plan.managers == 0 then

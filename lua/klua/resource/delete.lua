@@ -21,15 +21,16 @@ local DELETE_ALL_OPTIONS = options.merge(read.SELECT_OPTIONS, HOW, { everything 
 
 ---@param opts table Checked options.
 ---@param uid? string
+---@param version? string
 ---@return string
-local function delete_options(opts, uid)
+local function delete_options(opts, uid, version)
   return json.encode {
     apiVersion = "v1",
     kind = "DeleteOptions",
     -- As kubectl does; the server's own default would leave a Job's Pods behind.
     propagationPolicy = (opts.propagation or "Background"):gsub("^%l", string.upper),
     gracePeriodSeconds = opts.grace_period,
-    preconditions = uid and { uid = uid },
+    preconditions = uid and { uid = uid, resourceVersion = version },
   }
 end
 
@@ -62,6 +63,17 @@ function M.delete(R, ref, opts)
     errors.on_error(explain, wait_until_gone, target, { deleted })
   end
   return not absence
+end
+
+---Deletes the object as it was read, and raises Conflict if it has changed since.
+---@param R klua.Resource
+---@param obj klua.Object
+---@return boolean existed
+function M.delete_version(R, obj)
+  local body = delete_options({}, obj.metadata.uid, obj.metadata.resourceVersion)
+  local target, message =
+    address.of_ref(R, "delete", obj, {}), { method = "DELETE", body = body, reply = "either" }
+  return errors.catch(send.is_absent, send.request, target, message) ~= nil
 end
 
 ---@param target klua.Address
