@@ -118,6 +118,7 @@ static klua_host *create(bool sandboxed) {
   host->policy = (kube_policy){.fixed_identity = sandboxed, .allow = host_allows, .user = host};
   host->run = (host_run){.quota = UNLIMITED, .abort_at = NEVER};
   host->limits.chained_hook = task_interrupt_hook;
+  spares_attach(host->L, &host->spares);
   limits_attach(host->L, &host->limits);
   if (host_protect(host, open_state, 0, NULL) == KLUA_OK)
     return host;
@@ -140,6 +141,7 @@ void klua_free(klua_host *host) {
     host_drain(host);
   host->busy = true;
   lua_close(host->L);
+  spares_free(&host->spares);
   host_disown_jobs(host);
   mailbox_release(host->mailbox);
   if (host->capture)

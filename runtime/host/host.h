@@ -7,6 +7,7 @@
 #include "kube/options.h"
 #include "task/failure.h"
 #include "task/limits.h"
+#include "task/spares.h"
 #include "task/task.h"
 
 #include <lauxlib.h>
@@ -55,6 +56,7 @@ typedef struct host_plan {
 struct klua_host {
   lua_State *L;
   context *context;
+  spares spares;
   limits limits;
 
   char *options[OPTION_COUNT];
