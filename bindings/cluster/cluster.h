@@ -62,10 +62,10 @@ enum { FEED_ADDRESS_VALUE = 1, FEED_SETTINGS_VALUE };
 /* Pushes a userdata that starts with a feed, and reads its request. */
 void *feed_push(lua_State *L, const binding_type *type, size_t size, kube_request *request);
 void feed_release(feed *f);
-/* Pushes an object of the feed. The caller holds its memory. */
+/* Pushes an object of the feed. The feed may be released meanwhile, but not `object`. */
 void feed_push_object(lua_State *L, const feed *f, const packed *object, bool metadata_only);
 
-/* Gives the object on top the apiVersion and kind of its type. A partial one is marked as such. */
+/* Gives the object on top the apiVersion and kind of its type. It marks one of metadata only. */
 void object_stamp(lua_State *L, const kube_type *type, bool metadata_only);
 
 /* lookup.c */

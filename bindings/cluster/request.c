@@ -198,8 +198,9 @@ void object_stamp(lua_State *L, const kube_type *type, bool metadata_only) {
 }
 
 void feed_push_object(lua_State *L, const feed *f, const packed *object, bool metadata_only) {
+  bool has_only = f->only.size;
   value_unpack(L, object, false);
   object_stamp(L, &f->type, metadata_only || f->metadata_only);
-  if (f->only.size)
+  if (has_only)
     mark_partial(L, &only_shape_key, "only");
 }

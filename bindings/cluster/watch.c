@@ -1,6 +1,7 @@
 /* klua.native.watch: the Watch userdata. */
 #include "cluster/cluster.h"
 
+#include "data/delta.h"
 #include "kube/watch/watch.h"
 
 enum { DEFAULT_IDLE_TIMEOUT_S = 60 };
@@ -8,6 +9,9 @@ enum { DEFAULT_IDLE_TIMEOUT_S = 60 };
 typedef struct watch_work {
   feed feed;
   kube_watch watch;
+  bool gives_compact;
+  delta_sample sample;
+  buffer compact;
 } watch_work;
 
 static const binding_type watch_type;
@@ -17,6 +21,8 @@ static int watch_release(lua_State *L) {
   if (binding_postpone_release(L, POSTPONE_IF_HELD))
     return 0;
   kube_watch_free(&work->watch);
+  buffer_free(&work->sample.memory);
+  buffer_free(&work->compact);
   feed_release(&work->feed);
   return 0;
 }
@@ -34,7 +40,27 @@ static int push_event(lua_State *L, watch_work *work, const kube_event *event) {
   if (!event->object)
     return 1;
   feed_push_object(L, &work->feed, event->object, event->partial);
-  return 2;
+  if (!work->gives_compact || event->type == KUBE_DELETED)
+    return 2;
+  buffer_truncate(&work->compact, 0);
+  delta_write(&work->compact, &work->sample, packed_bytes(event->object));
+  if (work->compact.failed)
+    binding_raise_no_memory(L);
+  lua_pushlstring(L, work->compact.data, work->compact.size);
+  return 3;
+}
+
+static int watch_expand(lua_State *L) {
+  const watch_work *work = binding_check(L, 1, &watch_type);
+  span delta;
+  delta.bytes = luaL_checklstring(L, 2, &delta.size);
+  /* The allocation comes first, as it can run a finalizer that closes the watch. */
+  char *object = lua_newuserdatauv(L, delta_restored_size(delta), 0);
+  if (!work->watch.client)
+    failure_raise(L, "Failed", "the cache is closed");
+  delta_restore(object, &work->sample, delta);
+  feed_push_object(L, &work->feed, (const packed *)object, false);
+  return 1;
 }
 
 static int watch_receive(lua_State *L) {
@@ -101,6 +127,8 @@ static const binding_type watch_type = {
 static int watch_start(lua_State *L) {
   kube_request request;
   watch_work *work = feed_push(L, &watch_type, sizeof *work, &request);
+  work->gives_compact = binding_flag_field(L, MESSAGE_SLOT, "compact");
+  work->sample.memory.budget = work->compact.budget = context_of(L)->budget;
   kube_watch_options options = {
       .path = request.path,
       .query = request.query,
@@ -117,5 +145,6 @@ static int watch_start(lua_State *L) {
 
 NATIVE_FUNCTIONS(watch) = {
     {"start", watch_start}, {"receive", watch_receive}, {"trouble", watch_trouble},
-    {"state", watch_state}, {"fail", watch_fail},       {NULL, NULL},
+    {"state", watch_state}, {"fail", watch_fail},       {"expand", watch_expand},
+    {NULL, NULL},
 };

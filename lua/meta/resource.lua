@@ -67,6 +67,7 @@ function Resource:find(ref, opts) end
 ---@class klua.ListOpts: klua.SelectOpts
 ---@field limit? integer At most this many objects.
 ---@field page_size? integer Objects in each request. Default 500.
+---@field only? string[] Read nothing but these paths, such as `"spec.replicas"`, and the identity. Such objects cannot be written back.
 ---@field metadata_only? boolean Read nothing but `metadata`. Such objects cannot be written back.
 ---@field managed_fields? boolean Keep `metadata.managedFields`.
 ---@field cached? boolean The server's cache may answer: faster, maybe stale, and in one page.

@@ -4,6 +4,7 @@
 local Resource = {}
 
 ---@class klua.CacheOpts: klua.SelectOpts
+---@field only? string[] As for `R:list`. A cache also keeps labels and owner references.
 ---@field metadata_only? boolean Read nothing but `metadata`.
 ---@field managed_fields? boolean Keep `metadata.managedFields`.
 ---@field idle_timeout? number A stream that is silent for this many seconds is replaced. Default 60.

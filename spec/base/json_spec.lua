@@ -119,6 +119,55 @@ describe("klua.json", function()
   end)
 end)
 
+describe("JSON that is read with no tree", function()
+  -- stylua: ignore
+  local DAMAGE = {
+    "", "", '"', "\\", ",", ":", "[", "}", " ", "\n", "\0", "\xFF", "-", "0", ".5", "e999", "null",
+    "\\/", "\\b", "\\u0000", "\\u00e9", "\\ud83d", "\\ud83d\\ude00", "99999999999999999999",
+  }
+
+  ---Manifests keep their lines, so they take the way through cJSON.
+  local function through_trees(text)
+    local all = {}
+    for document in helpers.private("klua.native.yaml").documents(text, "JSON") do
+      table.insert(all, document:value())
+      document:close()
+    end
+    return all
+  end
+
+  ---Tells integers from floats, which equality does not.
+  local function with_types(value)
+    if type(value) ~= "table" then
+      return math.type(value) == "float" and ("%a"):format(value) or value
+    end
+    local typed = { shape = getmetatable(value), members = {} }
+    for key, member in pairs(value) do
+      typed.members[key] = with_types(member)
+    end
+    return typed
+  end
+
+  local function outcome(read, text)
+    local ok, result = pcall(read, text)
+    return ok and with_types(result[2]) or result.message
+  end
+
+  it("gives the values and the errors of a tree", function()
+    local random, refused = Random.new(5), 0
+    for _ = 1, 3000 do
+      local text = encode({ a = random:value(3) }, { indent = random:integer(2) - 1 })
+      local at = random:integer(#text)
+      local rest = text:sub(at + random:integer(2))
+      text = "{}" .. text:sub(1, at) .. random:pick(DAMAGE) .. rest
+      local wanted = outcome(through_trees, text)
+      assert.same(wanted, outcome(klua.json.decode_all, text), text)
+      refused = refused + (type(wanted) == "string" and 1 or 0)
+    end
+    assert.is_true(refused > 500 and refused < 2500)
+  end)
+end)
+
 describe("klua.json.decode_all", function()
   it("reads values that follow one another", function()
     local text = '\u{FEFF}{"a":1}\r\n{\n  "b": []\n}{}"x" null false 9007199254740993\n\n'

@@ -100,7 +100,7 @@ end
 local function content_problem(obj)
   local metadata = obj.metadata
   if identity.is_partial(obj) then
-    return "the object was read with metadata_only, so the rest would be lost"
+    return identity.partial_problem(obj)
   end
   for _, field in ipairs { "name", "namespace" } do
     local text = metadata[field] or ""

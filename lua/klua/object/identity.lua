@@ -60,6 +60,22 @@ function identity.is_partial(obj)
   return values.dig(getmetatable(obj), "__partial")
 end
 
+---Why the object cannot be written back, if a part of it was not read.
+---@param obj table
+---@return string?
+function identity.partial_problem(obj)
+  local option = identity.is_partial(obj)
+  return option and ("the object was read with `%s`, so the rest would be lost"):format(option)
+end
+
+---The same for a body that need not be whole, such as a patch. `only` cuts down the items of arrays,
+---and those would replace the stored ones.
+---@param body table
+---@return string?
+function identity.reduced_problem(body)
+  return identity.is_partial(body) == "only" and identity.partial_problem(body) or nil
+end
+
 ---@param obj klua.Object
 ---@param uid string
 ---@return boolean

@@ -2,17 +2,17 @@
 local address = require "klua.resource.address"
 local errors = require "klua.base.errors"
 local identity = require "klua.object.identity"
+local json = require "klua.native.json"
 local native_watch = require "klua.native.watch"
 local options = require "klua.base.options"
 local private = require "klua.base.private"
 local selector = require "klua.object.selector"
 local task = require "klua.native.task"
-local values = require "klua.base.values"
 local watching = require "klua.resource.watch"
 
 local M = {}
 
----`on_event` gets the cache's own tables: it must not change them, nor wait.
+---`on_event` must not change the objects, whose labels the cache keeps, nor wait.
 ---@class klua.CacheHooks
 ---@field on_event? fun(event: string, obj: klua.Object, old?: klua.Object)
 ---@field on_error? fun(err: any) The watch has ended for good.
@@ -21,8 +21,10 @@ local M = {}
 ---@field resource klua.Resource
 ---@field namespace? string Nil when it holds all.
 ---@field watch klua.Watch
----@field objects table<string, klua.Object>
----@field by_owner table<string, table<string, klua.Object>> By the owner's uid, then by key.
+---@field objects table<string, string> In the watch's compact form, by key.
+---@field labels table<string, table?> By key.
+---@field label_sets table<string, table> By their JSON. Objects with the same labels share a table.
+---@field by_owner table<string, table<string, true>> By the owner's uid, then by key.
 ---@field hooks klua.CacheHooks
 ---@field feeder? klua.Task
 ---@field failure? any
@@ -43,20 +45,43 @@ local tethers = setmetatable({}, { __mode = "k" })
 local function index_owners(state, key, obj, present)
   for _, owner in ipairs(obj and obj.metadata.ownerReferences or {}) do
     local owned = state.by_owner[owner.uid] or {}
-    owned[key] = present and obj or nil
+    owned[key] = present or nil
     state.by_owner[owner.uid] = next(owned) and owned or nil
   end
 end
 
 ---@param state klua.CacheState
+---@param labels? table
+---@return table?
+local function shared_labels(state, labels)
+  if not labels then
+    return nil
+  end
+  local text = json.encode(labels)
+  local shared = state.label_sets[text] or labels
+  state.label_sets[text] = shared
+  return shared
+end
+
+---@param state klua.CacheState
+---@param key string
+---@return klua.Object?
+local function copy_of(state, key)
+  local compact = state.objects[key]
+  return compact and watching.expand(state.watch, compact)
+end
+
+---@param state klua.CacheState
 ---@param event string
 ---@param obj klua.Object
-local function record(state, event, obj)
+---@param compact? string
+local function record(state, event, obj, compact)
   local key = identity.key(obj)
-  local old, present = state.objects[key], event ~= "DELETED"
+  local old, present = copy_of(state, key), event ~= "DELETED"
   index_owners(state, key, old, false)
   index_owners(state, key, obj, present)
-  state.objects[key] = present and obj or nil
+  state.labels[key] = present and shared_labels(state, obj.metadata.labels) or nil
+  state.objects[key] = present and compact or nil
   if state.hooks.on_event then
     -- Of an object that went while the watch was away, only the cache still has the whole.
     local is_partial = not present and identity.is_partial(obj)
@@ -70,13 +95,13 @@ end
 ---@param deadline? number
 ---@return boolean synced
 local function follow(state, until_synced, deadline)
-  for event, obj in
+  for event, obj, compact in
     function()
       return watching.receive(state.watch, deadline)
     end
   do
     if event ~= "SYNCED" then
-      record(state, event, obj)
+      record(state, event, obj, compact)
     elseif until_synced then
       return true
     end
@@ -139,12 +164,12 @@ function Cache:get(ref, opts)
   local state, checked = live_state(self), options.check(opts, { namespace = "name" })
   local target = address.of_ref(state.resource, "look up", ref, checked, state.namespace)
   check_covered(state, target.namespace)
-  return values.copy(state.objects[address.key(target)])
+  return copy_of(state, address.key(target))
 end
 
 ---@param state klua.CacheState
 ---@param owner? string|table
----@return table<string, klua.Object>
+---@return table<string, any> By key.
 local function candidates(state, owner)
   if owner == nil then
     return state.objects
@@ -165,15 +190,15 @@ function Cache:list(opts)
   check_covered(state, checked.namespace)
   local matches = checked.labels and selector.label_matcher(checked.labels)
   local keys, found = {}, {}
-  for key, obj in pairs(candidates(state, checked.owner)) do
-    local in_namespace = not checked.namespace or obj.metadata.namespace == checked.namespace
-    if in_namespace and (not matches or matches(obj.metadata.labels or found)) then
+  for key in pairs(candidates(state, checked.owner)) do
+    local in_namespace = not checked.namespace or key:match "[^/]*" == checked.namespace
+    if in_namespace and (not matches or matches(state.labels[key] or found)) then
       keys[#keys + 1] = key
     end
   end
   table.sort(keys)
   for i, key in ipairs(keys) do
-    found[i] = values.copy(state.objects[key])
+    found[i] = copy_of(state, key)
   end
   local query = { namespace = state.namespace, all_namespaces = not state.namespace or nil }
   return setmetatable(found, { __jsontype = "array", __resource = state.resource, __query = query })
@@ -181,7 +206,7 @@ end
 
 function Cache:close()
   local state = state_of(self)
-  state.closed, state.objects, state.by_owner = true, {}, {}
+  state.closed, state.objects, state.labels, state.by_owner = true, {}, {}, {}
   state.watch:close()
   if state.feeder then
     state.feeder:cancel()
@@ -195,6 +220,13 @@ end
 ---@return klua.Cache
 function M.start(R, opts, hooks)
   local checked = options.check(opts, watching.OPTIONS)
+  checked.compact = true
+  if checked.only then
+    local only = require "klua.object.only"
+    only.resolve(checked)
+    only.add(checked.only, { "metadata", "labels" })
+    only.add(checked.only, { "metadata", "ownerReferences" })
+  end
   local target = address.of_collection(R, "cache", checked)
   ---@type klua.CacheState
   local state = {
@@ -202,6 +234,8 @@ function M.start(R, opts, hooks)
     namespace = target.namespace,
     watch = watching.open(target, checked),
     objects = {},
+    labels = {},
+    label_sets = setmetatable({}, { __mode = "v" }),
     by_owner = {},
     hooks = hooks,
   }

@@ -3,6 +3,7 @@ local address = require "klua.resource.address"
 local errors = require "klua.base.errors"
 local gate = require "klua.resource.gate"
 local identity = require "klua.object.identity"
+local json = require "klua.native.json"
 local native_resource = require "klua.native.resource"
 local options = require "klua.base.options"
 local pager = require "klua.native.pager"
@@ -30,6 +31,7 @@ read.SELECT_OPTIONS = {
 local LIST_OPTIONS = options.merge(read.SELECT_OPTIONS, {
   limit = "count",
   page_size = "count",
+  only = "table",
   metadata_only = "boolean",
   managed_fields = "boolean",
   cached = "boolean",
@@ -57,6 +59,9 @@ function read.check_selection(client, opts, spec)
   local checked = options.check(opts, spec)
   if read.is_widened(client, checked) then
     checked.all_namespaces = true
+  end
+  if checked.only then
+    require("klua.object.only").resolve(checked)
   end
   return checked
 end
@@ -120,8 +125,12 @@ end
 ---@param target klua.Address
 ---@param opts table Checked options.
 ---@return klua.Pager
+---@return klua.Fields? only What is left to the caller, since `where` and a plan need whole objects.
 local function open_pages(target, opts)
+  local plan = gate.plan_of(target.client)
+  local needs_whole = plan or opts.where
   local settings = {
+    only = opts.only and not needs_whole and json.encode(opts.only) or nil,
     page_size = opts.page_size,
     page_timeout = opts.timeout,
     cached = opts.cached,
@@ -129,14 +138,15 @@ local function open_pages(target, opts)
     metadata_only = opts.metadata_only,
     accept = opts.metadata_only and read.METADATA_LIST or nil,
   }
-  local plan = gate.plan_of(target.client)
-  return plan and plan:pages(target, settings, open_served) or open_served(target, settings)
+  local pages = plan and plan:pages(target, settings, open_served) or open_served(target, settings)
+  return pages, needs_whole and opts.only
 end
 
 ---@param pages klua.Pager
 ---@param opts table Checked options.
+---@param only? klua.Fields
 ---@return fun(): klua.Object?
-local function iterator(pages, opts)
+local function iterator(pages, opts, only)
   local where, left = opts.where, opts.limit or math.huge
   return function()
     local obj = left > 0 and pages:next() or nil
@@ -147,7 +157,7 @@ local function iterator(pages, opts)
     if left <= 0 then
       pages:close()
     end
-    return obj
+    return obj and only and require("klua.object.only").reduce(obj, only) or obj
   end
 end
 
@@ -162,8 +172,8 @@ function read.each(R, opts)
   local checked = read.check_selection(R.client, opts, LIST_OPTIONS)
   -- The loop's body may take any time, so the timeout is for each page.
   local target = address.with(address.of_collection(R, "list", checked), { deadline = false })
-  local pages = open_pages(target, checked)
-  return iterator(pages, checked), nil, nil, pages
+  local pages, only = open_pages(target, checked)
+  return iterator(pages, checked, only), nil, nil, pages
 end
 
 ---@param target klua.Address
@@ -171,8 +181,8 @@ end
 ---@return klua.Object[]
 local function collect(target, opts)
   local objects = {}
-  local pages <close> = open_pages(target, opts)
-  for obj in iterator(pages, opts) do
+  local pages <close>, only = open_pages(target, opts)
+  for obj in iterator(pages, opts, only) do
     objects[#objects + 1] = obj
   end
   return objects

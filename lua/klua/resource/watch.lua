@@ -3,6 +3,7 @@ local address = require "klua.resource.address"
 local errors = require "klua.base.errors"
 local gate = require "klua.resource.gate"
 local identity = require "klua.object.identity"
+local json = require "klua.native.json"
 local native = require "klua.native.watch"
 local native_resource = require "klua.native.resource"
 local options = require "klua.base.options"
@@ -14,11 +15,13 @@ local M = {}
 ---@class klua.WatchState
 ---@field deadline? number Of the script's loop.
 ---@field where? fun(obj: klua.Object): any
+---@field reduce_to? klua.Fields The option `only`, when `where` needs whole objects first.
 ---@field matching? table<string, true> The objects for which `where` last held.
 ---@field muted? boolean The first list only sets `matching`.
----@field ahead? { [1]: string?, [2]: klua.Object? } An event that was taken early.
+---@field ahead? { [1]: string?, [2]: klua.Object?, [3]: string? } An event that was taken early.
 
 M.OPTIONS = options.merge(read.SELECT_OPTIONS, {
+  only = "table",
   metadata_only = "boolean",
   managed_fields = "boolean",
   idle_timeout = "seconds",
@@ -41,28 +44,44 @@ local function filter(state, event, obj)
   return matched and "DELETED"
 end
 
+---@param state klua.WatchState
+---@param obj klua.Object
+---@return klua.Object
+local function reduced(state, obj)
+  return state.reduce_to and require("klua.object.only").reduce(obj, state.reduce_to) or obj
+end
+
+---The object that `receive` gave in this compact form.
+---@param watch klua.Watch
+---@param compact string
+---@return klua.Object
+function M.expand(watch, compact)
+  return reduced(native.state(watch), native.expand(watch, compact))
+end
+
 ---The next event, "SYNCED" included; nothing once `deadline` has passed or the watch is closed.
 ---@param watch klua.Watch
 ---@param deadline? number
 ---@return string? event
 ---@return klua.Object obj
+---@return string? compact If the watch was opened with that option.
 function M.receive(watch, deadline)
   local state = native.state(watch)
   while true do
     local ahead = state.ahead
-    local event, obj
+    local event, obj, compact
     if ahead then
-      state.ahead, event, obj = nil, ahead[1], ahead[2]
+      state.ahead, event, obj, compact = nil, ahead[1], ahead[2], ahead[3]
     else
-      event, obj = native.receive(watch, deadline)
+      event, obj, compact = native.receive(watch, deadline)
     end
     ---@cast obj klua.Object
     if not (event and obj and state.where) then
-      return event, obj
+      return event, obj, compact
     end
     event = filter(state, event, obj)
     if event and not state.muted then
-      return event, obj
+      return event, reduced(state, obj), compact
     end
   end
 end
@@ -92,6 +111,9 @@ local function start(target, opts)
     deadline = target.deadline,
     idle_timeout = opts.idle_timeout,
     metadata_only = opts.metadata_only,
+    only = opts.only and not opts.where and json.encode(opts.only) or nil,
+    reduce_to = opts.where and opts.only,
+    compact = opts.compact,
     where = opts.where,
     matching = {},
     skip_initial = opts.initial == false and not opts.where,

@@ -37,7 +37,7 @@ end
 ---@return table
 local function body_of(target, obj)
   if identity.is_partial(obj) then
-    address.refuse(target, "the object was read with metadata_only, so the rest would be lost")
+    address.refuse(target, "%s", identity.partial_problem(obj))
   elseif obj[1] ~= nil then
     address.refuse(target, "expected one object, got an array")
   end

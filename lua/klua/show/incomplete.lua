@@ -12,8 +12,9 @@ local function unappliable(row)
     return row
   elseif identity.is_partial(row) then
     -- A Secret is masked by its kind, so the copy comes first.
-    local metadata = plain.copy(row).metadata
-    return { apiVersion = "meta.k8s.io/v1", kind = "PartialObjectMetadata", metadata = metadata }
+    local part = plain.copy(row)
+    part.apiVersion, part.kind = "meta.k8s.io/v1", "PartialObjectMetadata"
+    return part
   elseif row.kind == "Secret" and (row.apiVersion or "v1") == "v1" and row.stringData then
     -- The mask is no base64, but it is a fine password.
     local secret = plain.copy(row)

@@ -177,6 +177,8 @@ function objects.columns(list, rows, client, is_wide)
   local found, err = errors.catch(errors.any, function()
     if varies(rows, type_of) or not R and not (client and rows[1] and rows[1].metadata.uid) then
       return own_columns(rows)
+    elseif rows[1] and inspect.meta_field(rows[1], "__partial") == "only" then
+      return own_columns(rows) -- The server's would show what was not read.
     elseif not R or rows[1] and not R:is(rows[1]) then
       local asked = R and R.client or client --[[@as klua.Client]]
       R = discovery.resolve(asked, rows[1], core.now() + PAGE_TIMEOUT_S)

@@ -5,6 +5,8 @@
 ---@field idle_timeout? number
 ---@field skip_initial? boolean
 ---@field metadata_only? boolean
+---@field only? string As for a pager.
+---@field compact? boolean `receive` also gives each object that exists in a compact form.
 
 local watch = {}
 
@@ -19,7 +21,14 @@ function watch.start(target, state) end
 ---@param deadline? number
 ---@return string? event
 ---@return klua.Object obj
+---@return string? compact
 function watch.receive(w, deadline) end
+
+---A new copy of the object. Only the watch that gave the compact form can read it, while it is open.
+---@param w klua.Watch
+---@param compact string
+---@return klua.Object
+function watch.expand(w, compact) end
 
 ---Why the watch is away from the server, if it is.
 ---@param w klua.Watch

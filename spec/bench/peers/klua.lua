@@ -4,10 +4,16 @@ local Record = kube:with({ namespace = namespace }):resource "bench.example.com/
 
 if job == "get" then
   print(Record:get("record-1").spec.size)
-elseif job == "sum" then
+elseif job == "sum" or job == "sum-only" then
   local sum = 0
-  for record in Record:each() do
+  for record in Record:each { only = job == "sum-only" and { "spec.size" } or nil } do
     sum = sum + record.spec.size
+  end
+  print(sum)
+elseif job == "cache" then
+  local sum, cache <close> = 0, Record:cache()
+  for n = 1, tonumber(argument) do
+    sum = sum + cache:get("record-" .. n).spec.size
   end
   print(sum)
 elseif job == "survey" then

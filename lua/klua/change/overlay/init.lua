@@ -5,6 +5,7 @@ local converge = require "klua.change.overlay.converge"
 local core = require "klua.native.core"
 local errors = require "klua.base.errors"
 local fields = require "klua.object.fields"
+local identity = require "klua.object.identity"
 local ledgers = require "klua.change.overlay.ledger"
 local options = require "klua.base.options"
 local private = require "klua.base.private"
@@ -71,6 +72,8 @@ end
 local function desired_of(target, obj)
   if type(obj) ~= "table" or obj[1] ~= nil or type(obj.metadata or {}) ~= "table" then
     address.refuse(target, "expected a partial object")
+  elseif identity.reduced_problem(obj) then
+    address.refuse(target, "%s", identity.reduced_problem(obj))
   end
   local desired = values.copy(obj)
   desired.apiVersion, desired.kind = write.check_type(target, obj)
