@@ -342,11 +342,6 @@ void transfer_free(transfer *t) {
   free(t);
 }
 
-void transfer_pause(transfer *t) {
-  if (!t->paused && t->outcome == HTTP_RUNNING)
-    t->paused = curl_easy_pause(t->easy.handle, CURLPAUSE_RECV) == CURLE_OK;
-}
-
 void transfer_resume(transfer *t) {
   if (!t->paused || t->outcome != HTTP_RUNNING)
     return;

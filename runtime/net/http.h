@@ -30,8 +30,6 @@ void http_drop_connections(http *h);
 /* Nothing is sent before the loop runs. NULL when out of memory. */
 transfer *transfer_start(http *h, const http_request *request);
 void transfer_free(transfer *t);
-/* Leaves what arrives in the socket until transfer_resume. For streams only. */
-void transfer_pause(transfer *t);
 void transfer_resume(transfer *t);
 
 http_outcome transfer_outcome(const transfer *t);

@@ -68,8 +68,8 @@ function identity.partial_problem(obj)
   return option and ("the object was read with `%s`, so the rest would be lost"):format(option)
 end
 
----The same for a body that need not be whole, such as a patch. `only` cuts down the items of arrays,
----and those would replace the stored ones.
+---The same for a body that need not be whole, such as a patch. `only` cuts down the items of
+---arrays, and those would replace the stored ones.
 ---@param body table
 ---@return string?
 function identity.reduced_problem(body)

@@ -125,7 +125,7 @@ end
 ---@param target klua.Address
 ---@param opts table Checked options.
 ---@return klua.Pager
----@return klua.Fields? only What is left to the caller, since `where` and a plan need whole objects.
+---@return klua.Fields? only Left to the caller, since `where` and a plan need whole objects.
 local function open_pages(target, opts)
   local plan = gate.plan_of(target.client)
   local needs_whole = plan or opts.where
