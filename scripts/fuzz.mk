@@ -23,6 +23,7 @@ fuzz-all: $(FUZZ_TARGETS:%=$(BUILD)/fuzz-%)
 
 $(BUILD)/fuzz-kubeconfig: FUZZ_WRAPPED = buffer_add_file
 $(BUILD)/fuzz-lines: FUZZ_WRAPPED = transfer_resume transfer_outcome kube_client_is_revoked
+$(BUILD)/fuzz-websocket: FUZZ_WRAPPED = wire_receive wire_send
 
 .PRECIOUS: $(BUILD)/spec/fuzz/%.o
 $(BUILD)/fuzz-%: $(BUILD)/spec/fuzz/%.o $(LIBRARY_OBJECTS)

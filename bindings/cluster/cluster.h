@@ -68,6 +68,11 @@ void feed_push_object(lua_State *L, const feed *f, const packed *object, bool me
 /* Gives the object on top the apiVersion and kind of its type. It marks one of metadata only. */
 void object_stamp(lua_State *L, const kube_type *type, bool metadata_only);
 
+/* channels.c */
+
+/* Pushes a klua.Upgraded, which takes the connection of a call that has switched protocols. */
+void channels_push(lua_State *L, kube_call *call);
+
 /* lookup.c */
 
 /* A kube_lookup that Lua owns, with what its users may need to free. */

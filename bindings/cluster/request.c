@@ -122,6 +122,7 @@ kube_client *request_read(lua_State *L, request_text *text, kube_request *reques
       .dry_run = binding_flag_field(L, ADDRESS_SLOT, "dry_run"),
       .repeatable = binding_flag_field(L, MESSAGE_SLOT, "repeatable"),
       .reviewed = binding_flag_field(L, MESSAGE_SLOT, "reviewed"),
+      .upgrade = binding_flag_field(L, MESSAGE_SLOT, "upgrade"),
   };
   luaL_argcheck(L, request->path, ADDRESS_SLOT, "neither a resource nor a path");
   if (lua_getfield(L, MESSAGE_SLOT, "body") == LUA_TSTRING)

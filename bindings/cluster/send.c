@@ -89,7 +89,9 @@ static int send_finish(lua_State *L) {
   const char *reply = binding_text_field(L, MESSAGE_SLOT, "reply");
   const char *type = kube_call_header(call, "Content-Type");
   bool is_json = call->reply.size && type && text_starts_with(type, "application/json");
-  if (!reply || (text_is(reply, "either") && is_json))
+  if (call->upgrade)
+    channels_push(L, &work->call);
+  else if (!reply || (text_is(reply, "either") && is_json))
     push_decoded(L, call);
   else
     lua_pushlstring(L, buffer_text(&call->reply), call->reply.size);

@@ -150,6 +150,8 @@ NATIVE_MODULE(sys) {
       {"request", sys_request},
       {"start", sys_start},
       {"extend_grace", sys_extend_grace},
+      {"listen", sys_listen},
+      {"take_keyboard", sys_take_keyboard},
       {"guards", sys_guards},
       {"random", sys_random},
       {"hash", sys_hash},

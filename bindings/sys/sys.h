@@ -6,9 +6,11 @@
 
 extern const luaL_Reg sys_file_functions[], sys_process_functions[];
 int sys_fetch(lua_State *L);
+int sys_listen(lua_State *L);
 int sys_open(lua_State *L);
 int sys_request(lua_State *L);
 int sys_start(lua_State *L);
+int sys_take_keyboard(lua_State *L);
 
 /* Reads the arguments (argv, { env, cwd }). Pushes what `options` then borrows from. */
 void sys_read_command(lua_State *L, process_options *options);

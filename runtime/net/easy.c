@@ -159,6 +159,10 @@ void easy_prepare(easy *e, const http_request *request, buffer *roots) {
   set_connection(e, request->stream, secure);
   set_route(e, &request->route, secure, roots);
   set_message(e, request);
+  if (request->upgrade) {
+    EASY_SET(e, CONNECT_ONLY, 1L);
+    EASY_SET(e, HTTPPROXYTUNNEL, 1L);
+  }
 }
 
 void easy_free(easy *e) {

@@ -2,6 +2,7 @@
 
 #include "net/easy.h"
 #include "net/goaway.h"
+#include "net/upgrade.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -51,7 +52,10 @@ struct transfer {
   buffer reply_headers; /* lines that each end in a NUL */
   int times_sent;
   sending last_sending;
-  bool stream, repeatable, paused;
+  bool stream, repeatable, paused, upgrades;
+  upgrade upgrade;
+  wire wire;
+  waker on_wire;
 };
 
 static http_outcome outcome_of(CURLcode result) {
@@ -97,6 +101,33 @@ static void finish(transfer *t, CURLcode result) {
   wake(t->waker);
 }
 
+static void advance_upgrade(waker *self) {
+  transfer *t = CONTAINER_OF(self, transfer, on_wire);
+  const upgrade *u = &t->upgrade;
+  if (t->outcome != HTTP_RUNNING)
+    return;
+  CURLcode result = upgrade_advance(&t->upgrade, &t->wire, &t->reply_headers);
+  t->times_sent = u->sent > 0;
+  if (result == CURLE_AGAIN)
+    return;
+  t->status = u->status;
+  if (u->body.size && t->sink(t->user, u->body.data, u->body.size) != HTTP_TAKEN)
+    result = CURLE_WRITE_ERROR;
+  finish(t, result);
+}
+
+/* libcurl is done with an upgrade once it has connected. Using the connection at once also keeps
+ * libcurl from taking it for an idle one. */
+static void take_over(transfer *t, CURLcode result) {
+  if (!t->upgrades || result != CURLE_OK) {
+    finish(t, result);
+    return;
+  }
+  t->on_wire.fire = advance_upgrade;
+  wire_open(&t->wire, t->easy.handle, t->pool->owner->loop, &t->on_wire);
+  advance_upgrade(&t->on_wire);
+}
+
 static void drive(pool *p, curl_socket_t fd, int events) {
   int left;
   curl_multi_socket_action(p->multi, fd, events, &left);
@@ -104,7 +135,7 @@ static void drive(pool *p, curl_socket_t fd, int events) {
     char *t;
     curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &t);
     if (message->msg == CURLMSG_DONE)
-      finish((transfer *)t, message->data.result);
+      take_over((transfer *)t, message->data.result);
   }
 }
 
@@ -310,11 +341,14 @@ transfer *transfer_start(http *h, const http_request *request) {
       .stream = request->stream,
       .repeatable = request->repeatable,
       .send_by = request->send_by,
+      .upgrades = request->upgrade,
   };
   t->pool->transfers++;
   h->transfers++;
   easy *e = &t->easy;
   easy_prepare(e, request, &t->pool->roots);
+  if (t->upgrades && !upgrade_prepare(&t->upgrade, request))
+    e->setup = CURLE_OUT_OF_MEMORY;
   if (e->setup == CURLE_OK)
     set_callbacks(t);
   if (e->setup == CURLE_OK && curl_multi_add_handle(t->pool->multi, e->handle) == CURLM_OK)
@@ -331,6 +365,8 @@ transfer *transfer_start(http *h, const http_request *request) {
 void transfer_free(transfer *t) {
   if (!t)
     return;
+  wire_close(&t->wire);
+  upgrade_free(&t->upgrade);
   if (t->easy.handle)
     curl_multi_remove_handle(t->pool->multi, t->easy.handle);
   easy_free(&t->easy);
@@ -349,6 +385,11 @@ void transfer_resume(transfer *t) {
   CURLcode result = curl_easy_pause(t->easy.handle, CURLPAUSE_CONT);
   if (result != CURLE_OK)
     finish(t, result);
+}
+
+wire *transfer_wire(transfer *t, waker *w) {
+  t->waker = t->wire.waker = w;
+  return &t->wire;
 }
 
 http_outcome transfer_outcome(const transfer *t) {

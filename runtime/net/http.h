@@ -8,8 +8,11 @@
 /* The transfer_error of a process that has too many open files. */
 #define HTTP_NO_DESCRIPTORS "too many open files: this process has no file descriptor left"
 
+enum { HTTP_SWITCHED = 101 };
+
 typedef struct http http;
 typedef struct transfer transfer;
+typedef struct wire wire;
 
 typedef enum http_outcome {
   HTTP_RUNNING,
@@ -31,6 +34,9 @@ void http_drop_connections(http *h);
 transfer *transfer_start(http *h, const http_request *request);
 void transfer_free(transfer *t);
 void transfer_resume(transfer *t);
+/* The connection of an upgrade that is complete with the status 101. It wakes `w` from now on, and
+ * lasts as long as the transfer. */
+wire *transfer_wire(transfer *t, waker *w);
 
 http_outcome transfer_outcome(const transfer *t);
 const char *transfer_error(const transfer *t);

@@ -29,6 +29,7 @@ typedef struct http_request {
   bool stream;           /* long-lived: gets an HTTP/1.1 connection to itself */
   bool repeatable;       /* libcurl may send it again when a reused connection turns out dead */
   const double *send_by; /* optional, and borrowed: from this time on, it is not sent */
+  bool upgrade;          /* a stream whose headers ask to switch protocols: see transfer_wire */
   /* Runs inside libcurl. The waker fires after each call for a stream, and when a transfer ends. */
   http_flow (*sink)(void *user, const char *bytes, size_t size);
   void *user;

@@ -130,9 +130,9 @@ local RUNNERS = {
   end,
 }
 
----Building, installing, the samples and the recipes have specs of their own.
+---Building, installing, the samples, the recipes and what needs a pod have specs of their own.
 local function is_run_here(page, language, example)
-  if page == "docs/recipes.md" then
+  if page == "docs/recipes.md" or page == "docs/pods.md" then
     return false
   end
   local uses_klua = example:find "^klua " or example:find "^%./" or example:find "klua local"

@@ -6,11 +6,13 @@ local private = {}
 ---@param name string Such as "klua.Cache".
 ---@param methods table
 ---@param close? function Its `__close`.
+---@param describe? function Its `__tostring`.
 ---@return fun(state: table, fields?: table): any new
 ---@return fun(self: any): any state_of Raises Invalid for any other value.
-function private.class(name, methods, close)
+function private.class(name, methods, close, describe)
   local states = setmetatable({}, { __mode = "k" })
   local meta = { __name = name, __metatable = name, __index = methods, __close = close }
+  meta.__tostring = describe
 
   local function new(state, fields)
     local self = setmetatable(fields or {}, meta)

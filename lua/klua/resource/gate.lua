@@ -27,6 +27,7 @@ local gate = {}
 ---@field schema_of fun(self, R: klua.Resource): klua.Schema?
 ---@field schema_source_of fun(self, R: klua.Resource): table?
 ---@field skip_wait fun(self, target: klua.Address, is_deletion: boolean)
+---@field add_request fun(self, name: string)
 ---@field notice fun(self, text: string)
 
 ---What a client passes on to those derived from it.

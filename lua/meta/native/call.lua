@@ -12,6 +12,7 @@
 ---@field reply? "text"|"either" By default it must be JSON; "either" goes by its Content-Type.
 ---@field repeatable? boolean A write that does no harm when it arrives twice.
 ---@field reviewed? boolean The host's review has allowed this very write.
+---@field upgrade? boolean The headers ask for a WebSocket, and the reply is a klua.Upgraded.
 ---@field metadata_only? boolean Marks what is read as partial.
 
 ---What a request does, read from its path as the server reads it.
@@ -63,5 +64,37 @@ function Lines:close() end
 ---@param message klua.Message
 ---@return klua.Lines
 function call.lines(target, message) end
+
+---@class klua.Upgraded
+---@field accept? string The header Sec-WebSocket-Accept.
+---@field protocol? string The header Sec-WebSocket-Protocol.
+---@field channels klua.Channels
+
+---A WebSocket with numbered channels (bindings/cluster/channels.c). Closable. One task may read
+---while others send.
+---@class klua.Channels
+local Channels = {}
+
+---Waits for bytes, and pings meanwhile. Nil at the deadline, and once it is no longer open.
+---@param deadline? number
+---@return string? piece
+---@return integer channel
+function Channels:read(deadline) end
+
+---As far as it has been read. It is "closed" after the server's close frame.
+---@return "open"|"closed"|"broken"
+---@return string? problem Why it is broken.
+function Channels:state() end
+
+---Sends one message, and waits until the connection has taken it.
+---@param channel integer
+---@param bytes string
+---@return boolean takes_more
+function Channels:send(channel, bytes) end
+
+---Sends the close frame.
+function Channels:finish() end
+
+function Channels:close() end
 
 return call

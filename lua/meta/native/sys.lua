@@ -219,6 +219,54 @@ function Child:close() end
 ---@return klua.Child
 function sys.start(argv, opts) end
 
+---A connection that a port has taken. Closable; the peer gets a reset unless it was finished.
+---@class klua.Connection
+local Connection = {}
+
+---Waits for bytes. Nil at the end.
+---@return string? piece
+---@return boolean was_reset
+function Connection:read() end
+
+---Waits until all is written.
+---@param bytes string
+---@return boolean is_written False if the peer has gone.
+function Connection:write(bytes) end
+
+---Tells the peer that nothing more will be written.
+function Connection:finish() end
+
+function Connection:close() end
+
+---Closable.
+---@class klua.Port
+local Port = {}
+
+---Waits for a connection. Nil once the port is closed.
+---@return klua.Connection?
+function Port:accept() end
+
+function Port:close() end
+
+---Listens on 127.0.0.1.
+---@param port integer 0 for a free one.
+---@return klua.Port
+---@return integer port
+function sys.listen(port) end
+
+---Closing it restores the terminal.
+---@class klua.Keyboard
+local Keyboard = {}
+
+---Waits for keys, and may return "". Nil once the terminal has gone.
+---@param deadline number
+---@return string?
+function Keyboard:read(deadline) end
+
+---Puts the terminal on stdin in raw mode.
+---@return klua.Keyboard
+function sys.take_keyboard() end
+
 ---What the host imposes on its scripts.
 ---@return boolean dry_run
 ---@return boolean read_only

@@ -42,6 +42,7 @@ void kube_call_start(kube_call *call, kube_client *client, const kube_request *r
   call->client = kube_client_retain(client);
   call->waker = w;
   call->stream = request->stream;
+  call->upgrade = request->upgrade;
   call->deadline = kube_client_deadline(client, request->deadline);
   call->reply.budget = call->body.budget = kube_client_budget(client);
   call->progress = prepare(call, request) ? KUBE_PENDING : KUBE_FAILED;
@@ -115,8 +116,9 @@ static bool send_request(kube_call *call) {
       .headers = headers.data,
       .body = call->has_body ? buffer_text(&call->body) : NULL,
       .body_size = call->body.size,
-      .gzip = !call->stream && !c->settings.disable_compression,
-      .stream = call->stream,
+      .gzip = !call->stream && !call->upgrade && !c->settings.disable_compression,
+      .stream = call->stream || call->upgrade,
+      .upgrade = call->upgrade,
       .repeatable = call->repeatable,
       .send_by = call->fence,
       .sink = receive,
@@ -134,10 +136,12 @@ static bool send_request(kube_call *call) {
 
 static void log_try(const kube_call *call, const char *result) {
   const kube_environment *env = &call->client->connection->env;
+  /* The words of a command may be credentials. */
+  bool is_exec = text_is(call->target.action.subresource, "exec");
+  const char *query = is_exec ? "" : buffer_text(&call->target.query);
   char line[2048];
   snprintf(line, sizeof line, "%s %.700s%s%.700s %s %d ms", call->method, call->target.path.data,
-           call->target.query.size ? "?" : "", buffer_text(&call->target.query), result,
-           (int)((loop_now() - call->try_at) * 1000));
+           *query ? "?" : "", query, result, (int)((loop_now() - call->try_at) * 1000));
   env->log(env->user, KUBE_LOG_REQUEST, line);
 }
 
@@ -262,7 +266,7 @@ static kube_progress poll_transfer(kube_call *call) {
   call->code = outcome == HTTP_COMPLETE || streaming || refused_early ? code : 0;
   if (call->code)
     log_reply(call);
-  if (is_success(call->code)) {
+  if (call->upgrade ? call->code == HTTP_SWITCHED : is_success(call->code)) {
     call->fault = (fault){0};
     if (call->writes)
       settling_note_write(&call->client->connection->crds, &call->target.action, &call->reply);
@@ -367,6 +371,12 @@ kube_progress kube_call_poll(kube_call *call) {
 
 const char *kube_call_header(const kube_call *call, const char *name) {
   return call->transfer && call->code ? transfer_header(call->transfer, name, 0) : NULL;
+}
+
+transfer *kube_call_take_transfer(kube_call *call) {
+  transfer *taken = call->transfer;
+  call->transfer = NULL;
+  return taken;
 }
 
 bool kube_call_was_unrouted(const kube_call *call) {

@@ -20,7 +20,7 @@ typedef struct kube_call {
   kube_progress progress;
   char method[8];
   buffer headers, body;
-  bool has_body, stream, repeatable, writes;
+  bool has_body, stream, upgrade, repeatable, writes;
   const double *fence;
   credentials_ticket ticket;
   wait_entry version_entry;
@@ -45,6 +45,8 @@ void kube_call_free(kube_call *call);
 
 /* Of the last reply, or NULL. */
 const char *kube_call_header(const kube_call *call, const char *name);
+/* The transfer of an upgrade that is done, which is then the caller's to free. */
+transfer *kube_call_take_transfer(kube_call *call);
 /* Whether the call failed as one does whose URL no longer fits a type that the server serves. */
 bool kube_call_was_unrouted(const kube_call *call);
 

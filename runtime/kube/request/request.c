@@ -161,7 +161,8 @@ bool kube_target_parse(kube_target *target, const kube_request *request, fault *
   read_query(target, request->query, &watch);
   const char *segments = buffer_text(&target->segments);
   read_resource(action, (cursor){segments, segments + target->segments.size}, &watch);
-  if (!(action->verb = verb_of(request->method, action, watch)))
+  /* A WebSocket has to start with a GET, but a guard that allows reading must not let it pass. */
+  if (!(action->verb = verb_of(request->upgrade ? "POST" : request->method, action, watch)))
     return fault_set(f, "Invalid", "the method must be GET, HEAD, POST, PUT, PATCH or DELETE");
 
   if (path[path_size - 1] == '/') {

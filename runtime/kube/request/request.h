@@ -19,6 +19,7 @@ typedef struct kube_request {
   bool repeatable; /* a write that does no harm when it arrives twice */
   bool reviewed;   /* see kube_policy.needs_review */
   bool stream;     /* the reply is read line by line (call.h) */
+  bool upgrade;    /* the headers ask to switch protocols, and only a 101 is a success */
 } kube_request;
 
 /* A request's path and query in canonical form, and the record of what it does. The record is
