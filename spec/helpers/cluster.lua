@@ -65,8 +65,9 @@ end
 
 ---A client of the shared cluster, whose default namespace is new.
 ---@param opts? table For klua.connect.
-function M.client(opts)
-  local own = { kubeconfig = M.cluster().kubeconfig, namespace = M.unique() }
+---@param cluster? table In place of the shared one.
+function M.client(opts, cluster)
+  local own = { kubeconfig = (cluster or M.cluster()).kubeconfig, namespace = M.unique() }
   klua
     .connect({ kubeconfig = own.kubeconfig })
     :create { apiVersion = "v1", kind = "Namespace", metadata = { name = own.namespace } }
@@ -74,8 +75,10 @@ function M.client(opts)
 end
 
 ---Runs kubectl on the shared cluster, and returns its stdout. Raises if it fails.
-function M.kubectl(args, opts)
-  local argv = { "kubectl", "--kubeconfig=" .. M.cluster().kubeconfig, table.unpack(args) }
+---@param cluster? table In place of the shared one.
+function M.kubectl(args, opts, cluster)
+  local kubeconfig = (cluster or M.cluster()).kubeconfig
+  local argv = { "kubectl", "--kubeconfig=" .. kubeconfig, table.unpack(args) }
   return process.output(argv, opts)
 end
 

@@ -59,22 +59,21 @@ end
 ---A client whose default namespace is new. That is deleted afterwards, so that its pods stop.
 ---@param opts? table For klua.connect.
 function node.client(opts)
-  local own = { kubeconfig = node.cluster().kubeconfig, namespace = cluster.unique() }
-  local admin = klua.connect(own)
-  local namespace =
-    admin:create { apiVersion = "v1", kind = "Namespace", metadata = { name = own.namespace } }
-  scope.defer(function()
-    admin:resource("v1/Namespace"):delete(namespace.metadata.name)
-  end)
+  local kube = cluster.client(opts, node.cluster())
+  local admin = klua.connect { kubeconfig = node.cluster().kubeconfig, namespace = kube.namespace }
+  if not (opts and opts.namespace) then
+    scope.defer(function()
+      admin:resource("v1/Namespace"):delete(admin.namespace)
+    end)
+  end
   -- Pods are refused until the namespace has its account.
   admin:resource("v1/ServiceAccount"):wait("default", { timeout = expect.PATIENCE })
-  return klua.connect(merge(own, opts))
+  return kube
 end
 
 ---Runs kubectl on the node's cluster, and returns its stdout. Raises if it fails.
 function node.kubectl(args, opts)
-  local argv = { "kubectl", "--kubeconfig=" .. node.cluster().kubeconfig, table.unpack(args) }
-  return process.output(argv, opts)
+  return cluster.kubectl(args, opts, node.cluster())
 end
 
 ---The spec of a pod with no grace period. Its container "main" idles, unless it has a command.

@@ -48,7 +48,8 @@ describe("a wait for a workload whose pod crashes", function()
     wait("Timeout", 3)
     crashing_pod("old", set, 5)
     assert.equal(
-      "pod old: container main: CrashLoopBackOff: it exited with status 137 (OOMKilled): a b",
+      "pod old: container main, after 5 restarts: CrashLoopBackOff: "
+        .. "it exited with status 137 (OOMKilled): a b",
       wait("Failed", 60).message
     )
   end)

@@ -39,7 +39,7 @@ local SHOW_PROGRESS_AFTER, ADVISE_AFTER = 1, 5
 
 ---Says "met", "failed" or "pending", and why. The object is nil when there is none. A third result
 ---is kept as the object last seen.
----@alias klua.WaitJudge fun(obj?: klua.Object, awaited: klua.Awaited): string, string?, klua.Object?
+---@alias klua.WaitJudge fun(obj?: klua.Object, awaited: klua.Awaited): string, string?, table?
 
 ---@class klua.Wait
 ---@field wanted string Such as "health".

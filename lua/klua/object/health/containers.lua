@@ -62,12 +62,14 @@ local function fault_of(status)
   else
     return nil
   end
+  local restarts = math.tointeger(status.restartCount or 0) or 0
+  local history = restarts > 0 and (", after %s"):format(text.count(restarts, "restart")) or ""
   return {
     container = status.name,
     kind = kind,
     reason = waiting.reason or ended.reason,
-    restarts = tonumber(status.restartCount or "") or 0,
-    text = ("container %s: %s"):format(status.name, detail),
+    restarts = restarts,
+    text = ("container %s%s: %s"):format(status.name, history, detail),
   }
 end
 
