@@ -59,16 +59,14 @@ end
 ---A client whose default namespace is new. That is deleted afterwards, so that its pods stop.
 ---@param opts? table For klua.connect.
 function node.client(opts)
-  local kube = cluster.client(opts, node.cluster())
-  local admin = klua.connect { kubeconfig = node.cluster().kubeconfig, namespace = kube.namespace }
-  if not (opts and opts.namespace) then
-    scope.defer(function()
-      admin:resource("v1/Namespace"):delete(admin.namespace)
-    end)
-  end
+  local admin = cluster.client(nil, node.cluster())
+  scope.defer(function()
+    admin:resource("v1/Namespace"):delete(admin.namespace)
+  end)
   -- Pods are refused until the namespace has its account.
   admin:resource("v1/ServiceAccount"):wait("default", { timeout = expect.PATIENCE })
-  return kube
+  local own = { kubeconfig = node.cluster().kubeconfig, namespace = admin.namespace }
+  return klua.connect(merge(own, opts))
 end
 
 ---Runs kubectl on the node's cluster, and returns its stdout. Raises if it fails.
