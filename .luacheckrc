@@ -8,5 +8,6 @@ files["lua/meta"] = {
   max_comment_line_length = false, -- an annotation cannot be wrapped
 }
 files["samples"] = { read_globals = { "klua", "kube" } }
+files["samples/controller/website_spec.lua"] = { std = "+busted" }
 files["spec"] = { std = "+busted" }
 files["spec/bench"] = { read_globals = { "klua", "kube" } }

@@ -2,7 +2,7 @@
 -- Run install.lua once, then this, until Ctrl-C. Copies with another --port stand by for it.
 local args = klua.args {
   "Keep a ConfigMap with the page of each Website, until Ctrl-C.",
-  deploy = { "IMAGE", help = "run in the cluster instead, from an image whose entry point is klua" },
+  deploy = { "IMAGE", help = "run in the cluster, from an image whose entry point is klua" },
   port = { default = 8080, help = "for probes and metrics" },
 }
 

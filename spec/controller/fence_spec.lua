@@ -14,7 +14,9 @@ describe("a Lease that has lapsed", function()
       kube,
       [[
       local other = klua.connect { kubeconfig = arg[1], namespace = kube.namespace }
-      local function named(name) return { apiVersion = "v1", kind = "ConfigMap", metadata = { name = name } } end
+      local function named(name)
+        return { apiVersion = "v1", kind = "ConfigMap", metadata = { name = name } }
+      end
       other:create(named "in-time")
       klua.controller {
         resource = Job,

@@ -91,10 +91,10 @@ describe("a controller's run", function()
       [[
       local function size_of(obj) return obj.spec.size end
       local controller
-      controller = klua.controller { resource = Job, leader_election = true, reconcile = function(obj, ctx)
+      controller = klua.controller { resource = Job, reconcile = function(obj, ctx)
         if ctx.failures == 1 then controller:stop() end
         print(size_of(obj))
-      end }
+      end, leader_election = true }
       controller:run()]],
       { "--log-format", "json" }
     )
@@ -209,7 +209,8 @@ describe("a controller's run", function()
       kube,
       [[
       klua.controller {
-        resource = Job, shutdown_grace = 60, leader_election = { name = "lock", lease_duration = 6 },
+        resource = Job, shutdown_grace = 60,
+        leader_election = { name = "lock", lease_duration = 6 },
         reconcile = function(_, ctx)
           ctx.log.info "began"
           klua.sleep(5.5)

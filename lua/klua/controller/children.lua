@@ -12,7 +12,7 @@ local children = {}
 ---@field client klua.Client Writes under the controller's name, and notes each apply.
 ---@field private _subject klua.Subject
 ---@field private _sources klua.Sources
----@field private _wanted table<string, boolean?> What this run has applied or ensured; false until that has succeeded.
+---@field private _wanted table<string, boolean?> By this run; false until the write has succeeded.
 ---@field private _settled table<string, true?> What has nothing left to inherit.
 ---@field private _unfinished integer Writes of children that have failed, or are under way.
 local Children = {}

@@ -105,7 +105,8 @@ local function container_of(own, checked, script)
   end
   if probes then
     local function probe(path, period)
-      return { httpGet = { path = path, port = probes }, periodSeconds = period, timeoutSeconds = 5 }
+      local request = { path = path, port = probes }
+      return { httpGet = request, periodSeconds = period, timeoutSeconds = 5 }
     end
     container.livenessProbe, container.readinessProbe = probe("/healthz", 20), probe("/readyz", 5)
   end

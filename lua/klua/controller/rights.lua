@@ -115,6 +115,7 @@ function rights.objects(all, account, more)
     grant(grants, places_of(first --[[@as klua.Source]], home_of(first)), rule)
   end
 
+  local subject = { kind = "ServiceAccount", name = account.name, namespace = account.namespace }
   local objects = {}
   for _, place in ipairs(values.sorted_keys(grants)) do
     local kind = place == EVERYWHERE and "ClusterRole" or "Role"
@@ -130,7 +131,7 @@ function rights.objects(all, account, more)
     add {
       kind = kind .. "Binding",
       roleRef = { apiGroup = GROUP, kind = kind, name = name },
-      subjects = { { kind = "ServiceAccount", name = account.name, namespace = account.namespace } },
+      subjects = { subject },
     }
   end
   return objects

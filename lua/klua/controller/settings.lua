@@ -180,7 +180,7 @@ local function resource_of(checked)
   if not checked.resource then
     errors.invalid "a controller needs the option 'resource', the type to reconcile"
   elseif not client then
-    errors.invalid "with no global kube, option 'resource' must be a Resource, or come with 'client'"
+    errors.invalid "with no global kube, 'resource' must be a Resource, or come with 'client'"
   end
   ---@cast client -nil
   return client:resource(checked.resource)
