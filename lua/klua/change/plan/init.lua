@@ -174,10 +174,10 @@ function Plan:_encode(now, before)
   now.metadata.resourceVersion = planned
   local text = json.encode(now)
   -- Putting the earlier version into the text spares encoding the object twice.
-  local first, last = text:find(planned, 1, true)
-  if earlier and before == text:sub(1, first - 1) .. earlier .. text:sub(last + 1) then
+  local at = assert(text:find(planned, 1, true))
+  if earlier and before == text:sub(1, at - 1) .. earlier .. text:sub(at + #planned) then
     now.metadata.resourceVersion = earlier
-    return before
+    return before --[[@as string]]
   end
   return text
 end
