@@ -6,8 +6,19 @@ local runner = require "runner"
 local sys = runner.sys
 local build = arg[1]
 -- Each is a file that returns a function of `bench`. The watch writes the records that others read.
-local SECTIONS =
-  { "watch", "start", "scan", "cache", "apply", "validate", "changes", "survey", "pods", "more" }
+local SECTIONS = {
+  "watch",
+  "start",
+  "scan",
+  "cache",
+  "apply",
+  "validate",
+  "changes",
+  "survey",
+  "admission",
+  "pods",
+  "more",
+}
 local PEERS = { "floor", "kubectl", "Python", "kr8s", "klua" }
 local UNITS = { wall = "%.3g s", cpu = "%.3g s", memory = "%.0f MB" }
 

@@ -39,7 +39,7 @@ static bool converse(const char *at, const char *end, bool is_cut, buffer *reque
     } else if (at == end) {
       shutdown(ends[1], SHUT_WR);
     } else {
-      size_t left = (size_t)(end - at), piece = is_cut ? 1 + (unsigned char)*at % 16 : left;
+      size_t left = (size_t)(end - at), piece = is_cut ? 1U + (unsigned char)*at % 16U : left;
       ssize_t sent = write(ends[1], at, piece < left ? piece : left);
       at += sent > 0 ? sent : 0;
     }

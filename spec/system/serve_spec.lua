@@ -112,7 +112,8 @@ describe("klua.serve", function()
   it("answers pipelined, chunked and held-back requests in order", function()
     local replies = exchange(
       serve {},
-      "POST /1 HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n1\r\nc\r\n0\r\nLate: x\r\n\r\n"
+      "POST /1 HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
+        .. "2\r\nab\r\n1\r\nc\r\n0\r\nLate: x\r\n\r\n"
         .. "GET http://cluster.test/2 HTTP/1.1\r\nConnection: upgrade\r\nUpgrade: h2c\r\n\r\n"
         .. "GET /3 HTTP/1.1\r\nConnection: close\r\n\r\n"
     )

@@ -87,7 +87,8 @@ describe("klua.webhook's validate", function()
         mutate = function(obj, _, request) return ways[obj.spec.text](request) end,
       }:start()
       for _, way in ipairs { "raise", "missing", "wait", "compute", "replace", "warn" } do
-        local ok, err = pcall(Widget.create, Widget, { metadata = { name = way }, spec = { text = way } })
+        local obj = { metadata = { name = way }, spec = { text = way } }
+        local ok, err = pcall(Widget.create, Widget, obj)
         print(ok and "allowed" or err.message:match "denied the request: (.*)" or err)
       end]]
     local result = helpers.klua(

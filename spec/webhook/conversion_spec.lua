@@ -9,7 +9,10 @@ local function full(name)
     spec = {
       storage = { size = 1, class = "fast" },
       tier = "gold",
-      users = { { name = "a", role = "read", quota = 1 }, { name = "b", role = "read", quota = 2 } },
+      users = {
+        { name = "a", role = "read", quota = 1 },
+        { name = "b", role = "read", quota = 2 },
+      },
     },
   }
 end
@@ -171,9 +174,10 @@ describe("kube:install of several versions", function()
   it("warns if they differ and nothing converts them", function()
     local script = [[
       local function install(kind, old, opts)
-        local new = { size = klua.crd.integer { minimum = 1 }, parts = klua.crd.array { id = klua.crd.string() } }
-        local versions = { { name = "v1", storage = true, spec = new }, { name = "v0", spec = old } }
-        kube:install(klua.crd { group = "versions.example.com", kind = kind, versions = versions }, opts)
+        local parts = klua.crd.array { id = klua.crd.string() }
+        local new = { size = klua.crd.integer { minimum = 1 }, parts = parts }
+        local both = { { name = "v1", storage = true, spec = new }, { name = "v0", spec = old } }
+        kube:install({ group = "versions.example.com", kind = kind, versions = both }, opts)
       end
       local size = klua.crd.integer { description = "Other words" }
       install("Same", { size = size, parts = klua.crd.array { id = klua.crd.string() } })

@@ -1,5 +1,4 @@
 local helpers = require "spec.helpers"
-local klua = require "klua"
 local webhooks = require "spec.helpers.webhooks"
 
 local CRDS = "apiextensions.k8s.io/v1/CustomResourceDefinition"

@@ -42,8 +42,8 @@ function versions.warn_of_loss(state)
       local path = from ~= to
         and first_misfit(from.schema.openAPIV3Schema, to.schema.openAPIV3Schema, "")
       if path then
-        local format = "the versions of the CRD %s differ, and nothing converts them: %s of %s does "
-          .. "not fit %s, so a write can lose it; see klua.webhook's option 'convert'"
+        local format = "the versions of the CRD %s differ, and nothing converts them: %s of %s "
+          .. "does not fit %s, so a write can lose it; see klua.webhook's option 'convert'"
         return core.warn(format:format(state.name, path:sub(2), from.name, to.name))
       end
     end

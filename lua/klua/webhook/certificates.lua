@@ -26,7 +26,7 @@ local PEM_BLOCK = "%-%-%-%-%-BEGIN CERTIFICATE%-%-%-%-%-[^-]*%-%-%-%-%-END CERTI
 ---@class klua.Pair
 ---@field cert string
 ---@field key string
----@field trust? string What the API server has to trust for it. Nil when that is someone else's job.
+---@field trust? string What the API server has to trust for it. Nil when others see to that.
 
 ---Gives the newest pair. The second, if any, is older and safer to start with.
 ---@alias klua.PairSource fun(): klua.Pair, klua.Pair?

@@ -1,5 +1,6 @@
 -- The objects that tell the API server of webhooks, and those that they need in a cluster.
 local native_resource = require "klua.native.resource"
+local options = require "klua.base.options"
 local sites = require "klua.webhook.site"
 local values = require "klua.base.values"
 
@@ -40,16 +41,15 @@ function manifests.client_config(site, name)
   if not site.service then
     return { url = site.url .. "/" .. name }
   end
-  local service = values.copy(site.service) ---@type table
-  service.path = "/" .. name
-  return { service = service }
+  return { service = options.merge(site.service, { path = "/" .. name }) }
 end
 
 ---@param site klua.Site
 ---@param own klua.WebhookOpts
 ---@return table?
 local function namespace_selector(site, own)
-  local R, term = own.resource, nil
+  local R = own.resource
+  local term
   if own.namespace then
     term = { key = NAMESPACE_NAME, operator = "In", values = { own.namespace } }
   elseif site.service and R.namespaced and native_resource.is_builtin_group(R.group) then

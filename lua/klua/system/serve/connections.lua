@@ -20,7 +20,7 @@ local LONGEST_SHOWN_PATH = 100
 ---@field listener klua.ServingListener
 ---@field routes klua.Routes
 ---@field identity? fun(): klua.TlsIdentity
----@field limits { timeout: number, read_timeout: number, idle_timeout: number, max_connections: integer }
+---@field limits table<string, number> The options of klua.serve, with their defaults.
 ---@field open table<klua.ServerPeer, true?>
 ---@field count integer Of `open`.
 ---@field changed klua.Signal
