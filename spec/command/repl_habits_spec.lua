@@ -33,6 +33,24 @@ describe("a kubectl habit at the prompt", function()
         .. "print(event, obj.metadata.name) end",
       ["create ns a"] = 'kube:resource("ns"):create { metadata = { name = "a" } }',
       ["config use-context prod"] = 'use "prod"',
+      ["logs -l app=web"] = "for line, pod, container in kube:logs "
+        .. '{ labels = "app=web", tail = 10 } do print(pod, container, line) end',
+      ["logs deploy/web -n shop -f"] = "for line, pod, container in kube:logs("
+        .. 'kube:resource("deploy"):get("web", { namespace = "shop" }), { follow = true }) '
+        .. "do print(pod, container, line) end",
+      ["exec -it web -c a -- sh"] = 'kube:exec("web", { "sh" }, { tty = true, container = "a" })',
+      ["exec pod/web -- ls -l"] = 'kube:exec("web", { "ls", "-l" }, { on_line = print })',
+      ["port-forward web 8080:80"] = 'forward = kube:forward("web", 80, { local_port = 8080 })',
+      ["port-forward svc/web :http"] = "forward = kube:forward("
+        .. 'kube:resource("svc"):get "web", "http")',
+      ["cp shop/web:/a b"] = 'klua.fs.write("b", '
+        .. 'kube:exec("shop/web", { "cat", "--", "/a" }).stdout)',
+      ["cp b web:/a"] = [[kube:exec("web", { "sh", "-c", "cat > \"$0\"", "/a" }, ]]
+        .. '{ stdin = klua.fs.read "b" })',
+      ["rollout restart deploy/web"] = 'kube:resource("deploy"):restart "web"',
+      ["uncordon a"] = 'kube:resource("nodes"):patch("a", { spec = { unschedulable = false } })',
+      ["drain a --ignore-daemonsets --grace-period 5"] = 'kube:drain("a", '
+        .. "{ ignore_daemonsets = true, grace_period = 5 })",
       ["ns kube-system"] = 'ns "kube-system"',
       ["api-resources"] = "kube:resources()",
       [ [[get cm '"..os.exit()..\']] ] = [[kube:resource("cm"):get "\"..os.exit()..\\"]],
@@ -53,11 +71,19 @@ describe("a kubectl habit at the prompt", function()
       "get pod a -w",
       "scale deploy/web",
       "wait pod/a",
+      "delete pod a --force",
+      "delete pod a -- b",
+      "exec -i web -- cat",
+      "exec web -- ls | wc",
+      "port-forward web 80 443",
+      "cp a b",
+      "drain a --timeout 5m",
+      "logs a b",
     } do
       assert.is_string(help.text(klua, answer(command):match 'see help "(.*)"$', {}))
     end
     assert.matches("see help%(%)$", answer "kubectl")
-    assert.matches("see help%(%)$", answer "exec -it web -- sh")
+    assert.matches("see help%(%)$", answer "top pods")
   end)
 
   it("is not seen in Lua", function()

@@ -132,7 +132,7 @@ local RUNNERS = {
 
 ---Building, installing, the samples, the recipes and what needs a pod have specs of their own.
 local function is_run_here(page, language, example)
-  if page == "docs/recipes.md" or page == "docs/pods.md" then
+  if page == "docs/recipes.md" or page == "docs/pods.md" or page == "docs/workloads.md" then
     return false
   end
   local uses_klua = example:find "^klua " or example:find "^%./" or example:find "klua local"

@@ -1,16 +1,22 @@
 -- Runs both sides of each recipe in docs/recipes.md, and compares what they print or do.
 local helpers = require "spec.helpers"
 local klua = require "klua"
+local new_web = require "spec.helpers.web"
+local node = require "spec.helpers.node"
 
 ---A recipe is a heading, a block for kubectl and a block for klua.
-local function read_recipes()
+---@param needs_node boolean Those of the section on running pods, or all others.
+local function read_recipes(needs_node)
   local page, recipes = helpers.read_file(helpers.root .. "/docs/recipes.md"), {}
+  local section = page:match "\n## Running pods\n.-\n## "
   for title, text in page:gsub("\n### ", "\0"):gmatch "\0([^\n]+)([^\0]*)" do
     local recipe = { title = title }
     for language, code in text:gmatch "```(%a*)\n(.-)```" do
       table.insert(recipe, { language = language, code = code })
     end
-    table.insert(recipes, recipe)
+    if (section:find("\n### " .. title .. "\n", 1, true) ~= nil) == needs_node then
+      table.insert(recipes, recipe)
+    end
   end
   return recipes
 end
@@ -103,6 +109,26 @@ end
 
 local WRITES = { outcome = stored }
 
+-- A node that is named after the namespace, with a pod that goes at once.
+local ON_OWN_NODE = {
+  prepare = function(place)
+    local kube, name = place.kube, place.kube.namespace .. "-1"
+    kube:resource("v1/Node"):create { metadata = { name = name } }
+    local uid = kube:resource("deploy"):get("web").metadata.uid
+    local owner =
+      { apiVersion = "apps/v1", kind = "Deployment", name = "web", uid = uid, controller = true }
+    kube:resource("v1/Pod"):create {
+      metadata = { name = "guest", ownerReferences = { owner } },
+      spec = node.pod_spec { spec = { nodeName = name } },
+    }
+  end,
+  outcome = function(place)
+    local kube = place.kube
+    assert.is_true(kube:resource("v1/Node"):get(kube.namespace .. "-1").spec.unschedulable)
+    return { has_guest = kube:resource("v1/Pod"):find "guest" ~= nil }
+  end,
+}
+
 -- The recipes that do more than print. Each side gets a namespace of its own. `prepare` adds to it,
 -- `outcome` gives what the sides must agree on, and `status` is their exit status if it is not 0.
 local SPECIAL = {
@@ -110,6 +136,9 @@ local SPECIAL = {
   ["Set an image"] = WRITES,
   ["Add one label and remove another"] = WRITES,
   ["Edit"] = WRITES,
+  ["Restart a Deployment"] = WRITES,
+  ["Cordon a node"] = ON_OWN_NODE,
+  ["Drain a node"] = ON_OWN_NODE,
   ["Delete failed pods"] = WRITES,
   ["A ConfigMap from files"] = WRITES,
   ["Apply a folder"] = WRITES,
@@ -209,7 +238,7 @@ describe("the recipe", function()
     untouched = objects_of(shop)
   end)
 
-  for _, recipe in ipairs(read_recipes()) do
+  for _, recipe in ipairs(read_recipes(false)) do
     it(("'%s' does the same with kubectl and with klua"):format(recipe.title), function()
       assert.equal(2, #recipe)
       local special = SPECIAL[recipe.title]
@@ -233,6 +262,29 @@ describe("the recipe", function()
       assert.same(outcomes[1], outcomes[2])
       assert.not_equal("", outcomes[1])
       assert.not_same(untouched, outcomes[1])
+    end)
+  end
+end)
+
+node.describe("on a node, the recipe", function()
+  local shop
+  setup(function()
+    config = klua.json.decode(helpers.read_file(node.cluster().kubeconfig))
+    shop = node.client()
+    new_web(shop, 2)
+    node.pod(shop, { name = "toolbox" })
+  end)
+
+  for _, recipe in ipairs(read_recipes(true)) do
+    it(("'%s' prints the same with kubectl and with klua"):format(recipe.title), function()
+      local outputs = {}
+      for side, block in ipairs(recipe) do
+        local result = start(block, new_place(shop)):wait()
+        assert.equal(0, result.status, result.stderr)
+        outputs[side] = printed(nil, result)
+      end
+      assert.equal(outputs[1], outputs[2])
+      assert.not_equal("", outputs[1])
     end)
   end
 end)

@@ -135,8 +135,9 @@ describe("a followed log", function()
   it("warns when a rotation has taken its place, and goes on", function()
     local server =
       serve(numbered(6, 5), { { written = 2, ending = "close" }, { written = 5, rotated = 3 } })
-    local code = "for line in klua.connect({ server = %q }):logs('web', { container = 'app', follow = true }) "
-      .. "do print(line) end"
+    local code = [[
+      local kube = klua.connect { server = %q }
+      for line in kube:logs("web", { container = "app", follow = true }) do print(line) end]]
     local ran = helpers.klua { "-e", code:format(server.url) }
     assert.equal("1\n2\n4\n5\n6\n", ran.stdout)
     assert.matches("lines may be missing, as the log was rotated", ran.stderr)

@@ -1,5 +1,6 @@
 -- The logs come from a scripted server, which lets nobody read a pod.
 local helpers = require "spec.helpers"
+local klua = require "klua"
 local scripted = require "spec.helpers.scripted_api"
 
 local raises = helpers.raises
@@ -114,6 +115,35 @@ describe("kube:logs", function()
     raises("Unreachable", function()
       read_all(kube, "web", { follow = true })
     end)
+  end)
+
+  it("stops following a selector when it is cancelled, and says where it cannot", function()
+    local kube = helpers.client()
+    local function follow()
+      read_all(kube, { labels = "app=web", follow = true })
+    end
+    local follower, pending = klua.spawn(follow), helpers.private("klua.native.core").pending
+    helpers.eventually(function()
+      return select(2, pending()) > 1
+    end)
+    follower:cancel()
+    raises("Cancelled", function()
+      follower:join()
+    end)
+    raises("Invalid", function()
+      klua
+        .spawn(function()
+          coroutine.wrap(follow)()
+        end)
+        :join()
+    end, "needs tasks")
+    helpers.eventually(function()
+      return select(2, pending()) == 0
+    end)
+  end)
+
+  it("hides its finalizer from the script", function()
+    assert.is_false(getmetatable(select(4, helpers.client():logs "web")))
   end)
 
   it("raises the real server's error for an absent pod", function()

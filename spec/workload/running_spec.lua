@@ -1,6 +1,7 @@
 -- Logs, restarts and a drain, with pods that really run.
 local helpers = require "spec.helpers"
 local klua = require "klua"
+local new_web = require "spec.helpers.web"
 local node = require "spec.helpers.node"
 
 local IDLE = "exec sleep 100000"
@@ -16,17 +17,6 @@ end
 
 local function container(name, script)
   return { name = name, image = node.IMAGE, command = { "sh", "-c", script } }
-end
-
-local function deployment(kube, replicas, command)
-  local labels = { app = "web" }
-  local template = { metadata = { labels = labels }, spec = node.pod_spec { command = command } }
-  local Deployment = kube:resource "deploy"
-  Deployment:create {
-    metadata = { name = "web" },
-    spec = { replicas = replicas, selector = { matchLabels = labels }, template = template },
-  }
-  return Deployment:wait "web", Deployment
 end
 
 ---A user who may read logs and nothing else.
@@ -57,7 +47,7 @@ node.describe("on a node", function()
       annotations = { ["kubectl.kubernetes.io/default-container"] = "app" },
       spec = {
         initContainers = { container("setup", "printf unfinished") },
-        containers = { container("proxy", "echo p; " .. IDLE), container("app", "seq 3; " .. IDLE) },
+        containers = { container("proxy", "echo p;" .. IDLE), container("app", "seq 3; " .. IDLE) },
       },
     })
     local all = helpers.eventually(function()
@@ -148,10 +138,8 @@ node.describe("on a node", function()
 
   it("R:restart replaces the pods, and kube:logs follows the new ones", function()
     local kube = node.client()
-    local web, Deployment = deployment(kube, 2, "seq 3; " .. IDLE)
-    helpers.eventually(function()
-      return #read_all(kube, web) == 6
-    end)
+    local web, Deployment = new_web(kube, 2), kube:resource "deploy"
+    assert.equal(6, #read_all(kube, web))
     local by_pod, count = {}, 0
     for line, pod in kube:logs(web, { follow = true, tail = 1 }) do
       by_pod[pod], count = (by_pod[pod] or "") .. line, count + 1
@@ -176,14 +164,15 @@ node.describe("on a node", function()
     helpers.defer(function()
       Node:patch(node.NAME, { spec = { unschedulable = false } })
     end)
-    local web = deployment(kube, 2)
+    local web = new_web(kube, 2)
     local Budget = kube:resource "pdb"
     Budget:create {
       metadata = { name = "web" },
       spec = { minAvailable = 1, selector = web.spec.selector },
     }
-    Pod:patch(Pod:list()[1], { metadata = { labels = { drained = kube.namespace } } })
-    Pod:patch(Pod:list()[2], { metadata = { labels = { drained = kube.namespace } } })
+    for pod in Pod:each() do
+      Pod:patch(pod, { metadata = { labels = { drained = kube.namespace } } })
+    end
     local function on_node()
       return #Pod:list { fields = { ["spec.nodeName"] = node.NAME } }
     end
@@ -202,5 +191,26 @@ node.describe("on a node", function()
     Budget:delete "web"
     assert.equal("2\n", drain:wait().stdout)
     assert.equal(0, on_node())
+  end)
+
+  it("the examples of docs/workloads.md run", function()
+    local kube = node.client()
+    new_web(kube, 1)
+    node.pod(kube, { name = "web-0" })
+    kube:resource("nodes"):create { metadata = { name = "node-7" } }
+    helpers.defer(function()
+      kube:resource("nodes"):delete "node-7"
+    end)
+    local page = helpers.read_file(helpers.root .. "/docs/workloads.md")
+    for example in page:gmatch "```lua\n(.-)```" do
+      local args = { "--kubeconfig", node.cluster().kubeconfig, "-n", kube.namespace, "-" }
+      local job = helpers.start_klua(args, { stdin = "io.stdout:setvbuf 'line'\n" .. example })
+      if example:find "follow = true" then
+        job:wait_for "web%-%S+%s+main%s+3"
+      else
+        local result = job:wait()
+        assert.equal(0, result.status, result.stderr)
+      end
+    end
   end)
 end)

@@ -26,7 +26,7 @@ local EMPTY_STREAMS, SOON = 2, 5
 ---@field run? integer Default: the one that the first stream is of.
 ---@field cursor? klua.LogCursor Of the run before.
 
----@class klua.LogFollower
+---@class klua.LogFollower: klua.LogReader
 ---@field cursor klua.LogCursor
 ---@field private _source klua.FollowedSource
 ---@field private _step? "tail"|"follow"|"rest"|"previous" Nil at the end.
@@ -39,7 +39,7 @@ local EMPTY_STREAMS, SOON = 2, 5
 ---@field private _cut? klua.Error What broke the last stream that followed, if it broke.
 ---@field private _unfinished? string A last line without a newline. More of it may come.
 ---@field private _is_blind? boolean The pod may not be read.
----@field private _if_rotated? string The step to go back to, if the previous run lacks the place too.
+---@field private _if_rotated? string The step to go back to if the previous run lacks the place.
 local Follower = {}
 Follower.__index = Follower
 
@@ -210,15 +210,16 @@ end
 ---Opens the next stream. Once there has been one, it keeps trying for as long as the timeout says.
 ---@private
 function Follower:_connect()
-  local ok, err = pcall(self._open, self)
-  if ok then
+  local _, err = errors.catch(follower.is_transient, self._open, self)
+  if not err then
     self._failing_since = nil
     return
   end
   self:_hang_up()
   self._failing_since = self._failing_since or core.now()
   local may_retry = self._opened and core.now() < self._failing_since + self._source.patience
-  if not (may_retry and self._step and errors.reason(err) and follower.is_transient(err)) then
+  -- With no step left, it has given up.
+  if not (may_retry and self._step) then
     error(err, 0)
   end
 end
@@ -228,7 +229,9 @@ end
 function Follower:_after_stream(cut)
   local step, cursor = self._step, self.cursor
   self:_hang_up()
-  if cursor.has_lines and not cursor.latest and (cut or step ~= "tail") then
+  if not step then
+    return
+  elseif cursor.has_lines and not cursor.latest and (cut or step ~= "tail") then
     -- This node gives no timestamps, so there is no place to go on from.
     self:_go(nil)
     if cut then
@@ -256,14 +259,14 @@ function Follower:_read()
   -- A log that is followed may be silent for any length of time.
   local deadline = self._step ~= "follow" and core.now() + source.patience or nil
   local ok, line, is_unfinished = pcall(lines.next, lines, deadline)
-  if
-    not ok and not (
-      errors.reason(line) and follower.is_transient(line --[[@as table]])
-    )
-  then
-    error(line, 0)
-  elseif not (ok and line) then
-    return self:_after_stream(not ok and line or nil)
+  if not ok then
+    local err = line --[[@as klua.Error]]
+    if not (errors.reason(err) and follower.is_transient(err)) then
+      error(err, 0)
+    end
+    return self:_after_stream(err)
+  elseif not line then
+    return self:_after_stream()
   end
   local stamp, start = cursor:stamp_of(line)
   if is_unfinished and not stamp and cursor.latest then

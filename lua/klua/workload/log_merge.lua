@@ -1,5 +1,5 @@
--- Follows the logs of all the pods that a selector matches, now or later: one task watches the pods,
--- one for each container reads, and their lines meet in a short queue.
+-- Follows the logs of all the pods that a selector matches, now or later. One task watches the
+-- pods, one for each container reads, and their lines meet in a short queue.
 local address = require "klua.resource.address"
 local conditions = require "klua.object.conditions"
 local core = require "klua.native.core"
@@ -28,7 +28,7 @@ local RETRY_PAUSE = 5
 ---@field read? integer The last run that has been read.
 ---@field is_busy? boolean
 
----@class klua.LogMerge
+---@class klua.LogMerge: klua.LogReader
 ---@field private _opts klua.LogMergeOpts
 ---@field private _tracks table<string, klua.LogTrack[]?> By the pod's uid.
 ---@field private _tasks table<klua.Task, true>

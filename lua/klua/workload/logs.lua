@@ -71,7 +71,7 @@ local function read_once(source)
   }
 end
 
----@param source klua.LogSource
+---@param source klua.FollowedSource
 ---@param follows boolean
 ---@return klua.LogReader
 local function read_pod(source, follows)
@@ -207,7 +207,11 @@ local function iterate(open)
       reader:close()
     end
   end
-  local closer = setmetatable({ close = close }, { __close = close, __gc = close })
+  -- Locked, as a finalizer that a sandboxed script had replaced would run without limits.
+  local closer = setmetatable(
+    { close = close },
+    { __close = close, __gc = close, __metatable = false }
+  )
   local function next_line()
     if not (reader or is_closed) then
       reader = open()

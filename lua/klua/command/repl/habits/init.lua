@@ -12,17 +12,20 @@ local PROGRAMS = values.set { "kubectl", "k", "oc" }
 local FLAGS = {
   namespace = true, context = true, selector = true, ["field-selector"] = true, output = true,
   filename = true, container = true, tail = true, since = true, replicas = true, patch = true,
-  type = true, ["for"] = true,
+  type = true, ["for"] = true, ["grace-period"] = true, ["pod-selector"] = true,
   ["all-namespaces"] = false, all = false, watch = false, follow = false, previous = false,
-  timestamps = false, overwrite = false, current = false,
+  timestamps = false, overwrite = false, current = false, stdin = false, tty = false,
+  ["all-containers"] = false, ["all-pods"] = false, force = false, ["ignore-daemonsets"] = false,
+  ["delete-emptydir-data"] = false, ["disable-eviction"] = false,
 }
 -- stylua: ignore
 local SHORT = {
   n = "namespace", l = "selector", o = "output", f = "filename", c = "container", p = "patch",
-  A = "all-namespaces", w = "watch",
+  A = "all-namespaces", w = "watch", i = "stdin", t = "tty",
 }
 local SHORT_OF_LOGS = { f = "follow", p = "previous" }
 
+---The words after `--` count as a flag of that name.
 ---@class klua.TypedCommand
 ---@field verb? string
 ---@field operands string[]
@@ -63,13 +66,25 @@ local function flag_in(word, verb)
   return name, value
 end
 
+---@param word string
+---@return boolean
+local function is_shell_syntax(word)
+  return word:find "^[|<>&;]" ~= nil
+end
+
 ---@param words string[]
 ---@return klua.TypedCommand
 local function command_of(words)
   local command, position = { operands = {}, flags = {} }, PROGRAMS[words[1]] and 2 or 1
   while words[position] and not command.unknown do
     local word = words[position]
-    if word:find "^%-" then
+    if word == "--" then
+      command.flags[word] = table.move(words, position + 1, #words, 1, {})
+      command.unknown = values.filter(command.flags[word], is_shell_syntax)[1]
+      break
+    elseif word == "-it" or word == "-ti" then
+      command.flags.stdin, command.flags.tty = true, true
+    elseif word:find "^%-" then
       local name, attached = flag_in(word, command.verb)
       local value = attached ~= "" and attached or nil
       if FLAGS[name] and not value then
@@ -81,7 +96,7 @@ local function command_of(words)
       else
         command.unknown = word
       end
-    elseif word:find "^[|<>&;]" then
+    elseif is_shell_syntax(word) then
       command.unknown = word
     elseif command.verb then
       table.insert(command.operands, word)

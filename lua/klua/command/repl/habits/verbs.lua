@@ -1,4 +1,6 @@
 -- The Lua for each of kubectl's verbs. A translation gives nil for a form that it does not know.
+local phrases = require "klua.command.repl.habits.phrases"
+local pods = require "klua.command.repl.habits.pods"
 local values = require "klua.base.values"
 
 ---@type table<string?, { topic?: string, translate?: fun(command: klua.TypedCommand): string? }?>
@@ -7,100 +9,11 @@ local verbs = {}
 local FORMATS = values.set { "wide", "yaml", "json", "name" }
 local RESOURCE_OPTIONS = { "namespace" }
 local SELECTING = { "namespace", "all-namespaces", "selector", "field-selector" }
-local OPTION_NAMES = {
-  ["all-namespaces"] = "all_namespaces",
-  selector = "labels",
-  ["field-selector"] = "fields",
-  all = "everything",
-}
 
----@param command klua.TypedCommand
----@param flag string
----@return any
-local function take(command, flag)
-  local value = command.flags[flag]
-  command.flags[flag] = nil
-  return value
-end
-
----@param value any
----@return string
-local function quote(value)
-  return ("%q"):format(value)
-end
-
----A call, with no brackets around a lone string or table.
----@param callee string
----@param ... string? Only the last may be nil.
----@return string
-local function call(callee, ...)
-  local arguments = { ... }
-  if #arguments == 1 and arguments[1]:find '^["{]' then
-    return callee .. " " .. arguments[1]
-  end
-  return ("%s(%s)"):format(callee, table.concat(arguments, ", "))
-end
-
----@param members string[]
----@return string?
-local function braces(members)
-  return members[1] and ("{ %s }"):format(table.concat(members, ", "))
-end
-
----The table of options for those of these flags that were given.
----@param command klua.TypedCommand
----@param flags string[]
----@return string?
-local function options_of(command, flags)
-  local members = {}
-  for _, flag in ipairs(flags) do
-    local value = take(command, flag)
-    if value then
-      value = flag == "tail" and math.tointeger(tonumber(value)) or value
-      table.insert(members, ("%s = %s"):format(OPTION_NAMES[flag] or flag, quote(value)))
-    end
-  end
-  return braces(members)
-end
-
----@param command klua.TypedCommand
----@return string
-local function client_of(command)
-  local context = take(command, "context")
-  return context and ("klua.connect({ context = %q })"):format(context) or "kube"
-end
-
----@param command klua.TypedCommand
----@param kind string
----@return string
-local function resource_of(command, kind)
-  return ("%s:resource(%q)"):format(client_of(command), kind)
-end
-
----Removes `TYPE`, `TYPE NAME` or `TYPE/NAME` from the operands.
----@param command klua.TypedCommand
----@return string? kind
----@return string? name
-local function take_subject(command)
-  local first = table.remove(command.operands, 1)
-  local kind, name = (first or ""):match "^([^/]+)/(.+)$"
-  return kind or first, name or table.remove(command.operands, 1)
-end
-
----`R:METHOD(name, ..., opts)`, for a command about one object.
----@param command klua.TypedCommand
----@param method string
----@param argument? string
----@param flags? string[]
----@return string?
-local function on_object(command, method, argument, flags)
-  local kind, name = take_subject(command)
-  if kind and name and not command.operands[1] then
-    local arguments = { quote(name), argument }
-    values.append(arguments, { options_of(command, flags or RESOURCE_OPTIONS) })
-    return call(resource_of(command, kind) .. ":" .. method, table.unpack(arguments))
-  end
-end
+local braces, call, quote, take = phrases.braces, phrases.call, phrases.quote, phrases.take
+local client_of, on_object = phrases.client_of, phrases.on_object
+local options_of, resource_of = phrases.options_of, phrases.resource_of
+local take_subject = phrases.take_subject
 
 ---@param command klua.TypedCommand
 ---@return boolean
@@ -169,17 +82,6 @@ local function events(command)
   local subject = take(command, "for")
   command.operands[1] = subject or "events"
   return subject and about(command, "events") or get(command)
-end
-
----@param command klua.TypedCommand
----@return string?
-local function logs(command)
-  local pod = #command.operands == 1 and command.operands[1]:gsub("^pods?/", "")
-  if pod and not pod:find "/" then
-    local flags = { "namespace", "container", "follow", "previous", "since", "tail", "timestamps" }
-    local lines = call(client_of(command) .. ":logs", quote(pod), options_of(command, flags))
-    return ("for line in %s do print(line) end"):format(lines)
-  end
 end
 
 ---For `apply`, `diff` and `delete` with -f, which a Bundle has under the same names.
@@ -271,7 +173,8 @@ end
 ---@param command klua.TypedCommand
 ---@return string?
 local function rollout(command)
-  return table.remove(command.operands, 1) == "status" and on_object(command, "wait") or nil
+  local method = ({ status = "wait", restart = "restart" })[table.remove(command.operands, 1)]
+  return method and on_object(command, method)
 end
 
 ---@param command klua.TypedCommand
@@ -324,7 +227,12 @@ for names, verb in pairs {
   get = { "R:list", get },
   describe = { "kube:events", describe },
   events = { "kube:events", events },
-  logs = { "kube:logs", logs },
+  logs = { "kube:logs", pods.logs },
+  exec = { "kube:exec", pods.exec },
+  cp = { "kube:exec", pods.copy },
+  ["port-forward"] = { "kube:forward", pods.forward },
+  ["cordon uncordon"] = { "R:patch", pods.cordon },
+  drain = { "kube:drain", pods.drain },
   ["apply diff"] = { "klua.bundle", on_files },
   create = { "R:create", create },
   delete = { "R:delete", delete },
@@ -342,7 +250,7 @@ for names, verb in pairs {
   ["ns kubens"] = { nil, with_quotes "ns" },
   ["use kubectx"] = { nil, with_quotes "use" },
   help = { nil, with_quotes "help" },
-  ["exec port-forward cp top drain cordon uncordon run expose"] = {},
+  ["top run expose"] = {},
 } do
   for name in names:gmatch "%S+" do
     verbs[name] = { topic = verb[1], translate = verb[2] }
