@@ -7,7 +7,7 @@ local values = require "klua.base.values"
 local only = {}
 
 ---The members to keep: true for all of one, or else the fields to keep of it or of its items.
----@alias klua.Fields table<string, true|klua.Fields>
+---@alias klua.KeptFields table<string, true|klua.KeptFields>
 
 local JSONPATH = "^[.[{$]"
 local SHAPE = { __jsontype = "object", __partial = "only" }
@@ -32,7 +32,7 @@ local function names_in(path)
   return names
 end
 
----@param fields klua.Fields
+---@param fields klua.KeptFields
 ---@param names string[] The way to one more field.
 function only.add(fields, names)
   for position = 1, #names - 1 do
@@ -41,13 +41,13 @@ function only.add(fields, names)
       return
     end
     fields[names[position]] = inner
-    fields = inner --[[@as klua.Fields]]
+    fields = inner --[[@as klua.KeptFields]]
   end
   fields[names[#names]] = true
 end
 
 ---The last key of a plain path may hold dots, as those of labels and annotations do.
----@param fields klua.Fields
+---@param fields klua.KeptFields
 ---@param names string[]
 local function add_dotted_keys(fields, names)
   for first = 2, #names - 1 do
@@ -57,7 +57,7 @@ local function add_dotted_keys(fields, names)
   end
 end
 
----Turns the paths of `checked.only` into klua.Fields, which include the object's identity.
+---Turns the paths of `checked.only` into klua.KeptFields, which include the object's identity.
 ---@param checked table Checked options.
 function only.resolve(checked)
   if not values.is_sequence(checked.only) then
@@ -66,7 +66,9 @@ function only.resolve(checked)
   local metadata = { name = true, namespace = true, uid = true, resourceVersion = true }
   metadata.managedFields = checked.managed_fields or nil
   local fields = { apiVersion = true, kind = true, metadata = metadata }
-  for _, path in ipairs(checked.only) do
+  for _, path in
+    ipairs(checked.only --[[@as string[] ]])
+  do
     local names = names_in(path)
     only.add(fields, names)
     if not path:find(JSONPATH) then
@@ -80,7 +82,7 @@ function only.resolve(checked)
 end
 
 ---@param value any
----@param fields true|klua.Fields
+---@param fields true|klua.KeptFields
 ---@return any
 local function chosen(value, fields)
   if fields == true or type(value) ~= "table" then
@@ -104,7 +106,7 @@ local function chosen(value, fields)
 end
 
 ---@param obj klua.Object
----@param fields klua.Fields
+---@param fields klua.KeptFields
 ---@return klua.Object
 function only.reduce(obj, fields)
   return setmetatable(chosen(obj, fields), SHAPE)

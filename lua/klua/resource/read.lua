@@ -125,7 +125,7 @@ end
 ---@param target klua.Address
 ---@param opts table Checked options.
 ---@return klua.Pager
----@return klua.Fields? only Left to the caller, since `where` and a plan need whole objects.
+---@return klua.KeptFields? only Left to the caller, since `where` and a plan need whole objects.
 local function open_pages(target, opts)
   local plan = gate.plan_of(target.client)
   local needs_whole = plan or opts.where
@@ -144,7 +144,7 @@ end
 
 ---@param pages klua.Pager
 ---@param opts table Checked options.
----@param only? klua.Fields
+---@param only? klua.KeptFields
 ---@return fun(): klua.Object?
 local function iterator(pages, opts, only)
   local where, left = opts.where, opts.limit or math.huge

@@ -15,7 +15,7 @@ local M = {}
 ---@class klua.WatchState
 ---@field deadline? number Of the script's loop.
 ---@field where? fun(obj: klua.Object): any
----@field reduce_to? klua.Fields The option `only`, when `where` needs whole objects first.
+---@field reduce_to? klua.KeptFields The option `only`, when `where` needs whole objects first.
 ---@field matching? table<string, true> The objects for which `where` last held.
 ---@field muted? boolean The first list only sets `matching`.
 ---@field ahead? { [1]: string?, [2]: klua.Object?, [3]: string? } An event that was taken early.

@@ -11,82 +11,102 @@ typedef struct position {
   const packed *only; /* the members to keep; NULL for all */
 } position;
 
-static bool scan_container(scanner *s, position p);
+/* The grammar passes its place in the text along, which keeps that in a register. Each function
+ * returns the place after what it has scanned, or NULL with the fault set. */
+static const char *scan_container(scanner *s, const char *at, const position *outer);
 
-static inline char peek_past_space(scanner *s) {
-  char c;
-  while ((unsigned char)(c = peek(s)) <= ' ' && (c == ' ' || c == '\n' || c == '\r' || c == '\t'))
-    s->at++;
-  return c;
+static const char *fail_at(scanner *s, const char *at, const char *problem) {
+  s->at = at;
+  scanner_expected(s, problem);
+  return NULL;
 }
 
-static inline bool scan_string(scanner *s) {
-  const char *from = s->at + 1, *stop = skip_plain(from, s->end);
+static const char *scan_token(scanner *s, const char *at, bool (*scan)(scanner *)) {
+  s->at = at;
+  return scan(s) ? s->at : NULL;
+}
+
+static inline const char *skip_space(const scanner *s, const char *at) {
+  while (at < s->end && (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t'))
+    at++;
+  return at;
+}
+
+/* Whether `symbol` comes next. Moves past any space before it. */
+static inline bool comes_next(const scanner *s, const char **at, char symbol) {
+  if (*at < s->end && **at == symbol)
+    return true;
+  *at = skip_space(s, *at);
+  return *at < s->end && **at == symbol;
+}
+
+static inline const char *scan_string(scanner *s, const char *at) {
+  const char *stop = skip_plain(at + 1, s->end);
   if (stop == s->end || *stop != '"')
-    return scan_any_string(s);
-  s->at = stop + 1;
+    return scan_token(s, at, scan_any_string);
   if (s->packed)
-    packed_add_string(s->packed, span_between(from, stop));
-  return true;
+    packed_add_string(s->packed, span_between(at + 1, stop));
+  return stop + 1;
 }
 
-static inline bool scan_word(scanner *s, const char *word, json_type type) {
-  if (!span_starts_with(span_between(s->at, s->end), span_of(word)))
-    return scanner_fail(s, "expected a value");
-  s->at += strlen(word);
+static inline const char *scan_word(scanner *s, const char *at, const char *word, json_type type) {
+  if (!span_starts_with(span_between(at, s->end), span_of(word)))
+    return fail_at(s, at, "expected a value");
   if (s->packed)
     packed_add(s->packed, type, &(bool){*word == 't'}, sizeof(bool));
-  return true;
+  return at + strlen(word);
 }
 
-static void count_lines(scanner *s) {
-  for (; s->counted < s->at; s->counted++)
+static void count_lines(scanner *s, const char *at) {
+  for (; s->counted < at; s->counted++)
     s->reader->line += *s->counted == '\n';
 }
 
-static inline bool scan_value(scanner *s, position p) {
-  char first = peek_past_space(s);
+static const char *scan_other_than_string(scanner *s, const char *at, const position *p) {
+  switch (at < s->end ? *at : '\0') {
+  case '{':
+  case '[':
+    return scan_container(s, at, p);
+  case 't':
+    return scan_word(s, at, "true", JSON_BOOLEAN);
+  case 'f':
+    return scan_word(s, at, "false", JSON_BOOLEAN);
+  case 'n':
+    return scan_word(s, at, "null", JSON_NULL);
+  default:
+    return scan_token(s, at, scan_number);
+  }
+}
+
+static inline const char *scan_value(scanner *s, const char *at, const position *p) {
+  bool is_string = comes_next(s, &at, '"');
   if (s->lines) {
-    count_lines(s);
+    count_lines(s, at);
     buffer_add(s->lines, &s->reader->line, sizeof(int));
   }
   if (++s->nodes > JSON_MAX_NODES)
-    return scanner_fail(s, "over the limit of 4,000,000 values in one document");
-  if (first == '"')
-    return scan_string(s);
-  switch (first) {
-  case '{':
-  case '[':
-    return scan_container(s, p);
-  case 't':
-    return scan_word(s, "true", JSON_BOOLEAN);
-  case 'f':
-    return scan_word(s, "false", JSON_BOOLEAN);
-  case 'n':
-    return scan_word(s, "null", JSON_NULL);
-  default:
-    return scan_number(s);
-  }
+    return fail_at(s, at, "over the limit of 4,000,000 values in one document");
+  return is_string ? scan_string(s, at) : scan_other_than_string(s, at, p);
 }
 
 /* An object of a list has the limit on values to itself. */
-static bool scan_listed(scanner *s, int depth) {
+static const char *scan_listed(scanner *s, const char *at, int depth) {
   size_t nodes = s->nodes;
   s->nodes = 0;
-  bool ok = scan_value(s, (position){OBJECT_ROOT, depth, s->choice.only});
+  at = scan_value(s, at, &(position){OBJECT_ROOT, depth, s->choice.only});
   s->nodes = nodes;
-  return ok;
+  return at;
 }
 
-static bool scan_items(scanner *s, position p, uint32_t *count) {
-  position item = {ANYWHERE, p.depth, p.only};
-  for (bool more = peek_past_space(s) != ']'; more; s->at += more) {
-    if (!(p.where == ITEMS ? scan_listed(s, p.depth) : scan_value(s, item)))
-      return false;
+static const char *scan_items(scanner *s, const char *at, const position *p, uint32_t *count) {
+  position item = {ANYWHERE, p->depth, p->only};
+  for (bool more = !comes_next(s, &at, ']'); more; at += more) {
+    if (!(at = p->where == ITEMS ? scan_listed(s, at, p->depth) : scan_value(s, at, &item)))
+      return NULL;
     ++*count;
-    more = peek_past_space(s) == ',';
+    more = comes_next(s, &at, ',');
   }
-  return peek(s) == ']' || scanner_expected(s, "expected ',' or ']'");
+  return comes_next(s, &at, ']') ? at + 1 : fail_at(s, at, "expected ',' or ']'");
 }
 
 static position position_in_wrapper(const packed_choice *choice, span key, int depth) {
@@ -110,55 +130,56 @@ static position position_of_member(const packed_choice *choice, position parent,
 }
 
 /* For a member that may be left out. Its key has been packed, at `start`. */
-static bool scan_chosen(scanner *s, position parent, size_t start, uint32_t *count) {
+static const char *scan_chosen(scanner *s, const char *at, const position *parent, size_t start,
+                               uint32_t *count) {
   buffer *out = s->packed;
-  if (out->failed)
-    return fault_no_memory(s->reader->fault);
+  if (out->failed) {
+    fault_no_memory(s->reader->fault);
+    return NULL;
+  }
   span key = packed_string((const packed *)(out->data + start));
-  position p = position_of_member(&s->choice, parent, key);
+  position p = position_of_member(&s->choice, *parent, key);
   if (p.where != LEFT_OUT)
-    return scan_value(s, p);
+    return scan_value(s, at, &p);
   size_t nodes = s->nodes;
   buffer_truncate(out, start);
   s->packed = NULL;
-  bool ok = scan_value(s, (position){ANYWHERE, p.depth, NULL});
+  at = scan_value(s, at, &(position){ANYWHERE, p.depth, NULL});
   s->packed = out;
   s->nodes = nodes;
   --*count;
-  return ok;
+  return at;
 }
 
-static bool scan_members(scanner *s, position p, uint32_t *count) {
-  bool chooses = p.where != ANYWHERE || p.only;
-  for (bool more = peek_past_space(s) != '}'; more; s->at += more) {
+static const char *scan_members(scanner *s, const char *at, const position *p, uint32_t *count) {
+  bool chooses = p->where != ANYWHERE || p->only;
+  for (bool more = !comes_next(s, &at, '}'); more; at += more) {
     size_t start = chooses ? s->packed->size : 0;
-    if (peek_past_space(s) != '"')
-      return scanner_expected(s, "expected a key in double quotes");
-    if (!scan_string(s))
-      return false;
-    if (peek_past_space(s) != ':')
-      return scanner_expected(s, "expected ':'");
-    s->at++;
+    if (!comes_next(s, &at, '"'))
+      return fail_at(s, at, "expected a key in double quotes");
+    if (!(at = scan_string(s, at)))
+      return NULL;
+    if (!comes_next(s, &at, ':'))
+      return fail_at(s, at, "expected ':'");
     ++*count;
-    if (!(chooses ? scan_chosen(s, p, start, count) : scan_value(s, p)))
-      return false;
-    more = peek_past_space(s) == ',';
+    if (!(at = chooses ? scan_chosen(s, at + 1, p, start, count) : scan_value(s, at + 1, p)))
+      return NULL;
+    more = comes_next(s, &at, ',');
   }
-  return peek(s) == '}' || scanner_expected(s, "expected ',' or '}'");
+  return comes_next(s, &at, '}') ? at + 1 : fail_at(s, at, "expected ',' or '}'");
 }
 
-static bool scan_container(scanner *s, position p) {
-  if (++p.depth > JSON_MAX_DEPTH)
-    return scanner_fail(s, "nesting is over the limit of 512 levels");
-  json_type type = *s->at++ == '[' ? JSON_ARRAY : JSON_OBJECT;
+static const char *scan_container(scanner *s, const char *at, const position *outer) {
+  position p = {outer->where, outer->depth + 1, outer->only};
+  if (p.depth > JSON_MAX_DEPTH)
+    return fail_at(s, at, "nesting is over the limit of 512 levels");
+  json_type type = *at == '[' ? JSON_ARRAY : JSON_OBJECT;
   size_t start = s->packed ? packed_open(s->packed, type) : 0;
   uint32_t count = 0;
-  if (!(type == JSON_ARRAY ? scan_items(s, p, &count) : scan_members(s, p, &count)))
-    return false;
-  s->at++;
-  if (s->packed)
+  at = type == JSON_ARRAY ? scan_items(s, at + 1, &p, &count) : scan_members(s, at + 1, &p, &count);
+  if (at && s->packed)
     packed_close(s->packed, start, count);
-  return true;
+  return at;
 }
 
 /* With `offset`, more documents may follow. */
@@ -175,11 +196,13 @@ static scanner scanner_at(json_reader *reader, span text, const size_t *offset) 
 }
 
 static bool scan_document(scanner *s, position root, size_t *offset) {
-  bool ok = scan_value(s, root);
-  peek_past_space(s);
+  const char *after = scan_value(s, s->at, &root);
+  if (!after)
+    return false;
+  s->at = skip_space(s, after);
   if (offset)
     *offset = (size_t)(s->at - s->start);
-  return ok && (offset || s->at == s->end || scanner_fail(s, "unexpected text after the value"));
+  return offset || s->at == s->end || scanner_fail(s, "unexpected text after the value");
 }
 
 static const packed *pack(json_reader *reader, span text, size_t *offset, packed_choice choice,
@@ -238,7 +261,7 @@ json *json_parse_next(json_reader *reader, const char *text, size_t size, size_t
   }
   if (tree && lines.data) {
     set_lines(tree, (const int *)lines.data);
-    count_lines(&s);
+    count_lines(&s, s.at);
   }
   buffer_free(&lines);
   buffer_free(&rewritten);
