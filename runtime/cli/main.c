@@ -47,10 +47,14 @@ static int report(const klua_host *host, const flags *f, klua_status status, FIL
 
 static klua_host *open_host(bool sandbox) {
   klua_host *host = sandbox ? klua_new_sandbox() : klua_new();
-  if (host)
+  if (host) {
     klua_set_flag(host, KLUA_LOG_TO_STDERR, true);
-  else
+    /* Most of what a script reads is garbage at once, and what it keeps need not be visited again.
+     */
+    lua_gc(klua_state(host), LUA_GCGEN, 0, 0);
+  } else {
     fputs("klua: cannot start: out of memory or file descriptors\n", stderr);
+  }
   signals_direct_to(host);
   return host;
 }
