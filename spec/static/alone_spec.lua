@@ -1,6 +1,7 @@
 -- The static command, in a root that has nothing else. `make test-static` runs these.
 local helpers = require "spec.helpers"
 local klua = require "klua"
+local node = require "spec.helpers.node"
 
 local ENV = { SSL_CERT_FILE = false, SSL_CERT_DIR = false, PATH = os.getenv "PATH" .. ":/usr/sbin" }
 
@@ -131,6 +132,19 @@ describe("the static command", function()
       }
       assert_prints("hello\n", fetch(files))
     end)
+  end)
+
+  node.it("runs a command in a pod, with the wslay inside it", function()
+    local kube = node.client()
+    local pod = node.pod(kube)
+    local script = ([[
+      local input = klua.random(1 << 20)
+      print(kube:exec(%q, { "cat" }, { stdin = input }).stdout == input)]]):format(
+      pod.metadata.name
+    )
+    local kubeconfig = node.cluster().kubeconfig
+    local args = { "--kubeconfig", kubeconfig, "-n", kube.namespace, "-e", script }
+    assert_prints("true\n", helpers.klua(args))
   end)
 
   it("says that it loads no C modules", function()
