@@ -74,7 +74,8 @@ function AdmissionRequest:warn(message) end
 ---@field ca_file? string Its authority, for klua to register. Without it, each `caBundle` is left alone.
 
 ---@class klua.WebhookOpts
----@field resource klua.Resource The type. `validate` and `mutate` get its objects in this version.
+---@field resource klua.ResourceName The type. `validate` and `mutate` get its objects in this version.
+---@field client? klua.Client For a `resource` that is a name. Default: the global `kube`.
 ---@field validate? klua.Admit Allows or denies a write.
 ---@field mutate? klua.Admit Edits `obj` in place, before it is validated.
 ---@field convert? fun(obj: klua.Object, api_version: string): table? Edits `obj` into that version, or returns a new object. klua keeps what that version has no room for.

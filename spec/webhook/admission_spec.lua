@@ -111,8 +111,12 @@ describe("klua.webhook's validate", function()
     end
     local namespace = Widget.client.namespace
     local second = klua.webhook { resource = Widget, labels = { n = 1 }, validate = saying "n" }
-    local third =
-      klua.webhook { resource = ConfigMap, namespace = namespace, mutate = saying "map" }
+    local third = klua.webhook {
+      resource = "cm",
+      client = Widget.client,
+      namespace = namespace,
+      mutate = saying "map",
+    }
     local first = webhooks.start({
       resource = Widget,
       namespace_labels = { ["kubernetes.io/metadata.name"] = { namespace } },

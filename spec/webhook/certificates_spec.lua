@@ -183,6 +183,39 @@ describe("a webhook that is kept", function()
     assert.is_nil(Widget.client:resource("v1/Secret"):find(site.name))
   end)
 
+  it("takes out the hooks that an earlier version of the script had", function()
+    local Widget = widgets.shared()
+    local site = new_site(Widget)
+    webhooks.start(site.options { mutate = refuse }):close()
+    webhooks.start(site.options())
+    local emptied = webhooks.configuration(Widget.client, "Mutating", site.configuration)
+    Widget.client:delete(emptied)
+    assert.is_nil(emptied.webhooks)
+  end)
+
+  it("only serves when told not to register, so it can be read-only", function()
+    local Widget = widgets.shared()
+    local pair = helpers.certificate "first"
+    local webhook = webhooks.start {
+      resource = Widget,
+      client = Widget.client:with { read_only = true },
+      validate = refuse,
+      register = false,
+      address = 0,
+      tls = { cert_file = pair.cert_file, key_file = pair.key_file },
+    }
+    local function post(review)
+      local url = ("https://127.0.0.1:%d/validate.widgets.%s"):format(webhook.port, Widget.group)
+      return klua.http { url = url, json = review, ca_file = helpers.ca().cert_file, check = false }
+    end
+    local response = post({ kind = "AdmissionReview", request = { uid = "1" } }).json.response
+    assert.same(
+      { "1", false, "never" },
+      { response.uid, response.allowed, response.status.message }
+    )
+    assert.same({ 400, 400 }, { post("text").status, post({ request = { uid = "1" } }).status })
+  end)
+
   it("runs with no more than it says it needs, and spares its own namespace", function()
     local kube = helpers.client()
     local V1, Alpha = webhooks.install_database(kube)

@@ -1,5 +1,8 @@
 -- The script's global `kube`.
+local errors = require "klua.base.errors"
 local inspect = require "klua.native.inspect"
+local native_client = require "klua.native.client"
+local native_resource = require "klua.native.resource"
 
 local M = {}
 
@@ -17,6 +20,22 @@ end
 function M.client()
   local kube = rawget(debug.getregistry()[GLOBALS], "kube")
   return is_client(kube) and kube or nil
+end
+
+---The Resource that the options `resource` and `client` name. Waits for discovery.
+---@param name klua.ResourceName
+---@param client? klua.Client
+---@return klua.Resource
+function M.resource(name, client)
+  if client then
+    native_client.check(client)
+  elseif native_resource.is(name) then
+    return name --[[@as klua.Resource]]
+  end
+  client = client
+    or M.client()
+    or errors.invalid "with no global kube, 'resource' must be a Resource, or come with 'client'"
+  return assert(client):resource(name)
 end
 
 ---Asking does not make it connect.

@@ -14,7 +14,7 @@ local M = {}
 local NEEDS = { selector = "table", namespace = "name" }
 
 ---@class klua.WebhookState
----@field own klua.WebhookOpts
+---@field own klua.WebhookSettings
 ---@field session? klua.WebhookSession Its latest.
 
 ---The latest session that registered each configuration for the length of the script.
@@ -22,12 +22,21 @@ local NEEDS = { selector = "table", namespace = "name" }
 local temporary = setmetatable({}, { __mode = "v" })
 
 local Webhook = {}
-local new, state_of = private.class("klua.Webhook", Webhook, function(self)
+local new, state_of
+
+local function describe(self)
+  local state = state_of(self)
+  local is_running = state.session and not state.session.is_over and self.port
+  local where = is_running and ("on port %d"):format(self.port) or "not running"
+  return ("webhook for %s, %s"):format(state.own.resource, where)
+end
+
+new, state_of = private.class("klua.Webhook", Webhook, function(self)
   Webhook.close(self)
-end)
+end, describe)
 
 ---@param ... any
----@return klua.WebhookOpts[]
+---@return klua.WebhookSettings[]
 local function settings_of(...)
   local all = {}
   for i = 1, select("#", ...) do

@@ -45,7 +45,7 @@ function manifests.client_config(site, name)
 end
 
 ---@param site klua.Site
----@param own klua.WebhookOpts
+---@param own klua.WebhookSettings
 ---@return table?
 local function namespace_selector(site, own)
   local R = own.resource

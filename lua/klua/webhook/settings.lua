@@ -1,5 +1,6 @@
--- Checks the options of klua.webhook. It sends nothing.
+-- Checks the options of klua.webhook. It sends nothing, unless the type is given by name.
 local errors = require "klua.base.errors"
+local global = require "klua.client.global"
 local native_resource = require "klua.native.resource"
 local options = require "klua.base.options"
 local selector = require "klua.object.selector"
@@ -26,6 +27,7 @@ settings.SHARED = {
 }
 local OPTIONS = options.merge(settings.SHARED, {
   resource = "userdata|string|table",
+  client = "userdata",
   validate = "function",
   mutate = "function",
   convert = "function",
@@ -61,7 +63,7 @@ local function label_selector(given)
   return { matchExpressions = expressions }
 end
 
----@param own klua.WebhookOpts
+---@param own klua.WebhookSettings
 local function check_requests(own)
   if not (own.operations[1] and values.is_sequence(own.operations)) then
     errors.invalid "option 'operations' must be an array, such as { 'CREATE', 'DELETE' }"
@@ -84,7 +86,7 @@ local function check_requests(own)
   end
 end
 
----@param own klua.WebhookOpts
+---@param own klua.WebhookSettings
 local function check_shared(own)
   if own.address then
     serve.split_address(own.address)
@@ -103,15 +105,21 @@ local function check_shared(own)
   end
 end
 
+---With the defaults of all but the shared options.
+---@class klua.WebhookSettings: klua.WebhookOpts
+---@field resource klua.Resource
+
 ---@param opts any
----@return klua.WebhookOpts own With the defaults of all but the shared options.
+---@return klua.WebhookSettings
 function settings.check(opts)
   local defaults =
     { operations = { "CREATE", "UPDATE" }, subresources = {}, timeout = DEFAULT_TIMEOUT }
   local own = options.merge(defaults, options.check(opts, OPTIONS))
-  if not native_resource.is(own.resource) then
-    errors.invalid "option 'resource' must be a Resource, as kube:resource returns"
-  elseif not (own.validate or own.mutate or own.convert) then
+  if not own.resource then
+    errors.invalid "a webhook needs the option 'resource', the type that it is for"
+  end
+  own.resource = global.resource(own.resource, own.client)
+  if not (own.validate or own.mutate or own.convert) then
     errors.invalid "a webhook needs a function as 'validate', 'mutate' or 'convert'"
   elseif own.convert and native_resource.is_builtin_group(own.resource.group) then
     errors.invalid("only a custom resource can have 'convert', and %s is none", own.resource.kind)

@@ -15,7 +15,7 @@ local DEFAULT_LIFETIME = 365 * 24 * 3600
 ---@class klua.Hook
 ---@field verb "validate"|"mutate"|"convert"
 ---@field name string Its path is a slash and this.
----@field own klua.WebhookOpts
+---@field own klua.WebhookSettings
 
 ---@class klua.Site
 ---@field client klua.Client
@@ -47,7 +47,7 @@ local function is_on_loopback(client)
   return host == "localhost" or host == "::1" or host:find "^127%.[%d.]+$" ~= nil
 end
 
----@param all klua.WebhookOpts[]
+---@param all klua.WebhookSettings[]
 ---@return klua.Hook[]
 local function hooks_of(all)
   local hooks, counts = {}, {}
@@ -69,7 +69,7 @@ local function hooks_of(all)
   return hooks
 end
 
----@param all klua.WebhookOpts[]
+---@param all klua.WebhookSettings[]
 local function check_together(all)
   for i = 2, #all do
     if all[i].resource.client.server ~= all[1].resource.client.server then
@@ -84,7 +84,7 @@ local function check_together(all)
 end
 
 ---@param self klua.Site
----@param first klua.WebhookOpts
+---@param first klua.WebhookSettings
 local function choose_route(self, first)
   if first.url then
     if not host_of(first.url) or first.url:find "[?#%s]" then
@@ -102,7 +102,7 @@ local function choose_route(self, first)
   end
 end
 
----@param all klua.WebhookOpts[] The first one's shared options are for all.
+---@param all klua.WebhookSettings[] The first one's shared options are for all.
 ---@param pod_namespace? string Describes them as they will be in a pod there.
 ---@return klua.Site
 function site.of(all, pod_namespace)

@@ -62,9 +62,15 @@ function M.reachable_host(host)
 end
 
 local Server = {}
-local new, state_of = private.class("klua.Server", Server, function(self)
+local new, state_of
+
+local function describe(self)
+  return ("%s at %s"):format(state_of(self).is_closed and "closed server" or "server", self.url)
+end
+
+new, state_of = private.class("klua.Server", Server, function(self)
   Server.close(self)
-end)
+end, describe)
 
 function Server:close()
   connections.close(state_of(self))
