@@ -45,13 +45,19 @@ static int report(const klua_host *host, const flags *f, klua_status status, FIL
   return signal ? 128 + signal : f->failure_status;
 }
 
+/* Most of what a script reads is garbage at once, which suits generations. While the heap grows, as
+ * when a cache fills, Lua goes by the pause instead, and by default lets garbage double the heap.
+ */
+static void tune_collector(lua_State *L) {
+  lua_gc(L, LUA_GCSETPAUSE, 150);
+  lua_gc(L, LUA_GCGEN, 0, 0);
+}
+
 static klua_host *open_host(bool sandbox) {
   klua_host *host = sandbox ? klua_new_sandbox() : klua_new();
   if (host) {
     klua_set_flag(host, KLUA_LOG_TO_STDERR, true);
-    /* Most of what a script reads is garbage at once, and what it keeps need not be visited again.
-     */
-    lua_gc(klua_state(host), LUA_GCGEN, 0, 0);
+    tune_collector(klua_state(host));
   } else {
     fputs("klua: cannot start: out of memory or file descriptors\n", stderr);
   }

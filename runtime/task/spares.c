@@ -7,7 +7,7 @@
 #ifdef __SANITIZE_ADDRESS__
 enum { MOST_BYTES = 0 };
 #else
-enum { MOST_BYTES = 512 << 10 };
+enum { MOST_BYTES = 256 << 10 };
 #endif
 
 static void *take(spares *s, size_t size) {
