@@ -10,7 +10,8 @@ local DOWNLOAD = [[
 coproc { exec "$@"; }
 read -r line <&"${COPROC[0]}"
 port=${line#*127.0.0.1:}
-curl --silent --fail --output /dev/null --write-out '%{size_download}' "http://127.0.0.1:${port%% *}/big"
+url=http://127.0.0.1:${port%% *}/big
+curl --silent --fail --output /dev/null --write-out '%{size_download}' "$url"
 kill $!
 wait]]
 
@@ -40,7 +41,10 @@ return function(bench)
 
   local function compare(way, wrapper, script, ...)
     local function peer(name, program, ...)
-      return tools.fixed(name, { "bash", "-c", wrapper, "bash", program, "--kubeconfig", node.kubeconfig, ... })
+      return tools.fixed(
+        name,
+        { "bash", "-c", wrapper, "bash", program, "--kubeconfig", node.kubeconfig, ... }
+      )
     end
     local peers = { peer("klua", bench.klua, "-e", script), peer("kubectl", "kubectl", ...) }
     local used = bench.runner:compare(peers, bench.rounds, size)

@@ -68,7 +68,8 @@ enum { LAST = 0x80, BINARY = 2, CLOSE = 8, PING = 9, LONG = 126 };
 
 static void add_frame(buffer *stream, int first, span payload) {
   size_t size = payload.size;
-  const char head[] = {(char)first, (char)(size < LONG ? size : LONG), (char)(size >> 8), (char)size};
+  const char head[] = {(char)first, (char)(size < LONG ? size : LONG), (char)(size >> 8),
+                       (char)size};
   buffer_add(stream, head, size < LONG ? 2 : 4);
   buffer_add(stream, payload.bytes, size);
 }

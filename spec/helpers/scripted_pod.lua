@@ -10,8 +10,9 @@ local POD = {
   spec = { nodeName = "n", containers = { { name = "main" } } },
   status = { phase = "Running" },
 }
-local ACCEPT = "printf '%%s258EAFA5-E914-47DA-95CA-C5AB0DC85B11' '%s' | openssl sha1 -binary | base64"
+local ACCEPT = "printf '%s258EAFA5-E914-47DA-95CA-C5AB0DC85B11' | openssl sha1 -binary | base64"
 
+scripted.CORE, scripted.POD = CORE, POD
 scripted.SUCCESS = '{"status":"Success"}'
 
 ---@param first integer The first byte: 0x80 for a last frame, and the opcode.
@@ -58,9 +59,10 @@ local function socket_of(request, reply)
   return ws
 end
 
----`handler(ws, request, reply, state)` gets each request for a WebSocket, but a forward's first, which names
----no port. `ws` has `accept([protocol])`, `send(channel, bytes)`, `receive()` for an opcode and a payload,
----and `close()`. Returns a client, a function that gives those requests, and the server.
+---`handler(ws, request, reply, state)` gets each request for a WebSocket, but a forward's first,
+---which names no port. `ws` has `accept([protocol])`, `send(channel, bytes)`, `close()`, and
+---`receive()` for an opcode and a payload. Returns a client, a function that gives those requests,
+---and the server.
 ---@param opts? table For the client.
 ---@param server_opts? table
 function scripted.pod(handler, opts, server_opts)

@@ -19,7 +19,14 @@ node.describe("with a running pod,", function()
   end)
 
   local function run(script, ...)
-    return helpers.klua { "--kubeconfig", node.cluster().kubeconfig, "-n", kube.namespace, script, ... }
+    return helpers.klua {
+      "--kubeconfig",
+      node.cluster().kubeconfig,
+      "-n",
+      kube.namespace,
+      script,
+      ...,
+    }
   end
 
   local function sample(name, ...)
@@ -39,7 +46,8 @@ node.describe("with a running pod,", function()
     sample("folder", "put", "web-0", from, "/tmp/my site")
     sample("folder", "get", "web-0", "/tmp/my site", to .. "/back")
     assert.equal("", helpers.output { "diff", "-r", from, to .. "/back" })
-    local failed = run(helpers.root .. "/samples/folder.lua", "get", "web-0", "/absent", to .. "/none")
+    local failed =
+      run(helpers.root .. "/samples/folder.lua", "get", "web-0", "/absent", to .. "/none")
     assert.matches("exit status 1: tar: .*absent", failed.stderr)
     assert.is_false(helpers.exists(to .. "/none"))
   end)

@@ -4,6 +4,7 @@ local klua = require "klua"
 local scripted = require "spec.helpers.scripted_pod"
 
 local frame, SUCCESS = scripted.frame, scripted.SUCCESS
+local CORE, POD = scripted.CORE, scripted.POD
 local PING, PONG = 9, 10
 
 local function succeed(ws)
@@ -32,6 +33,21 @@ describe("the handshake of an exec", function()
     assert.equal("127.0.0.1:" .. server.port, request.headers.host)
     assert.equal("v5.channel.k8s.io, v4.channel.k8s.io", request.headers["sec-websocket-protocol"])
     assert.matches("&command=echo&command=a%26b%3Dc%20d&command=", request.target, 1, true)
+  end)
+
+  it("goes through a proxy's tunnel, also to a server without TLS", function()
+    local _, _, server = scripted.pod(succeed)
+    local port = server.port
+    local proxy = helpers.server(function(request, reply)
+      if request.method == "CONNECT" then
+        reply:tunnel(port)
+      end
+      return 200, request.target:find "/p$" and POD or CORE
+    end, { tls = true })
+    local cluster = { ["proxy-url"] = proxy.url, ["certificate-authority"] = proxy.ca_file }
+    local kube = klua.connect { kubeconfig = server:kubeconfig { cluster = cluster } }
+    assert.equal("done", kube:exec("p", { "true" }).stdout)
+    assert.equal("CONNECT", table.remove(proxy:requests()).method)
   end)
 
   it("takes v4, but not for input, and then starts no command", function()
@@ -179,8 +195,9 @@ describe("a forwarded connection", function()
       end
       reply[ending](reply)
     end)
-    local script =
-      "print(klua.http { url = kube:with({ timeout = 1.5 }):forward('p', 80).url, method = 'POST' }.body)"
+    local script = [[
+      local forward = kube:with({ timeout = 1.5 }):forward("p", 80)
+      print(klua.http({ url = forward.url, method = "POST" }).body)]]
     return helpers.klua { "--kubeconfig", server:kubeconfig(), "-e", script }
   end
 

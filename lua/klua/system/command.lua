@@ -1,4 +1,4 @@
--- What klua.run and kube:exec share: a command's words and options, and its life from input to result.
+-- What klua.run and kube:exec share: a command's words, options, input and result.
 local core = require "klua.native.core"
 local errors = require "klua.base.errors"
 local options = require "klua.base.options"
