@@ -112,7 +112,7 @@ local function run(place, words, container, opts)
     opts.stdin = keys_of(keyboard, remote)
     opts.stdout = opts.stdout or sys.print
   elseif input == "script" and type(opts.stdin) == "string" then
-    opts.stdin = once(opts.stdin)
+    opts.stdin = once(opts.stdin --[[@as string]])
   end
   return command.complete { name = name, opts = opts, child = remote, deadline = place.deadline }
 end

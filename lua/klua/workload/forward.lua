@@ -164,14 +164,9 @@ local function carry(forwarding, connection)
   local _ <close> = connection
   local problem, err = errors.catch(errors.any, connect, forwarding, connection)
   task.sleep(0) -- A forward that was closed meanwhile has nothing to report.
-  if problem or err then
-    core.warn(
-      ("%s %s: a connection failed: %s"):format(
-        VERB,
-        forwarding.place.object,
-        problem or err.message
-      )
-    )
+  problem = err and err.message or problem
+  if problem then
+    core.warn(("%s %s: a connection failed: %s"):format(VERB, forwarding.place.object, problem))
   end
   forwarding.carriers[connection], forwarding.count = nil, forwarding.count - 1
   forwarding.room:notify()

@@ -82,10 +82,11 @@ return function(connection, channels)
     { connection = connection, channels = channels, silent_since = 0, changed = task.signal() }
   local _ <close> = task.spawn_background(errors.catch, errors.any, upload, relay)
   local problem, err = errors.catch(errors.any, download, relay)
+  problem = err and err.message or problem
   if relay.caller_has_gone then
     return nil
-  elseif problem or err then
-    return problem or err.message
+  elseif problem then
+    return problem
   end
   connection:finish()
   local deadline = core.now() + SECONDS_FOR_CALLER_TO_END
