@@ -49,13 +49,12 @@ local function objection_in(obj, result, reasons)
   errors.invalid(format, type(result))
 end
 
----@param R klua.Resource
----@param before table
----@param obj table
----@return table[] operations
-local function edits_of(R, before, obj)
-  local is_own_type = before.kind == R.kind
-  return patch.between(before, json.decode(lookup.encode(obj, {}, is_own_type and R or nil)))
+---As any read does. The server keeps them, since no patch mentions them.
+---@param obj? table
+local function drop_managed_fields(obj)
+  if obj and obj.metadata then
+    obj.metadata.managedFields = nil
+  end
 end
 
 ---@param hook klua.Hook
@@ -63,7 +62,9 @@ end
 ---@return table response
 local function answer(hook, request)
   local obj, warnings = request.object, {}
-  local before = hook.verb == "mutate" and values.copy(obj)
+  drop_managed_fields(obj)
+  drop_managed_fields(request.oldObject)
+  local before = hook.verb == "mutate" and values.copy(obj) or nil
   function request.warn(self, message)
     if self ~= request or type(message) ~= "string" then
       errors.invalid "give a warning as request:warn(text)"
@@ -72,9 +73,12 @@ local function answer(hook, request)
   end
   local objection = objection_in(obj, hook.own[hook.verb](obj, request.oldObject, request))
   local response = objection and denial(text.printable(objection)) or { allowed = true }
-  local operations = before and not objection and edits_of(hook.own.resource, before, obj) or {}
-  if operations[1] then
-    response.patchType, response.patch = "JSONPatch", json.encode_base64(json.encode(operations))
+  local operations = before and not objection and patch.between(before, obj) or {}
+  if before and operations[1] then
+    -- A subresource may have a type of its own.
+    local R = before.kind == hook.own.resource.kind and hook.own.resource or nil
+    response.patch = json.encode_base64(lookup.encode(operations, { json_patch = true }, R))
+    response.patchType = "JSONPatch"
   end
   response.warnings = warnings[1] and warnings
   return response
