@@ -16,15 +16,7 @@ describe("a wait for a workload whose pod crashes", function()
     return set
   end
 
-  ---@param owner? klua.Object
-  local function crashing_pod(name, owner, restarts)
-    local pod = bundles.pod(name)
-    pod.metadata.labels = { app = "web" }
-    pod.metadata.ownerReferences = owner
-      and {
-        { apiVersion = "apps/v1", kind = owner.kind, name = "web", uid = owner.metadata.uid },
-      }
-    kube:create(pod)
+  local function crash(name, restarts)
     local container = {
       name = "main",
       restartCount = restarts,
@@ -35,27 +27,53 @@ describe("a wait for a workload whose pod crashes", function()
     kube:resource("v1/Pod"):patch(name, patch, { subresource = "status" })
   end
 
+  local function keep_crashing(name)
+    local crasher = klua.spawn(function()
+      for restarts = 10, math.maxinteger do
+        crash(name, restarts)
+        klua.sleep(0.5)
+      end
+    end)
+    helpers.defer(function()
+      crasher:cancel()
+      pcall(crasher.join, crasher)
+    end)
+  end
+
+  ---@param owner? klua.Object
+  local function crashed_pod(name, owner)
+    local pod = bundles.pod(name)
+    pod.metadata.labels = { app = "web" }
+    pod.metadata.ownerReferences = owner
+      and {
+        { apiVersion = "apps/v1", kind = owner.kind, name = "web", uid = owner.metadata.uid },
+      }
+    kube:create(pod)
+    crash(name, 9)
+  end
+
   local function wait(reason, timeout)
     return helpers.raises(reason, function()
       ReplicaSet:wait("web", { patience = 0.1, timeout = timeout })
     end)
   end
 
-  it("waits for the next try, unless that is minutes away", function()
-    local set = kube:create(replica_set "web")
-    crashing_pod("stranger", nil, 9)
-    crashing_pod("young", set, 4)
+  it("waits for the next try of its own pod, however often that has crashed before", function()
+    crashed_pod("own", kube:create(replica_set "web"))
+    crashed_pod "stranger"
+    keep_crashing "stranger"
     wait("Timeout", 3)
-    crashing_pod("old", set, 5)
+    keep_crashing "own"
     assert.equal(
-      "pod old: container main, after 5 restarts: CrashLoopBackOff: "
+      "pod own: container main, after N restarts: CrashLoopBackOff: "
         .. "it exited with status 137 (OOMKilled): a b",
-      wait("Failed", 60).message
+      (wait("Failed", 60).message:gsub("%d+ restarts", "N restarts"))
     )
   end)
 
   it("goes on while another object of the bundle is on its way", function()
-    crashing_pod("old", kube:create(replica_set "web"), 5)
+    crashed_pod("own", kube:create(replica_set "web"))
+    keep_crashing "own"
     local b = klua.bundle { objects = { replica_set "web", bundles.pod "database" } }
     helpers.raises("Timeout", function()
       b:apply(kube, { patience = 0.1, timeout = 4 })

@@ -12,8 +12,6 @@ local rollout = {}
 
 local LIST_TIMEOUT = 5
 local FEWEST_RESTARTS = 2
--- From here on, the kubelet lets minutes pass before it tries again.
-local MANY_RESTARTS = 5
 
 ---What one wait has seen of one workload's pods.
 ---@class klua.Rollout
@@ -56,7 +54,8 @@ local function about(obj, pod, text)
   return obj == pod and text or ("pod %s: %s"):format(pod.metadata.name, text)
 end
 
----Whether the fault has outlasted the patience. A crash has to happen once more after that.
+---Whether the fault has outlasted the patience. A crash has to happen once more after that, as
+---its cause may have been mended since the last one.
 ---@param seen klua.Rollout
 ---@param pod klua.Object
 ---@param fault klua.ContainerFault
@@ -72,8 +71,7 @@ local function has_lasted(seen, pod, fault, how)
     record.restarts = fault.restarts
     return false
   elseif fault.kind == "crash" then
-    return fault.restarts >= MANY_RESTARTS
-      or (fault.restarts >= FEWEST_RESTARTS and fault.restarts > record.restarts)
+    return fault.restarts >= FEWEST_RESTARTS and fault.restarts > record.restarts
   end
   return fault.kind == "pull"
 end
