@@ -51,7 +51,7 @@ function Resource:restart(ref, opts) end
 ---@field labels? string|table Only the pods that match, as for `R:list`.
 ---@field grace_period? integer Seconds for each pod to shut down, in place of its own.
 ---@field disable_eviction? boolean Delete the pods, whatever their disruption budgets say.
----@field skip_deleted_after? number Leave out pods whose deletion is overdue by this many seconds, as on a node that is down.
+---@field skip_deleted_after? number Do not wait for a pod once its deletion is overdue by this many seconds, as on a node that is down.
 ---@field dry_run? boolean Have the server check each write once, and store nothing.
 ---@field timeout? number Seconds for the whole drain. Default 300.
 

@@ -191,6 +191,34 @@ describe("kube:drain", function()
     assert.same({ "held" }, left(site))
   end)
 
+  it("stops waiting for a pod whose deletion becomes overdue", function()
+    local site = new_site()
+    add_pod(site, "web", { owner = "ReplicaSet", grace = 1 })
+    local rows = site.kube:drain(site.node, { skip_deleted_after = 0.5, timeout = 60 })
+    assert.same({ "evicted", "its deletion is overdue" }, { rows[1].action, rows[1].why })
+    assert.same({ "web" }, left(site))
+  end)
+
+  it("asks for each change once it can be made, and stops at a quit", function()
+    local site = new_site()
+    add_pod(site, "db", { owner = "ReplicaSet" })
+    add_pod(site, "web", { owner = "ReplicaSet" })
+    local lift = protect(site, "db")
+    local args = command(site, "--ask", "-e", ("kube:drain %q"):format(site.node))
+    local terminal = require "spec.helpers.terminal"(args, { prompts = false })
+    for _, subject in ipairs { "Node node", "Pod %S+/web" } do
+      terminal:expect(subject .. ".-Make this change", true)
+      terminal:send "y\n"
+    end
+    terminal:expect "1/2 pods gone"
+    lift()
+    terminal:expect("Pod %S+/db\n.-Make this change", true)
+    terminal:send "q\n"
+    terminal:expect "the answer was to quit"
+    assert.equal(1, terminal:wait())
+    assert.same({ "db" }, left(site))
+  end)
+
   it("evicts the others when the server refuses one for good", function()
     local site = new_site()
     add_pod(site, "db", { owner = "ReplicaSet" })

@@ -8,11 +8,11 @@ local gate = require "klua.resource.gate"
 local identity = require "klua.object.identity"
 local map = require "klua.base.map"
 local native_client = require "klua.native.client"
-local new_judge = require "klua.workload.drain_rules"
 local options = require "klua.base.options"
 local patch = require "klua.resource.patch"
 local progress = require "klua.base.progress"
 local read = require "klua.resource.read"
+local rules = require "klua.workload.drain_rules"
 local send = require "klua.resource.send"
 local task = require "klua.native.task"
 local text = require "klua.base.text"
@@ -237,7 +237,7 @@ end
 ---@param drain klua.Drain
 ---@param leavers klua.Leaver[]
 ---@return klua.Leaver[]
-local function still_there(drain, leavers)
+local function still_awaited(drain, leavers)
   local listed = errors.catch("Timeout", pods_on_node, drain, { metadata_only = true })
   local by_uid = {}
   for _, pod in ipairs(listed or {}) do
@@ -245,6 +245,10 @@ local function still_there(drain, leavers)
   end
   return values.filter(leavers, function(leaver)
     local pod = by_uid[leaver.pod.metadata.uid]
+    if pod and rules.is_overdue(pod, drain.opts.skip_deleted_after) then
+      leaver.row.why = rules.OVERDUE
+      return false
+    end
     leaver.pod = pod or leaver.pod
     return pod or not listed
   end)
@@ -257,16 +261,16 @@ local function empty_node(drain, leavers)
   local total, started, pause = #leavers, core.now(), FIRST_PAUSE
   while leavers[1] do
     try_each(drain, leavers)
-    leavers = still_there(drain, leavers)
-    local awaited = values.filter(leavers, function(leaver)
+    leavers = still_awaited(drain, leavers)
+    local hopeful = values.filter(leavers, function(leaver)
       return not leaver.error
     end)
-    if not awaited[1] then
+    if not hopeful[1] then
       return check_refusals(drain, leavers)
     end
     local format, waited = "draining %s: %d/%d pods gone; %s (%d s)", (core.now() - started) // 1
     line:update(
-      format:format(drain.node.name, total - #leavers, total, describe(awaited[1]), waited)
+      format:format(drain.node.name, total - #leavers, total, describe(hopeful[1]), waited)
     )
     task.sleep(math.min(pause, options.time_left(drain.node.deadline)))
     if core.now() >= drain.node.deadline then
@@ -327,7 +331,7 @@ function M.drain(client, ref, opts)
     node = target,
     Pod = discovery.resolve(client, "v1/Pod", target.deadline),
     opts = checked,
-    judge = new_judge(client, checked, target.deadline),
+    judge = rules.new_judge(client, checked, target.deadline),
   }
   local node = read.get(Node, ref, bounded(drain))
   send.check_uid(target, node)

@@ -6,6 +6,10 @@ local read = require "klua.resource.read"
 local time = require "klua.base.time"
 local values = require "klua.base.values"
 
+local rules = {}
+
+rules.OVERDUE = "its deletion is overdue"
+
 local MIRROR = "kubernetes.io/config.mirror"
 
 ---@class klua.DrainVerdict
@@ -24,10 +28,10 @@ local function has_local_data(pod)
   return false
 end
 
----@param pod klua.Object
+---@param pod klua.Object Its metadata is enough.
 ---@param seconds? number
 ---@return boolean
-local function is_overdue(pod, seconds)
+function rules.is_overdue(pod, seconds)
   local due = seconds and pod.metadata.deletionTimestamp
   return due and time.now() - time.parse(due) > seconds or false
 end
@@ -46,8 +50,8 @@ local function judge(pod, opts, daemon_set_exists)
     end
   end
 
-  if is_overdue(pod, opts.skip_deleted_after) then
-    return { stays = true, why = "its deletion is overdue", needs = needs }
+  if rules.is_overdue(pod, opts.skip_deleted_after) then
+    return { stays = true, why = rules.OVERDUE, needs = needs }
   elseif values.dig(pod, "metadata", "annotations", MIRROR) then
     return { stays = true, why = "it mirrors a static pod", needs = needs }
   elseif phase == "Succeeded" or phase == "Failed" then
@@ -71,7 +75,7 @@ end
 ---@param opts table Checked options.
 ---@param deadline number
 ---@return fun(pod: klua.Object): klua.DrainVerdict
-return function(client, opts, deadline)
+function rules.new_judge(client, opts, deadline)
   local known = {}
   local function daemon_set_exists(namespace, name)
     local ref = namespace .. "/" .. name
@@ -86,3 +90,5 @@ return function(client, opts, deadline)
     return judge(pod, opts, daemon_set_exists)
   end
 end
+
+return rules
