@@ -1,7 +1,8 @@
--- Waits, against pods that really run. The cases of a spec run at once, to overlap their waits.
+-- Waits, against pods that really run.
 local bundles = require "spec.helpers.bundles"
 local helpers = require "spec.helpers"
 local klua = require "klua"
+local new_cases = require "spec.helpers.cases"
 local node = require "spec.helpers.node"
 
 local KINDS = { "Deployment", "StatefulSet", "DaemonSet" }
@@ -81,25 +82,10 @@ end
 
 node.describe("waiting for pods that really run", function()
   local kube
-  local tasks = {}
-
-  ---Every case starts in `setup`, and its spec only collects the outcome.
-  local function case(name, fn)
-    local entry = { run = fn }
-    table.insert(tasks, entry)
-    it(name, function()
-      if not entry.ok then
-        error(entry.problem, 0)
-      end
-    end)
-  end
-
   setup(function()
     kube = node.client()
-    klua.map(tasks, function(entry)
-      entry.ok, entry.problem = pcall(entry.run)
-    end, { concurrency = #tasks })
   end)
+  local case = new_cases()
 
   for _, kind in ipairs(KINDS) do
     case("agrees with kubectl on the rollouts of a " .. kind, function()

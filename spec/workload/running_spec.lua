@@ -1,8 +1,10 @@
 -- Logs, restarts and a drain, with pods that really run.
 local helpers = require "spec.helpers"
 local klua = require "klua"
+local new_cases = require "spec.helpers.cases"
 local new_web = require "spec.helpers.web"
 local node = require "spec.helpers.node"
+local proxied = require "spec.helpers.proxied"
 
 local IDLE = "exec sleep 100000"
 local LINES = 600
@@ -40,7 +42,9 @@ local function through_cuts(kube, seed)
 end
 
 node.describe("on a node", function()
-  it("kube:logs picks containers as kubectl does", function()
+  local case = new_cases()
+
+  case("kube:logs picks containers as kubectl does", function()
     local kube = node.client()
     local pod = node.pod(kube, {
       name = "web",
@@ -67,7 +71,7 @@ node.describe("on a node", function()
     end, "a container name must be specified")
   end)
 
-  it("kube:logs gives each line once through cuts and a restart", function()
+  case("kube:logs gives each line once through cuts and a restart", function()
     local kube = node.client()
     -- The first run waits for /state/go, and ends. The second stays.
     local script = ([[
@@ -117,7 +121,7 @@ node.describe("on a node", function()
     assert.is_true(#resumed > 4)
   end)
 
-  it("kube:logs of a Job ends with it", function()
+  case("kube:logs of a Job ends with it", function()
     local kube = node.client()
     local pod = node.pod_spec { command = "echo one; echo two", spec = { restartPolicy = "Never" } }
     local job = kube:resource("jobs"):create {
@@ -136,8 +140,22 @@ node.describe("on a node", function()
     end, "has no container 'absent'; it has main")
   end)
 
-  it("R:restart replaces the pods, and kube:logs follows the new ones", function()
-    local kube = node.client()
+  case("kube:logs passes over a pod that has ended without a log", function()
+    local kube, labels = node.client(), { app = "web" }
+    local spec =
+      node.pod_spec { image = "localhost/absent:1", spec = { activeDeadlineSeconds = 2 } }
+    local Pod = kube:resource "pods"
+    Pod:create { metadata = { name = "ended", labels = labels }, spec = spec }
+    node.pod(kube, { name = "web", labels = labels, command = "echo up; " .. IDLE })
+    Pod:wait("ended", { phase = "Failed" })
+    helpers.eventually(function()
+      return read_all(kube, "web")[1]
+    end)
+    assert.same({ "web/main: up" }, read_all(kube, { labels = labels }))
+  end)
+
+  case("R:restart replaces the pods, and kube:logs follows the new ones through a proxy", function()
+    local kube, proxy = proxied(node.cluster(), node.client().namespace)
     local web, Deployment = new_web(kube, 2), kube:resource "deploy"
     assert.equal(6, #read_all(kube, web))
     local by_pod, count = {}, 0
@@ -156,8 +174,31 @@ node.describe("on a node", function()
     end
     table.sort(logs)
     assert.same({ "123", "123", "3", "3" }, logs)
+    assert.equal("CONNECT", proxy:requests()[1].method)
   end)
 
+  case("the examples of docs/workloads.md run", function()
+    local kube = node.client()
+    new_web(kube, 1)
+    node.pod(kube, { name = "web-0" })
+    kube:resource("nodes"):create { metadata = { name = "node-7" } }
+    helpers.defer(function()
+      kube:resource("nodes"):delete "node-7"
+    end)
+    local page = helpers.read_file(helpers.root .. "/docs/workloads.md")
+    for example in page:gmatch "```lua\n(.-)```" do
+      local args = { "--kubeconfig", node.cluster().kubeconfig, "-n", kube.namespace, "-" }
+      local job = helpers.start_klua(args, { stdin = "io.stdout:setvbuf 'line'\n" .. example })
+      if example:find "follow = true" then
+        job:wait_for "web%-%S+%s+main%s+3"
+      else
+        local result = job:wait()
+        assert.equal(0, result.status, result.stderr)
+      end
+    end
+  end)
+
+  -- After the cases, since it cordons the node.
   it("kube:drain stops at a disruption budget", function()
     local kube = node.client()
     local Node, Pod = kube:resource "nodes", kube:resource "pods"
@@ -191,26 +232,5 @@ node.describe("on a node", function()
     Budget:delete "web"
     assert.equal("2\n", drain:wait().stdout)
     assert.equal(0, on_node())
-  end)
-
-  it("the examples of docs/workloads.md run", function()
-    local kube = node.client()
-    new_web(kube, 1)
-    node.pod(kube, { name = "web-0" })
-    kube:resource("nodes"):create { metadata = { name = "node-7" } }
-    helpers.defer(function()
-      kube:resource("nodes"):delete "node-7"
-    end)
-    local page = helpers.read_file(helpers.root .. "/docs/workloads.md")
-    for example in page:gmatch "```lua\n(.-)```" do
-      local args = { "--kubeconfig", node.cluster().kubeconfig, "-n", kube.namespace, "-" }
-      local job = helpers.start_klua(args, { stdin = "io.stdout:setvbuf 'line'\n" .. example })
-      if example:find "follow = true" then
-        job:wait_for "web%-%S+%s+main%s+3"
-      else
-        local result = job:wait()
-        assert.equal(0, result.status, result.stderr)
-      end
-    end
   end)
 end)

@@ -87,15 +87,19 @@ function stream.run_of(pod, container)
   return last and (last.containerID == status.containerID and run or math.max(run - 1, 0)), false
 end
 
+---A run that has ended has a log only while the node knows its container. In a pod that was evicted
+---or timed out, it does not.
 ---@param source klua.LogSource With a container.
 ---@param pod klua.Object
 ---@return boolean
 function stream.has_log(source, pod)
-  local container = assert(source.container)
-  if source.previous then
-    return values.dig(status_of(pod, container), "lastState", "terminated") ~= nil
+  local status = status_of(pod, assert(source.container))
+  local has_last = values.dig(status, "lastState", "terminated", "containerID") ~= nil
+  if has_last or source.previous then
+    return has_last
   end
-  return stream.run_of(pod, container) ~= nil
+  return values.dig(status, "state", "running") ~= nil
+    or values.dig(status, "state", "terminated", "containerID") ~= nil
 end
 
 return stream
