@@ -22,8 +22,8 @@ extern "C" {
 #endif
 
 /* Of this header; klua_version gives the library's. The number is 0xMMmmpp, for #if. */
-#define KLUA_VERSION "0.1.0"
-#define KLUA_VERSION_NUMBER 0x000100
+#define KLUA_VERSION "0.2.0"
+#define KLUA_VERSION_NUMBER 0x000200
 
 #define KLUA_API __attribute__((visibility("default")))
 

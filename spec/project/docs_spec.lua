@@ -4,7 +4,7 @@ local helpers = require "spec.helpers"
 local klua = require "klua"
 
 local function pages()
-  local found = { "README.md" }
+  local found = { "README.md", "CHANGELOG.md" }
   for name in helpers.output({ "ls", helpers.root .. "/docs" }):gmatch "([^\n]+%.md)\n" do
     found[#found + 1] = "docs/" .. name
   end
@@ -61,6 +61,11 @@ local SETTINGS = {
     klua.spawn(function()
       kube:resource("example.com/v1/Website"):wait "a"
       os.exit(0)
+    end)]],
+  ["greeter:run()"] = [[
+    klua.spawn(function()
+      local config = kube:resource("cm"):wait("hello", { test = next })
+      os.exit(config.data.text == "Hello, world")
     end)]],
   ["Route:overlay"] = [[
     local spec = { rules = { { name = "a" } } }
