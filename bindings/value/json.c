@@ -21,10 +21,10 @@ static int json_decode(lua_State *L) {
   size_t size;
   const char *text = binding_check_bytes(L, 1, "JSON text", &size);
   const char *name = luaL_optstring(L, 2, NULL);
+  packed_choice choice = {.drop_managed_fields = lua_toboolean(L, 3)};
   value_box *box = value_box_push(L);
   box->reader.name = name;
-  push_parsed(L, box,
-              packed_parse(&box->reader, (span){text, size}, (packed_choice){0}, &box->bytes));
+  push_parsed(L, box, packed_parse(&box->reader, (span){text, size}, choice, &box->bytes));
   return 1;
 }
 

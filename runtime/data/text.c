@@ -7,12 +7,9 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-size_t utf8_decode(const char *p, const char *end, uint32_t *code_point) {
+size_t utf8_decode_sequence(const char *p, const char *end, uint32_t *code_point) {
   static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
   unsigned char lead = (unsigned char)*p;
-  *code_point = lead;
-  if (lead < 0x80)
-    return 1;
   size_t size = lead >= 0xF8 ? 0 : lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : lead >= 0xC0 ? 2 : 0;
   if (size == 0 || (size_t)(end - p) < size)
     return 0;

@@ -23,8 +23,12 @@
     va_end(args);                                                                                  \
   } while (0)
 
+size_t utf8_decode_sequence(const char *p, const char *end, uint32_t *code_point);
 /* The length of the well-formed UTF-8 sequence at `p` (< end), or 0. */
-size_t utf8_decode(const char *p, const char *end, uint32_t *code_point);
+static inline size_t utf8_decode(const char *p, const char *end, uint32_t *code_point) {
+  *code_point = (unsigned char)*p;
+  return *code_point < 0x80 ? 1 : utf8_decode_sequence(p, end, code_point);
+}
 void utf8_encode(buffer *out, uint32_t code_point);
 /* How many leading bytes are well-formed UTF-8. */
 size_t utf8_valid_prefix(const char *bytes, size_t size);

@@ -14,8 +14,9 @@ function json.encode(value, indent) end
 
 ---@param text string
 ---@param name? string
+---@param drop_managed_fields? boolean
 ---@return any
-function json.decode(text, name) end
+function json.decode(text, name, drop_managed_fields) end
 
 ---The value that starts after `offset` bytes, and the offset past it and the space that follows.
 ---@param text string

@@ -352,11 +352,17 @@ local function deletion_time(obj)
   return values.dig(obj, "metadata", "deletionTimestamp")
 end
 
+---@param text? string
+---@return klua.Object? obj Without its managedFields.
+local function for_review(text)
+  return text and json.decode(text, nil, true)
+end
+
 ---@private
 ---@param entry klua.PlanEntry
 ---@return klua.Change?
 function Plan:_change_of(entry)
-  local before, after = World.decode(entry.start), World.decode(entry.now)
+  local before, after = for_review(entry.start), for_review(entry.now)
   local note
   if after and deletion_time(after) and not deletion_time(before) then
     note, after =
