@@ -36,7 +36,7 @@ local function through_cuts(kube, seed)
   local cluster = node.cluster()
   seed = require("spec.helpers.random").new(seed):integer(1000000)
   local server = helpers.server(function(request, reply)
-    require("spec.helpers.server.fault_proxy").cut_logs(cluster, seed, 150, request, reply)
+    require("spec.helpers.server.fault_proxy").cut_logs(cluster, seed, 30, request, reply)
   end)
   return klua.connect { server = server.url, namespace = kube.namespace }, server
 end

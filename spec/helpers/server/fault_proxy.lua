@@ -148,14 +148,15 @@ function proxy.handle(cluster, seed, request, reply, state)
 end
 
 ---Rounds the timestamps down to tenths of a second, so that many lines share one. It ends the
----stream within some line, in order or not; on average after `lines` of them.
-local function relay_log(far, reply, follows, lines)
-  local rest = ""
+---stream within the line of the number `last`, if there is one, in order or not.
+local function relay_log(far, reply, last)
+  local rest, count = "", 0
   for chunk in chunks_of(far) do
     rest = rest .. chunk
     for line in rest:gmatch "[^\n]*\n" do
       line = line:gsub("^(%S+%.%d)%d+", "%100000000")
-      if follows and chance(1 / lines) then
+      count = count + 1
+      if count == last then
         reply:chunk(line:sub(1, math.random(#line)))
         return chance(0.5) or reply:close()
       end
@@ -166,7 +167,8 @@ local function relay_log(far, reply, follows, lines)
   reply:chunk(rest)
 end
 
----Passes every request on, and cuts only the logs that are followed.
+---Passes every request on, and cuts only the logs that are followed. Each request may get up to
+---`lines` further than the one before, since a resumed stream starts with lines that are not new.
 function proxy.cut_logs(cluster, seed, lines, request, reply)
   math.randomseed(seed, request.number)
   local far = dial_tls(cluster)
@@ -177,7 +179,7 @@ function proxy.cut_logs(cluster, seed, lines, request, reply)
   end
   reply:start()
   if request.path:find "/log$" then
-    return relay_log(far, reply, request.query.follow, lines)
+    return relay_log(far, reply, request.query.follow and math.random(lines * request.number))
   end
   for chunk in chunks_of(far) do
     reply:chunk(chunk)
