@@ -78,16 +78,19 @@ describe("klua.webhook's validate", function()
         missing = function() Widget:get "absent" end,
         wait = function() klua.sleep(600) end,
         compute = function() while true do end end,
+        swallow = function() pcall(function() while true do end end) end,
         replace = function() return { spec = {} } end,
         warn = function(request) request:warn "mind the gap" end,
       }
-      klua.webhook {
-        resource = Widget,
-        timeout = 1,
-        mutate = function(obj, _, request) return ways[obj.spec.text](request) end,
-      }:start()
-      for _, way in ipairs { "raise", "missing", "wait", "compute", "replace", "warn" } do
-        local obj = { metadata = { name = way }, spec = { text = way } }
+      local function webhook(pace, timeout)
+        local function mutate(obj, _, request) return ways[obj.metadata.name](request) end
+        local only = { pace = pace }
+        return klua.webhook { resource = Widget, labels = only, timeout = timeout, mutate = mutate }
+      end
+      webhook("quick", 28):start(webhook("slow", 0.1))
+      local paces = { wait = "slow", compute = "slow", swallow = "slow" }
+      for way in ("raise missing wait compute swallow replace warn"):gmatch "%a+" do
+        local obj = { metadata = { name = way, labels = { pace = paces[way] or "quick" } } }
         local ok, err = pcall(Widget.create, Widget, obj)
         print(ok and "allowed" or err.message:match "denied the request: (.*)" or err)
       end]]
@@ -95,10 +98,25 @@ describe("klua.webhook's validate", function()
       { "-n", Widget.client.namespace, helpers.temp_file(script), tostring(Widget) },
       webhooks.on_cluster()
     )
-    local late = "mutate took longer than 1 s\n"
-    local expected = "^too big\n[^\n]*not found\n" .. late .. late .. "[^\n]*edit the argument"
+    local late = "mutate took longer than 0.1 s\n"
+    local expected = "^too big\n[^\n]*not found\n" .. late:rep(3) .. "[^\n]*edit the argument"
     assert.matches(expected .. "[^\n]*\nallowed\n$", result.stdout)
     assert.matches(":3: too big.*mind the gap", result.stderr)
+  end)
+
+  it("sees an update whose JSON is many times the size of the object", function()
+    local ConfigMap = helpers.client():resource "v1/ConfigMap"
+    ConfigMap:create { metadata = { name = "a" }, data = { text = ("<"):rep(1000000) } }
+    webhooks.start {
+      resource = ConfigMap,
+      namespace = ConfigMap.client.namespace,
+      validate = function()
+        return "frozen"
+      end,
+    }
+    helpers.raises("Forbidden", function()
+      ConfigMap:patch("a", { data = { more = "" } })
+    end, "frozen")
   end)
 
   it("shares a port, and selects by namespace and by labels", function()

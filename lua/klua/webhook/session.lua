@@ -15,8 +15,8 @@ local session = {}
 
 -- Not the script's own: its next apply of a CRD would take the conversion over, and drop it.
 local FIELD_MANAGER = "klua-webhook"
--- A list is converted in one request.
-local LARGEST_CONVERSION = 128 << 20
+-- Two objects of 3 MiB, where JSON can spend six bytes on one. A list is converted in one request.
+local LARGEST_ADMISSION, LARGEST_CONVERSION = 40 << 20, 128 << 20
 -- These fit in the 5 s that a cancelled task has left.
 local TIME_TO_REMOVE, TIME_TO_LEAVE_SERVICE = 3, 2
 
@@ -52,7 +52,7 @@ function Session:_listen()
   self.server = serve.serve {
     address = serve.join_address(site.host, site.port),
     routes = routes,
-    max_size = self._converters[1] and LARGEST_CONVERSION,
+    max_size = self._converters[1] and LARGEST_CONVERSION or LARGEST_ADMISSION,
     tls = function()
       return self._served.cert, self._served.key
     end,

@@ -16,15 +16,17 @@ function M.attempt(deadline, fn, ...)
   local outcome, result
   local running <close> = task.spawn_background(function(...)
     local ok, value = pcall(fn, ...)
-    outcome, result = ok and "returned" or "raised", value
+    -- It may have caught its cancellation, and returned with its work half done.
+    if core.now() < deadline and errors.reason(not ok and value) ~= "Cancelled" then
+      outcome, result = ok and "returned" or "raised", value
+    else
+      outcome = "late"
+    end
     signal:notify()
   end, ...)
   task.set_due(running, deadline)
   while not outcome and core.now() < deadline do
     signal:wait(deadline)
-  end
-  if errors.reason(result) == "Cancelled" then
-    return "late"
   end
   return outcome or "late", result
 end
