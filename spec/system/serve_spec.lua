@@ -147,14 +147,15 @@ describe("klua.serve", function()
         local results = table.pack(...)
         return function() return table.unpack(results, 1, results.n) end
       end
-      local server = klua.serve { timeout = 0.5, routes = {
+      local server = klua.serve { routes = {
         ["/1"] = function() error "the password" end,
         ["/2"] = returning "ok",
         ["/3"] = returning(200, "", { A = "b\r\nC: d" }),
-        ["/4"] = function() klua.sleep(600) end,
       } }
-      for i = 1, 4 do
-        local reply = klua.http { url = server.url .. "/" .. i .. "?token=hidden", check = false }
+      local function hang() klua.sleep(600) end
+      local hasty = klua.serve { timeout = 0.2, routes = { ["/4"] = hang } }
+      for i, one in ipairs { server, server, server, hasty } do
+        local reply = klua.http { url = one.url .. "/" .. i .. "?token=hidden", check = false }
         io.write(reply.status, " ", reply.body)
       end]],
     }
@@ -279,6 +280,7 @@ describe("klua.serve with TLS", function()
       ["UTF-16"] = { cert_file = helpers.temp_file(helpers.utf16(pair.cert)), key = pair.key },
       ["the certificate is not PEM"] = { cert = pair.cert .. pair.cert:sub(1, 99), key = pair.key },
       ["the key is not PEM"] = { cert = pair.cert, key = pair.cert },
+      ["got PEM text"] = { cert = pair.cert, key_file = pair.key },
       ["does not belong"] = { cert = pair.cert, key = helpers.ca().key },
     } do
       helpers.raises("Invalid", function()

@@ -13,6 +13,10 @@ local LARGEST_FILE = 1 << 20
 ---@param path string
 ---@return string
 function identity.read_pem(path)
+  if path:find("-----BEGIN", 1, true) then
+    -- The error of reading it would show the key.
+    errors.invalid "option 'tls' got PEM text in place of a file's path"
+  end
   local pem = sys.read(path, LARGEST_FILE)
   if pem:find("\0", 1, true) then
     errors.invalid("%s is binary or UTF-16; save it as PEM text in UTF-8", path)
