@@ -66,7 +66,8 @@ describe("a webhook that a script runs against a local cluster", function()
     job:signal "KILL"
     job:wait()
     assert.truthy(V1:create { metadata = { name = "a" } })
-    assert.matches("which another run had registered", start(V1, "return"):wait().stderr)
+    local warnings = start(V1, "return"):wait().stderr
+    assert.matches("which another run had registered.*replaced the conversion webhook", warnings)
     assert.same({}, traces(V1))
   end)
 
@@ -81,6 +82,30 @@ describe("a webhook that a script runs against a local cluster", function()
     end)
     assert.matches("has a conversion webhook already", start(V1, "return"):wait().stderr)
     assert.same({ conversion = true }, traces(V1))
+  end)
+
+  it("does not replace the configuration of another, and leaves nothing of its own", function()
+    local V1 = new_database()
+    local kube = V1.client
+    for ending, suffix in pairs { ["return"] = "-local", keep = "" } do
+      local theirs = kube:apply {
+        apiVersion = "admissionregistration.k8s.io/v1",
+        kind = "ValidatingWebhookConfiguration",
+        metadata = { name = kube.namespace .. suffix },
+        webhooks = {
+          {
+            name = "policy.example.com",
+            clientConfig = { service = { name = "other", namespace = "other" } },
+            sideEffects = "None",
+            admissionReviewVersions = { "v1" },
+          },
+        },
+      }
+      assert.matches("has hooks that klua did not write", start(V1, ending):wait().stderr)
+      assert.same(theirs, webhooks.configuration(kube, "Validating", theirs.metadata.name))
+      assert.is_nil(traces(V1, suffix).Mutating)
+      kube:delete(theirs)
+    end
   end)
 
   it("stores nothing in a dry run, in a plan, or when it is read-only", function()

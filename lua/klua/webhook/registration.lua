@@ -44,6 +44,29 @@ local function first_config(configuration)
   return values.dig(configuration, "webhooks", 1, "clientConfig")
 end
 
+---klua calls each of its hooks at a path that ends in the hook's name.
+---@param configuration table
+local function check_written_by_klua(configuration)
+  for _, entry in ipairs(configuration.webhooks or {}) do
+    local target = entry.clientConfig.url or entry.clientConfig.service.path or ""
+    if target:match "[^/]*$" ~= entry.name then
+      local format = "the %s %s has hooks that klua did not write; give the webhook another "
+        .. "'name', or register = false"
+      errors.raise("Conflict", format, configuration.kind, configuration.metadata.name)
+    end
+  end
+end
+
+---@param site klua.Site
+---@param verb "mutate"|"validate"
+---@param client klua.Client
+---@return table? configuration Nil also when it may not be read.
+local function find_configuration(site, verb, client)
+  local empty = manifests.configuration(site, verb)
+  local R = client:resource(empty)
+  return (errors.catch("Forbidden", R.find, R, empty))
+end
+
 ---@param site klua.Site
 ---@param verb "mutate"|"validate"
 ---@param entries table[]
@@ -52,6 +75,7 @@ end
 local function write_configuration(site, verb, entries, client, trust)
   local was_in_use
   upsert(client, manifests.configuration(site, verb), function(configuration)
+    check_written_by_klua(configuration)
     local before = first_config(configuration) or {}
     was_in_use = before.url ~= nil and not site.is_kept
     for _, entry in ipairs(entries) do
@@ -70,11 +94,9 @@ end
 ---@param verb "mutate"|"validate"
 ---@param client klua.Client
 local function empty_configuration(site, verb, client)
-  local empty = manifests.configuration(site, verb)
-  local R = client:resource(empty)
-  local found = errors.catch("Forbidden", R.find, R, empty)
+  local found = find_configuration(site, verb, client)
   if found and is_own(site, first_config(found)) then
-    R:update(found, function(configuration)
+    client:resource(found):update(found, function(configuration)
       configuration.webhooks = nil
     end)
   end
@@ -85,6 +107,12 @@ end
 ---@param trust? string PEM certificates. Without them, the caBundles stay as they are.
 ---@param probe? klua.Probe
 function registration.add_admission(site, client, trust, probe)
+  -- Both are checked first: a kept one that is left by a failed start would block writes.
+  for _, verb in ipairs(ADMISSION_VERBS) do
+    if sites.hooks(site, verb)[1] then
+      check_written_by_klua(find_configuration(site, verb, client) or {})
+    end
+  end
   for _, verb in ipairs(ADMISSION_VERBS) do
     local entries = {}
     for i, hook in ipairs(sites.hooks(site, verb)) do
@@ -119,16 +147,21 @@ end
 function registration.add_conversions(site, client, trust)
   local has_changed = false
   for _, hook in ipairs(sites.hooks(site, "convert")) do
-    client:resource(CRDS):update(manifests.crd_name(hook.own.resource), function(crd)
+    local name, was_in_use = manifests.crd_name(hook.own.resource), false
+    client:resource(CRDS):update(name, function(crd)
       local before, config = conversion_config(crd), manifests.client_config(site, hook.name)
       if before and not site.is_kept then
         check_replaceable(site, hook, before)
       end
-      set_trust(config, is_own(site, before) and values.dig(before, "caBundle") or nil, trust)
+      was_in_use = before ~= nil and not is_own(site, before)
+      set_trust(config, not was_in_use and values.dig(before, "caBundle") or nil, trust)
       has_changed = has_changed or not values.equal(before, config)
       local webhook = { clientConfig = config, conversionReviewVersions = { "v1" } }
       crd.spec.conversion = { strategy = "Webhook", webhook = webhook }
     end)
+    if was_in_use and not client.dry_run then
+      core.warn(("replaced the conversion webhook that the CRD %s had"):format(name))
+    end
   end
   return has_changed
 end
@@ -182,11 +215,9 @@ function registration.remove(site, client)
     crd.spec.conversion, had_conversions = { strategy = "None" }, true
   end)
   for _, verb in ipairs(ADMISSION_VERBS) do
-    local empty = manifests.configuration(site, verb)
-    local R = client:resource(empty)
-    local found = errors.catch("Forbidden", R.find, R, empty)
+    local found = find_configuration(site, verb, client)
     if found and is_own(site, first_config(found)) then
-      R:delete(found)
+      client:resource(found):delete(found)
     end
   end
   return had_conversions
