@@ -126,6 +126,29 @@ describe("klua.webhook's convert", function()
     assert.equal(1, Alpha:get("d").spec.size)
   end)
 
+  it("lets no annotation make an object unreadable, or store a value of the wrong type", function()
+    local function annotated(obj, format, R, spec)
+      local kept = { original = { spec = spec }, back = { spec = klua.object() } }
+      local versions = { [R.group .. "/" .. R.version] = kept }
+      obj.metadata.annotations =
+        { ["klua/unconverted"] = klua.json.encode { format = format, versions = versions } }
+      return obj
+    end
+    local function refused(text, write, ...)
+      local ok, err = pcall(write, Alpha, ...)
+      assert.is_false(ok)
+      assert.matches(text, err.message)
+    end
+    V1:create(annotated(full "newer", 2, Alpha, { legacy = "x" }))
+    assert.equal(1, Alpha:get("newer").spec.size)
+    refused("a newer klua", Alpha.patch, "newer", { spec = { size = 2 } })
+    V1:create(annotated(full "mistyped", 1, Alpha, { legacy = 1 }))
+    assert.is_nil(Alpha:get("mistyped").spec.legacy)
+    local forged = { metadata = { name = "forged" }, spec = { size = 1 } }
+    annotated(forged, 1, V1, { storage = { class = 1 } })
+    refused("spec.storage.class a value of the wrong type", Alpha.create, forged)
+  end)
+
   it("fails with the function's message", function()
     local ok, err = pcall(Alpha.create, Alpha, { metadata = { name = "odd" }, spec = {} })
     assert.is_false(ok)
@@ -168,6 +191,32 @@ describe("a remainder", function()
       )
     end
   )
+
+  it("leaves hidden fields with their item, when items look alike without them", function()
+    local original = { { port = 1, tls = true }, { port = 1 } }
+    local back = { { port = 1 }, { port = 1 } }
+    local now = { { port = 1 }, { port = 1 }, { port = 2 } }
+    assert.same(
+      { original[1], original[2], now[3] },
+      restored({ list = original }, { list = back }, { list = now }).list
+    )
+  end)
+
+  it("does not give an item's hidden fields to a new one that only resembles it", function()
+    local original = { { host = "a", port = 1, path = "/", tls = true } }
+    local back = { { host = "a", port = 1, path = "/" } }
+    local now = { { host = "a", port = 1, path = "/new", x = 1 }, klua.copy(back[1]) }
+    now[2].x = 1
+    local list = restored({ list = original }, { list = back }, { list = now }).list
+    assert.same({ nil, true }, { list[1].tls, list[2].tls })
+  end)
+
+  it("keeps hidden items in their place, also when they are the only ones", function()
+    local original = { rules = { "hidden", "a" } }
+    local edited = restored(original, { rules = { "a" } }, { rules = { "a", "b" } })
+    assert.same({ "hidden", "a", "b" }, edited.rules)
+    assert.same({ "hidden", "a", "b" }, restored(original, {}, { rules = { "b" } }).rules)
+  end)
 end)
 
 describe("kube:install of several versions", function()

@@ -16,6 +16,7 @@ local ANNOTATION, FORMAT = "klua/unconverted", 1
 ---@class klua.Converter
 ---@field private _hook klua.Hook
 ---@field private _schemas table<string, klua.Schema> By apiVersion.
+---@field private _storage_version string An apiVersion.
 ---@field private _generation? string
 local Converter = {}
 Converter.__index = Converter
@@ -33,6 +34,9 @@ function Converter:refresh()
     local api_version = R.group .. "/" .. version.name
     local traits = { api_version = api_version, kind = R.kind, namespaced = R.namespaced }
     schemas[api_version] = native_schema.new(version.schema.openAPIV3Schema, traits)
+    if version.storage then
+      self._storage_version = api_version
+    end
   end
   self._schemas, self._generation = schemas, generation
 end
@@ -70,23 +74,71 @@ function Converter:_call(obj, api_version)
   return self:_normalize(result)
 end
 
----Removes the annotation. One that has been damaged by hand must not make the object unreadable.
+---Removes the annotation. One that has been damaged by hand counts as none.
 ---@param obj table
----@return table<string, klua.Remainder?> by_version
+---@return table<string, klua.Remainder?>? by_version Nil if its format is newer, and then it stays.
 local function take_remainders(obj)
   local annotations = values.dig(obj, "metadata", "annotations") or {}
   local text = annotations[ANNOTATION]
   if not text then
     return {}
   end
-  annotations[ANNOTATION] = nil
-  obj.metadata.annotations = next(annotations) and annotations or nil
   local stored = errors.catch("Invalid", json.decode, text)
   local format, by_version = values.dig(stored, "format"), values.dig(stored, "versions")
   if math.type(format) and format > FORMAT then
-    errors.raise("Failed", "the annotation %s was written by a newer klua", ANNOTATION)
+    return nil
   end
+  annotations[ANNOTATION] = nil
+  obj.metadata.annotations = next(annotations) and annotations or nil
   return values.is_map(by_version) and by_version or {}
+end
+
+---Anyone who may write an object can edit its annotation. A bad one must not fail a read, which
+---would fail every list of the type. So it fails only a write, which ends in the storage version.
+---@private
+---@param api_version string That the object is converted to.
+---@param fault string
+function Converter:_refuse_write(api_version, fault)
+  if api_version == self._storage_version then
+    errors.raise("Failed", "the annotation %s %s", ANNOTATION, fault)
+  end
+end
+
+---@private
+---@param obj table
+---@return table<string, true> fields
+function Converter:_mistyped(obj)
+  local fields = {}
+  for _, problem in ipairs((self._schemas[obj.apiVersion]:validate(obj))) do
+    if problem.reason == "FieldValueTypeInvalid" then
+      fields[problem.field] = true
+    end
+  end
+  return fields
+end
+
+---The server does not validate what a conversion gives, and one value of the wrong type would stop
+---typed clients from reading any list that holds it.
+---@private
+---@param obj table It is left alone.
+---@param kept any
+---@return table
+function Converter:_restore(obj, kept)
+  if not (values.is_map(values.dig(kept, "original")) and values.is_map(kept.back)) then
+    return obj
+  end
+  local restored = values.copy(obj)
+  remainder.restore(restored, kept)
+  restored.apiVersion, restored.kind, restored.metadata = obj.apiVersion, obj.kind, obj.metadata
+  local mistyped = self:_mistyped(restored)
+  local mistyped_before = next(mistyped) and self:_mistyped(obj) or {}
+  for field in pairs(mistyped) do
+    if not mistyped_before[field] then
+      self:_refuse_write(obj.apiVersion, ("gives %s a value of the wrong type"):format(field))
+      return obj
+    end
+  end
+  return restored
 end
 
 ---@param obj table
@@ -106,12 +158,11 @@ function Converter:_convert(obj, api_version)
     return obj
   end
   local remainders = take_remainders(obj)
-  local converted, kept = self:_call(obj, api_version), remainders[api_version]
-  if values.is_map(values.dig(kept, "original")) and values.is_map(values.dig(kept, "back")) then
-    local identity = { converted.apiVersion, converted.kind, converted.metadata }
-    remainder.restore(converted, assert(kept))
-    converted.apiVersion, converted.kind, converted.metadata = table.unpack(identity)
+  if not remainders then
+    self:_refuse_write(api_version, "was written by a newer klua")
+    return self:_call(obj, api_version)
   end
+  local converted = self:_restore(self:_call(obj, api_version), remainders[api_version])
   local back = self:_call(converted, obj.apiVersion)
   remainders[api_version] = nil
   remainders[obj.apiVersion] = remainder.of(content_of(obj), content_of(back))
