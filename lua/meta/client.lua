@@ -57,11 +57,11 @@ function Client:with(opts) end
 ---@field plural? string Either this or `kind`.
 ---@field type? string In place of those two: a plural, a Kind, `plural/subresource`, or for `can` alone `*`.
 
----@alias klua.ResourceName string|klua.ResourceDefinition|klua.Object|klua.Resource
+---@alias klua.ResourceName string|klua.ResourceDefinition|klua.Object|klua.Resource|klua.Crd
 
 ---Finds a type by `"group/version/Kind"`, `"v1/Pod"`, any name that kubectl takes, a definition, a
 ---catalog entry or an object. Waits for discovery the first time. Raises `UnknownResource`, also for
----a name that two custom types share.
+---a name that two custom types share. A Crd describes itself, so it need not be installed yet.
 ---@param name klua.ResourceName
 ---@param opts? klua.TimeoutOpts
 ---@return klua.Resource

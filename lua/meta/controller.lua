@@ -61,6 +61,7 @@
 ---@field namespace? string Where it runs. Default: the client's.
 ---@field replicas? integer Default: 2 with `leader_election`, otherwise 1.
 ---@field rules? table[] RBAC rules for the script's other calls. They hold wherever the controller works.
+---@field cluster_rules? table[] The same for the whole cluster, as a cluster-scoped type needs.
 ---@field objects? table|klua.Crd More members, such as the CRD.
 ---@field transforms? klua.Transform|klua.Transform[] As for `klua.bundle`: to set resources or variables, for example.
 
@@ -70,8 +71,8 @@ local Controller = {}
 
 ---Reconciles until `stop`, SIGTERM or Ctrl-C, then returns. Other controllers given here run beside
 ---it, under its Lease, and all stop together. Raises when a watch fails for good, and `Failed` when
----the Lease is lost.
----@param ... klua.Controller
+---the Lease is lost. Webhooks given here start first and close last, and answer on every replica.
+---@param ... klua.Controller|klua.Webhook
 function Controller:run(...) end
 
 ---Makes `run` return once the running reconciles have ended. It does not wait, so a reconcile may
@@ -90,10 +91,10 @@ function Controller:enqueue(ref) end
 function Controller:url(option) end
 
 ---The objects that run the controller in its cluster: a Deployment that meets the `restricted`
----standard, the script, a ServiceAccount and the least RBAC. Give the controllers that run beside
----it after `opts`. Waits for discovery, and writes nothing.
+---standard, the script, a ServiceAccount and the least RBAC. After `opts`, give the controllers and
+---webhooks that `run` is given. Waits for discovery, and writes nothing.
 ---@param opts klua.ControllerBundleOpts
----@param ... klua.Controller
+---@param ... klua.Controller|klua.Webhook
 ---@return klua.Bundle
 function Controller:bundle(opts, ...) end
 

@@ -106,6 +106,7 @@ function AdmissionRequest:warn(message) end
 ---@field objects table[] The Service; and the Secret and the configurations, empty, for the pods to fill in.
 ---@field rules table[] For a Role in that namespace.
 ---@field cluster_rules table[] For a ClusterRole.
+---@field conversions table<string, table> Each converted CRD's `spec.conversion`, by its name. The pods add the `caBundle`.
 
 ---Admission and conversion for one type. Closable.
 ---@class klua.Webhook

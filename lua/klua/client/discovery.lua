@@ -80,6 +80,12 @@ end
 ---@param deadline? number
 ---@return klua.Resource
 function M.resolve(client, name, deadline)
+  local native_crd = type(name) == "userdata" and require "klua.native.crd"
+  if native_crd and native_crd.is(name) then
+    local state = native_crd.state(name)
+    local described = require("klua.change.plan.types").describe(state, state.version)
+    return native_crd.unserved_resource(client, described)
+  end
   local wanted = type_name(name)
   wanted.deadline = deadline
   local plan = gate.plan_of(client)

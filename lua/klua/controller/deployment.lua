@@ -2,6 +2,7 @@
 local bundles = require "klua.bundle"
 local endpoints = require "klua.controller.endpoints"
 local errors = require "klua.base.errors"
+local identity = require "klua.object.identity"
 local json = require "klua.native.json"
 local options = require "klua.base.options"
 local rights = require "klua.controller.rights"
@@ -19,12 +20,15 @@ local OPTIONS = {
   namespace = "name",
   replicas = "count",
   rules = "table",
+  cluster_rules = "table",
   objects = "table|userdata",
   transforms = "function|table",
 }
 local FOLDER, USER = "/scripts", 65532
 local CONFIG_MAP_SIZE = 1024 * 1024
--- For cancelling what the grace has left, releasing the Lease, and the script's own last lines.
+local LONGEST_LABEL = 63
+-- For cancelling what the grace has left, releasing the Lease, the webhooks' last answers, and the
+-- script's own last lines.
 local TIME_AFTER_GRACE = 7
 
 ---@param path string
@@ -50,7 +54,9 @@ local function read_scripts(checked)
       errors.invalid("option 'files' takes paths below the script's folder, got '%s'", path)
     end
     local key = path:gsub("[^%w._-]", "_")
-    key = data[key] and i .. "_" .. key or key
+    while data[key] do
+      key = "_" .. key
+    end
     data[key], items[i] = read_source(folder .. path), { key = key, path = path }
     size = size + #data[key]
   end
@@ -83,7 +89,7 @@ local function container_of(own, checked, script)
   local container = {
     name = "controller",
     image = checked.image,
-    args = { "--log-format", "json", FOLDER .. "/" .. script },
+    args = { "--log-format", "json" },
     env = {
       { name = endpoints.HOST_VARIABLE, valueFrom = { fieldRef = { fieldPath = "status.podIP" } } },
     },
@@ -95,7 +101,10 @@ local function container_of(own, checked, script)
     },
     volumeMounts = { { name = "scripts", mountPath = FOLDER, readOnly = true } },
   }
-  for _, word in ipairs(checked.args or {}) do
+  for _, word in ipairs { FOLDER .. "/" .. script, table.unpack(checked.args or {}) } do
+    if type(word) ~= "string" and type(word) ~= "number" then
+      errors.invalid("option 'args' takes strings and numbers, got a %s", type(word))
+    end
     -- The kubelet would expand $(NAME).
     table.insert(container.args, (tostring(word):gsub("%$", "$$")))
   end
@@ -158,7 +167,7 @@ local function check(own, opts)
     namespace = own.resource.client.namespace,
     replicas = own.election and 2 or 1,
   }, options.check(opts, OPTIONS))
-  for _, option in ipairs { "files", "args", "rules" } do
+  for _, option in ipairs { "files", "args", "rules", "cluster_rules" } do
     if not values.is_sequence(checked[option] or {}) then
       errors.invalid("option '%s' must be an array", option)
     end
@@ -167,6 +176,8 @@ local function check(own, opts)
     errors.invalid "controller:bundle needs the option 'image', one whose entry point is klua"
   elseif not opts.script and not (checked.script or ""):find "%.lua$" then
     errors.invalid "controller:bundle needs the option 'script', the file that runs the controller"
+  elseif #checked.name > LONGEST_LABEL then
+    errors.invalid("the name '%s' has to fit a label; give a shorter 'name'", checked.name)
   elseif checked.replicas > 1 and not own.election then
     errors.invalid "more than one replica needs the controller's option leader_election"
   elseif checked.replicas > 1 and own.election.identity then
@@ -175,11 +186,30 @@ local function check(own, opts)
   return checked
 end
 
+---Until the first pod has registered, the server would convert by dropping fields. So a CRD names
+---its webhook from the start, and such a request fails instead.
+---@param needs klua.WebhookNeeds
+---@return klua.Transform
+local function declare_conversions(needs)
+  return function(obj)
+    if identity.group_kind(obj) == identity.CRD and needs.conversions[obj.metadata.name] then
+      obj.spec.conversion = obj.spec.conversion or needs.conversions[obj.metadata.name]
+    end
+  end
+end
+
+---@param given any One value, an array or nil.
+---@return any[]
+local function list_of(given)
+  return values.is_sequence(given) and given or { given }
+end
+
 ---Waits for discovery.
 ---@param all klua.ControllerSettings[] Of the controllers that the script runs together.
+---@param webhooks klua.Webhook[] Those that it serves.
 ---@param opts any
 ---@return klua.Bundle
-function deployment.bundle(all, opts)
+function deployment.bundle(all, webhooks, opts)
   local checked = check(all[1], opts)
   local data, items = read_scripts(checked)
   local metadata = { name = checked.name, namespace = checked.namespace }
@@ -210,14 +240,18 @@ function deployment.bundle(all, opts)
       },
     },
   }
-  values.append(objects, rights.objects(all, metadata, checked.rules or {}))
-  local more = checked.objects
-  values.append(objects, values.is_sequence(more) and more or { more })
+  local pods, transforms = { selector = labels, namespace = checked.namespace }, {}
+  local needs = webhooks[1] and webhooks[1]:needs(pods, table.unpack(webhooks, 2))
+  if needs then
+    values.append(objects, needs.objects)
+    table.insert(transforms, declare_conversions(needs))
+  end
+  values.append(objects, rights.objects(all, metadata, checked, needs))
   return bundles.bundle {
     name = checked.name,
     namespace = checked.namespace,
-    objects = objects,
-    transforms = checked.transforms,
+    objects = values.append(objects, list_of(checked.objects)),
+    transforms = values.append(transforms, list_of(checked.transforms)),
   }
 end
 

@@ -21,12 +21,29 @@ local new, state_of = private.class("klua.Controller", Controller, function(self
 end)
 
 ---@param ... any
+---@return table controllers As from table.pack, with whatever is no webhook.
+---@return klua.Webhook[]
+local function part_webhooks(...)
+  local controllers, webhooks = { n = 0 }, {}
+  for i = 1, select("#", ...) do
+    local given = select(i, ...)
+    if i > 1 and getmetatable(given) == "klua.Webhook" then
+      table.insert(webhooks, given)
+    else
+      controllers.n = controllers.n + 1
+      controllers[controllers.n] = given
+    end
+  end
+  return controllers, webhooks
+end
+
+---@param controllers table
 ---@return klua.ControllerState[]
 ---@return klua.ControllerSettings[]
-local function ready_to_run(...)
+local function ready_to_run(controllers)
   local group, all, seen = {}, {}, {}
-  for i = 1, math.max(select("#", ...), 1) do
-    local state = state_of((select(i, ...)))
+  for i = 1, controllers.n do
+    local state = state_of(controllers[i])
     if state.session or seen[state] then
       errors.invalid("the controller %s is already running", state.settings.name)
     end
@@ -36,9 +53,10 @@ local function ready_to_run(...)
   return group, all
 end
 
----@param ... klua.Controller
+---@param ... klua.Controller|klua.Webhook
 function Controller:run(...)
-  local group, all = ready_to_run(self, ...)
+  local controllers, webhooks = part_webhooks(self, ...)
+  local group, all = ready_to_run(controllers)
   if not task.can_join() then
     errors.raise("Failed", "a controller cannot run inside a coroutine, a callback or a require")
   end
@@ -55,6 +73,8 @@ function Controller:run(...)
       state.session, state.schedule = nil, nil
     end
   end)
+  -- They answer before the pod is ready and until the Lease is released, whoever holds that.
+  local _ <close> = webhooks[1] and webhooks[1]:start(table.unpack(webhooks, 2))
   running:run()
 end
 
@@ -85,15 +105,15 @@ function Controller:url(option)
 end
 
 ---@param opts klua.ControllerBundleOpts
----@param ... klua.Controller
+---@param ... klua.Controller|klua.Webhook
 ---@return klua.Bundle
 function Controller:bundle(opts, ...)
-  local all = {}
-  for i, controller in ipairs { self, ... } do
-    all[i] = state_of(controller).settings
+  local all, controllers, webhooks = {}, part_webhooks(self, ...)
+  for i = 1, controllers.n do
+    all[i] = state_of(controllers[i]).settings
   end
   settings.check_together(all)
-  return require("klua.controller.deployment").bundle(all, opts)
+  return require("klua.controller.deployment").bundle(all, webhooks, opts)
 end
 
 ---@param opts klua.ControllerOpts

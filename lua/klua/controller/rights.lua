@@ -98,9 +98,10 @@ end
 
 ---@param all klua.ControllerSettings[]
 ---@param account { name: string, namespace: string } The ServiceAccount.
----@param more table[] Rules of the script's own, for wherever the first controller works.
+---@param more { rules?: table[], cluster_rules?: table[] } The script's own. `rules` hold wherever the first controller works.
+---@param needs? klua.WebhookNeeds
 ---@return table[] objects
-function rights.objects(all, account, more)
+function rights.objects(all, account, more, needs)
   local function home_of(own)
     return gate.given(own.resource.client, "namespace") or account.namespace
   end
@@ -111,8 +112,16 @@ function rights.objects(all, account, more)
   if first.election then
     grant_lease(grants, first.election, home_of(first))
   end
-  for _, rule in ipairs(more) do
-    grant(grants, places_of(first --[[@as klua.Source]], home_of(first)), rule)
+  local function grant_each(places, rules)
+    for _, rule in ipairs(rules or {}) do
+      grant(grants, places, rule)
+    end
+  end
+  grant_each(places_of(first --[[@as klua.Source]], home_of(first)), more.rules)
+  grant_each({ EVERYWHERE }, more.cluster_rules)
+  if needs then
+    grant_each({ needs.namespace }, needs.rules)
+    grant_each({ EVERYWHERE }, needs.cluster_rules)
   end
 
   local subject = { kind = "ServiceAccount", name = account.name, namespace = account.namespace }

@@ -44,6 +44,13 @@ function manifests.client_config(site, name)
   return { service = options.merge(site.service, { path = "/" .. name }) }
 end
 
+---@param config table A clientConfig.
+---@return table conversion For a CRD's spec.
+function manifests.conversion(config)
+  local webhook = { clientConfig = config, conversionReviewVersions = { "v1" } }
+  return { strategy = "Webhook", webhook = webhook }
+end
+
 ---@param site klua.Site
 ---@param own klua.WebhookSettings
 ---@return table?
@@ -136,8 +143,10 @@ function manifests.needs(site, selector)
       table.insert(cluster_rules, rule(ADMISSION, plural, site.configuration, { "get", "update" }))
     end
   end
+  local conversions = {}
   for _, hook in ipairs(sites.hooks(site, "convert")) do
     local name = manifests.crd_name(hook.own.resource)
+    conversions[name] = manifests.conversion(manifests.client_config(site, hook.name))
     local verbs = { "get", site.registers and "update" or nil }
     table.insert(
       cluster_rules,
@@ -150,6 +159,7 @@ function manifests.needs(site, selector)
     objects = objects,
     rules = rules,
     cluster_rules = cluster_rules,
+    conversions = conversions,
   }
 end
 

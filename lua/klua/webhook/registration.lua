@@ -156,8 +156,7 @@ function registration.add_conversions(site, client, trust)
       was_in_use = before ~= nil and not is_own(site, before)
       set_trust(config, not was_in_use and values.dig(before, "caBundle") or nil, trust)
       has_changed = has_changed or not values.equal(before, config)
-      local webhook = { clientConfig = config, conversionReviewVersions = { "v1" } }
-      crd.spec.conversion = { strategy = "Webhook", webhook = webhook }
+      crd.spec.conversion = manifests.conversion(config)
     end)
     if was_in_use and not client.dry_run then
       core.warn(("replaced the conversion webhook that the CRD %s had"):format(name))
