@@ -4,7 +4,8 @@
 ---@class klua.log
 local log = {}
 
----Logs a message, and fields such as `{ size = 3 }`. An error is written as its text.
+---Logs a message, and fields such as `{ size = 3 }`. An error is written as its text, and a
+---Secret as its name.
 ---@param message string|klua.Error
 ---@param fields? table<string, any>
 function log.info(message, fields) end

@@ -49,6 +49,19 @@ describe("klua.log", function()
     assert.equal("w", klua.json.decode(confined.stderr).msg)
   end)
 
+  it("writes a Secret as its name and an error as its text, wherever they are", function()
+    local found = records [[
+      local secret = { kind = "Secret", metadata = { name = "s" }, data = { k = "c2VjcmV0" } }
+      local _, err = pcall(klua.quantity, "x")
+      klua.log.info("inside", { all = { secret }, last = { err = err }, on = false })
+      klua.log.info("as the fields", secret)
+      klua.log.info("no object", { kind = "Secret", name = "s", size = 1 })]]
+    assert.same({ { { kind = "Secret", name = "s" } }, false }, { found[1].all, found[1].on })
+    assert.matches("%(Invalid%)$", found[1].last.err)
+    assert.same({ level = "info", msg = "as the fields", kind = "Secret", name = "s" }, found[2])
+    assert.equal(1, found[3].size)
+  end)
+
   it("has klua's own warnings and the last error be JSON too", function()
     local found, result = records "warn 'careful' local t = nil; return t.x"
     assert.same({ 1, 2 }, { result.status, #found })

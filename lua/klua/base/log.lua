@@ -8,20 +8,41 @@ local values = require "klua.base.values"
 
 local OWN_KEYS = { ts = true, level = true, msg = true }
 
+---Kinds are none of this floor's business, but a credential must not reach a log.
+---@param t table
+---@return table
+local function without_secret(t)
+  if rawget(t, "kind") ~= "Secret" or not (t.data or t.stringData or t.metadata) then
+    return t
+  end
+  return { kind = "Secret", name = values.dig(t, "metadata", "name") }
+end
+
+---A copy in which, at any depth, an error is its text and a Secret is its name.
+---@param value any It has no cycle.
+---@return any
+local function loggable(value)
+  if core.is_failure(value) then
+    return tostring(value)
+  elseif type(value) ~= "table" then
+    return value
+  end
+  local copy = values.shallow_copy(without_secret(value))
+  for key, member in next, copy do
+    copy[key] = loggable(member)
+  end
+  return copy
+end
+
 ---A log call must not fail for what it is given, so a value that has no JSON is written as text.
 ---@param value any
 ---@return string
 local function encode(value)
-  if type(value) == "table" and not core.is_failure(value) then
-    -- Kinds are none of this floor's business, but a credential must not reach a log.
-    if rawget(value, "kind") == "Secret" then
-      value = { kind = "Secret", name = values.dig(value, "metadata", "name") }
-    end
-  elseif type(value) ~= "number" and type(value) ~= "boolean" and value ~= json.null then
-    value = tostring(value)
+  local has_json = errors.catch(errors.any, json.encode, value)
+  if has_json then
+    return json.encode(loggable(value))
   end
-  return errors.catch(errors.any, json.encode, value)
-    or json.encode(text.printable(tostring(value)))
+  return json.encode(text.printable(tostring(value)))
 end
 
 ---@param name string
@@ -71,7 +92,7 @@ local function checked(fields)
       errors.invalid "a log's fields need names, as in { size = 3 }"
     end
   end
-  return fields or {}
+  return without_secret(fields or {})
 end
 
 ---@param common table<string, any>
