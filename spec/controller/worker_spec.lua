@@ -150,6 +150,38 @@ describe("a controller's run", function()
     )
   end)
 
+  it("is retried under a role without events, with one warning of that", function()
+    local rbac = "rbac.authorization.k8s.io"
+    kube:resource("roles"):create {
+      metadata = { name = "r" },
+      rules = {
+        { apiGroups = { Job.group }, resources = { "jobs" }, verbs = { "get", "list", "watch" } },
+      },
+    }
+    kube:resource("rolebindings"):create {
+      metadata = { name = "r" },
+      roleRef = { apiGroup = rbac, kind = "Role", name = "r" },
+      subjects = { { apiGroup = rbac, kind = "User", name = "limited" } },
+    }
+    helpers.eventually(function()
+      return kube:with({ as = "limited" }):resource(Job):list()
+    end)
+    local job = controllers.start_script(
+      kube,
+      [[
+      local controller
+      controller = klua.controller { resource = Job, reconcile = function(_, ctx)
+        assert(ctx.failures == 2, "not yet")
+        controller:stop()
+      end }
+      controller:run()]],
+      { "--as", "limited" }
+    )
+    local result = job:wait()
+    assert.equal(0, result.status)
+    assert.equal(1, select(2, result.stderr:gsub("was not recorded", "")), result.stderr)
+  end)
+
   it("covers a list of namespaces, and no other", function()
     local second, third = helpers.client(), helpers.client()
     second:resource(Job):create { metadata = { name = "b" } }

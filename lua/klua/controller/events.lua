@@ -28,6 +28,10 @@ local MERGED = "(combined from similar events): "
 ---@field similar table<string, klua.SimilarEvents?>
 ---@field rested_at table<string, number?> By type: when a whole burst is allowed again.
 
+---Why each controller's last Event was lost. A role without `events` would fill the log.
+---@type table<klua.ControllerSettings, string?>
+local last_trouble = setmetatable({}, { __mode = "k" })
+
 ---Counts one more occurrence.
 ---@param history klua.EventHistory
 ---@param key string
@@ -68,13 +72,14 @@ end
 ---@param event_type string
 ---@param reason string
 ---@param message string
+---@return boolean is_sent
 local function send(subject, event_type, reason, message)
   local obj, entry, own = subject.object, subject.entry, subject.settings
   entry.events = entry.events or { similar = {}, rested_at = {} }
   local recorded
   recorded, message = correlate(entry.events, event_type .. reason, message)
   if not take_turn(entry.events, event_type) then
-    return
+    return false
   end
   local as_controller = { field_manager = own.field_manager }
   local Event =
@@ -83,7 +88,7 @@ local function send(subject, event_type, reason, message)
   local patch = { count = recorded.count, lastTimestamp = now, message = message }
   -- The server drops an Event after an hour.
   if recorded.ref and errors.catch("NotFound", Event.patch, Event, recorded.ref, patch) then
-    return
+    return true
   end
   local metadata = obj.metadata
   local stored = Event:create {
@@ -111,6 +116,7 @@ local function send(subject, event_type, reason, message)
     count = recorded.count,
   }
   recorded.ref = stored.metadata.namespace .. "/" .. stored.metadata.name
+  return true
 end
 
 ---An Event is only a remark, so losing one does not fail the run.
@@ -119,9 +125,17 @@ end
 ---@param reason string
 ---@param message string
 function events.record(subject, event_type, reason, message)
-  local ok, err = errors.pcall(send, subject, event_type, reason, message)
+  local own = subject.settings
+  local ok, result = errors.pcall(send, subject, event_type, reason, message)
   if not ok then
-    core.warn(("the Event %s was not recorded: %s"):format(reason, err))
+    local trouble = errors.reason(result) or tostring(result)
+    if trouble ~= last_trouble[own] then
+      local format = "the Event %s was not recorded: %s; more such losses are not logged"
+      core.warn(format:format(reason, result))
+    end
+    last_trouble[own] = trouble
+  elseif result then
+    last_trouble[own] = nil
   end
 end
 
