@@ -45,7 +45,7 @@
 ---@field finalizer? klua.FinalizerOpts Holds an object's deletion until it is cleaned up after.
 ---@field leader_election? boolean|string|klua.LeaderElectionOpts Work only while holding a Lease. A string is its name.
 ---@field on_error? klua.OnError Called after each run that fails.
----@field prune? boolean After a run that returns nothing, delete the children in `owns` that the controller once applied or ensured, and that run did not.
+---@field prune? boolean After a run that returns nothing, delete the children in `owns` that the controller once applied or ensured, and that this run did not give to `ctx:apply`, `ctx:ensure` or `ctx:own`.
 ---@field timeout? number Seconds after which a run is cancelled, and fails with `Timeout`. By default there is no limit.
 ---@field warn_after? number Seconds after which a run that has not ended is warned of. Default 30.
 ---@field shutdown_grace? number Seconds that running reconciles get after SIGTERM. Default 3.

@@ -116,6 +116,19 @@ describe("a controller's children", function()
     end)
   end)
 
+  it("lose a dropped field also if they were applied as klua with no owner", function()
+    ConfigMap:apply(config_map("earlier", { kept = "v", dropped = "v" }))
+    ConfigMap:apply(config_map("shared", { kept = "v", theirs = "v" }))
+    with_context(function(ctx)
+      for _, name in ipairs { "earlier", "shared" } do
+        ctx.client:apply(config_map(name, { kept = "new", dropped = "v" }))
+        ctx.client:apply(config_map(name, { kept = "new" }))
+      end
+    end)
+    assert.same({ kept = "new" }, ConfigMap:get("earlier").data)
+    assert.same({ kept = "new", theirs = "v" }, ConfigMap:get("shared").data)
+  end)
+
   it("keep what a script applied, even if it sent the owner along", function()
     with_context(function(ctx)
       ctx:apply(config_map("page", { k = "v" }))
@@ -223,6 +236,12 @@ describe("a controller's children", function()
         ["catches the client's apply"] = function(ctx)
           pcall(ctx.client.apply, ctx.client, bad)
         end,
+        ["catches an apply that was never sent"] = function(ctx)
+          pcall(ctx.client.apply, ctx.client, ctx:own(config_map("old", { k = 0 / 0 })))
+        end,
+        ["leaves the apply to a task"] = function(ctx)
+          klua.spawn(pcall, apply_old, ctx)
+        end,
         ["catches its timeout"] = function()
           pcall(klua.sleep, 3600)
         end,
@@ -244,6 +263,18 @@ describe("a controller's children", function()
           return 60
         end)
       )
+    end)
+
+    it("stay, and fail no run, if they change just before the delete", function()
+      left_after(apply_old)
+      local client = helpers.private("klua.resource.gate").derive(kube, {}, {
+        observer = function(write, proceed)
+          ConfigMap:patch("old", { data = { k = klua.random(8) } })
+          return proceed(write)
+        end,
+      })
+      assert.equal("old", left_after(function() end, { client = client }))
+      assert.equal(0, #kube:resource("v1/Event"):list())
     end)
 
     it("stay if they were disowned, though the cache has yet to hear", function()

@@ -51,6 +51,19 @@ describe("a Lease that has lapsed", function()
     assert.same({ 1, "in-time" }, { #left, left[1].metadata.name })
   end)
 
+  it("opens no command in a pod", function()
+    local kube, fence = helpers.client(), task.fence()
+    kube:resource("pods"):create {
+      metadata = { name = "p" },
+      spec = { nodeName = "absent", containers = { { name = "main", image = "none" } } },
+    }
+    local caller = klua.spawn(helpers.raises, "Failed", function()
+      kube:exec("p", { "true" })
+    end, "no longer holds the Lease")
+    fence:enclose(caller)
+    caller:join()
+  end)
+
   it("stops the retries of a write, and no read", function()
     local server = helpers.server(function(request)
       return request.method == "GET" and 200 or 429, { kind = "Status" }, { ["Retry-After"] = "1" }

@@ -12,7 +12,9 @@ local children = {}
 ---@field client klua.Client Writes under the controller's name, and notes each apply.
 ---@field private _subject klua.Subject
 ---@field private _sources klua.Sources
+---@field private _schedule klua.Schedule
 ---@field private _wanted table<string, boolean?> By this run; false until the write has succeeded.
+---@field private _kept table[] What the script has given to `ctx:own`.
 ---@field private _settled table<string, true?> What has nothing left to inherit.
 ---@field private _unfinished integer Writes of children that have failed, or are under way.
 local Children = {}
@@ -73,7 +75,7 @@ function Children:_observe(write, proceed)
   local is_as_controller = target.resource and send.manager(target) == self.client.field_manager
   if is_as_controller and not target.subresource then
     if not self._settled[key] then
-      takeover.inherit(target, self._subject.object)
+      takeover.inherit(write, proceed, self._subject.object)
     end
     self._subject.entry.settled[key] = not gate.is_dry_run(target) or nil
   end
@@ -113,38 +115,80 @@ function Children:ensure(owned)
   return stored, created ~= nil
 end
 
+---The script means to write it by a call of its own, which may fail before anything is sent.
+---@param child table It may have no kind yet.
+function Children:keep(child)
+  table.insert(self._kept, child)
+end
+
+---@private
+---@param R klua.Resource
+---@param child klua.Object
+---@return boolean
+function Children:_is_wanted(R, child)
+  for _, kept in ipairs(self._kept) do
+    local namespace = kept.metadata.namespace or child.metadata.namespace
+    local is_named = kept.metadata.name == child.metadata.name
+      and namespace == child.metadata.namespace
+    if is_named and (kept.kind or R.kind) == R.kind then
+      return true
+    end
+  end
+  return self._wanted[key_of(R, child.metadata)] ~= nil
+end
+
+---Whether the run has written all that the object needs, as far as is known now.
+---@private
+---@return boolean
+function Children:_is_complete()
+  for _, has_succeeded in pairs(self._wanted) do
+    if not has_succeeded then
+      return false
+    end
+  end
+  -- After a change that the run has not seen, another is due, which may want more.
+  local subject = self._subject
+  return self._unfinished == 0
+    and not subject.overtaken
+    and self._schedule:is_current(subject.entry, subject.object)
+end
+
+---@private
+---@param live klua.Object With its managedFields.
+---@return boolean
+function Children:_is_our_work(live)
+  local owner = self._subject.object
+  return takeover.has_linked(live, owner, self.client.field_manager, "Apply")
+    or takeover.has_linked(live, owner, self:_ensurer(), "Update")
+end
+
 ---The cache may be behind, so the server's copy decides, and only that very copy is deleted.
 ---@private
 ---@param R klua.Resource
 ---@param cached klua.Object
----@return boolean deleted
-function Children:_remove_if_ours(R, cached)
-  local live = R:find(cached, { metadata_only = true, managed_fields = true })
-  if not live or live.metadata.deletionTimestamp or not self:_is_ours(live) then
+---@return boolean? deleted
+function Children:_remove_if_unwanted(R, cached)
+  local function is_unwanted()
+    return not self:_is_wanted(R, cached) and self:_is_complete()
+  end
+  local live = is_unwanted() and R:find(cached, { metadata_only = true, managed_fields = true })
+  if not live or live.metadata.deletionTimestamp then
     return false
   end
-  local owner = self._subject.object
-  local is_our_work = takeover.has_linked(live, owner, self.client.field_manager, "Apply")
-    or takeover.has_linked(live, owner, self:_ensurer(), "Update")
-  return is_our_work and require("klua.resource.delete").delete_version(R, live)
+  -- It is asked again, as a task that the run spawned may have begun during that read.
+  if self:_is_ours(live) and self:_is_our_work(live) and is_unwanted() then
+    -- A change to the child causes another run, which judges it again.
+    return (errors.catch("Conflict", require("klua.resource.delete").delete_version, R, live))
+  end
 end
 
 ---Deletes the controller's children of this object that the run has not asked for.
 ---@param log klua.log
 function Children:prune(log)
-  -- After a change that the run has not seen, another is due, which may want more.
-  if self._unfinished > 0 or self._subject.overtaken then
-    return
-  end
-  for _, has_succeeded in pairs(self._wanted) do
-    if not has_succeeded then
-      return
-    end
-  end
   for _, source in ipairs(self._sources:owned()) do
     local R = self.client:resource(source.resource)
     for _, child in ipairs(source.cache:list { owner = self._subject.object }) do
-      if not self._wanted[key_of(R, child.metadata)] and self:_remove_if_ours(R, child) then
+      if self:_remove_if_unwanted(R, child) then
         log.info(("pruned %s %s"):format(R.kind, child.metadata.name))
       end
     end
@@ -152,14 +196,16 @@ function Children:prune(log)
 end
 
 ---@param subject klua.Subject
----@param sources klua.Sources
+---@param member klua.SessionMember
 ---@return klua.Children
-function children.new(subject, sources)
+function children.new(subject, member)
   local own, entry = subject.settings, subject.entry
   local self = setmetatable({
     _subject = subject,
-    _sources = sources,
+    _sources = member.sources,
+    _schedule = member.schedule,
     _wanted = {},
+    _kept = {},
     _settled = entry.settled or {},
     _unfinished = 0,
   }, Children)

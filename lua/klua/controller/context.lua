@@ -23,16 +23,17 @@ local context = {}
 local Context = {}
 local new, state_of = private.class("klua.Context", Context)
 
+---@param ctx klua.Context
 ---@param child table
 ---@return table
-function Context:own(child)
-  local owner = state_of(self).subject.object
+local function set_owner(ctx, child)
+  local owner = state_of(ctx).subject.object
   if type(child) ~= "table" or type(child.metadata or {}) ~= "table" then
     errors.invalid("expected an object to own, got %s", type(child))
   end
   local metadata, namespace = child.metadata or {}, owner.metadata.namespace
   local other = identity.controller_of(child)
-  if namespace and child.kind and not self.client:resource(child).namespaced then
+  if namespace and child.kind and not ctx.client:resource(child).namespaced then
     errors.invalid("a %s is in a namespace, so it cannot own a %s", owner.kind, child.kind)
   elseif namespace and (metadata.namespace or namespace) ~= namespace then
     local format = "an owner in '%s' cannot own an object in '%s'; use a finalizer"
@@ -57,11 +58,19 @@ function Context:own(child)
 end
 
 ---@param child table
+---@return table
+function Context:own(child)
+  local owned = set_owner(self, child)
+  state_of(self).children:keep(owned)
+  return owned
+end
+
+---@param child table
 ---@return klua.Object
 function Context:apply(child)
   local written = state_of(self).children
   return written:track(function()
-    return written:apply(Context.own(self, values.copy(child)))
+    return written:apply(set_owner(self, values.copy(child)))
   end)
 end
 
@@ -71,7 +80,7 @@ end
 function Context:ensure(child)
   local written = state_of(self).children
   return written:track(function()
-    return written:ensure(Context.own(self, values.copy(child)))
+    return written:ensure(set_owner(self, values.copy(child)))
   end)
 end
 
@@ -205,7 +214,7 @@ end
 ---@return klua.Context
 function context.new(worker, given)
   local subject, sources = worker.subject, worker.member.sources --[[@as klua.Sources]]
-  local written = children.new(subject, sources)
+  local written = children.new(subject, worker.member)
   local fields =
     { client = written.client, failures = subject.entry.failures, log = worker.log.with {} }
   return new({ subject = subject, given = given, sources = sources, children = written }, fields)

@@ -74,7 +74,7 @@ function M.run(worker)
   end
   if not current.object.metadata.deletionTimestamp then
     local delay, ctx = call(own.reconcile, worker)
-    if own.prune and worker.member.schedule:is_current(current.entry, current.object) then
+    if own.prune then
       context.prune(ctx, delay, worker.log)
     end
     return delay

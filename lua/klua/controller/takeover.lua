@@ -7,6 +7,7 @@ local gate = require "klua.resource.gate"
 local options = require "klua.base.options"
 local owners = require "klua.object.owners"
 local send = require "klua.resource.send"
+local succession = require "klua.object.succession"
 local values = require "klua.base.values"
 local write = require "klua.resource.write"
 
@@ -30,25 +31,63 @@ function takeover.has_linked(child, owner, manager, operation)
   return false
 end
 
----Hands the former manager's last apply to the present one, if that apply was the controller's.
+---@param obj klua.Object With its managedFields.
+---@param manager string
+---@return table? entry Of its managedFields.
+local function last_apply(obj, manager)
+  return values.filter(obj.metadata.managedFields or {}, function(entry)
+    return entry.manager == manager and entry.operation == "Apply" and not entry.subresource
+  end)[1]
+end
+
+---Whether the apply sets every field that the former manager has applied. A dry run tells.
+---@param applying klua.Write
+---@param proceed klua.Proceed
+---@return boolean
+local function repeats_former(applying, proceed)
+  local former, heir = takeover.FORMER_MANAGER, send.manager(applying.target)
+  local trial = options.merge(applying, {
+    target = address.with(applying.target, { dry_run = true, managed_fields = true }),
+    action = options.merge(applying.action, { dry_run = true }),
+  })
+  local tried = errors.catch(errors.any, takeover.send, trial, proceed)
+  if not tried or not last_apply(tried, former) then
+    return false
+  end
+  tried.metadata.managedFields = { last_apply(tried, former), last_apply(tried, heir) }
+  return #succession.abandoned(tried, { former }, heir) == 0
+end
+
+---Hands the former manager's last apply to the present one, if that apply was the controller's: if
+---it named the owner, or set nothing that the controller's first apply does not.
 ---An apply replaces all of its manager's earlier one, so another script's has no owner in it.
----@param target klua.Address Of an apply that is about to be sent.
+---@param applying klua.Write An apply that is about to be sent.
+---@param proceed klua.Proceed
 ---@param owner klua.Object
-function takeover.inherit(target, owner)
+function takeover.inherit(applying, proceed, owner)
+  local target = applying.target
   local R, former, heir = target.resource, takeover.FORMER_MANAGER, send.manager(target)
   if heir == former or gate.is_dry_run(target) then
     return
+  end
+  local function is_due(live)
+    if takeover.has_linked(live, owner, former, "Apply") then
+      return not takeover.has_linked(live, owner, heir, "Apply")
+    end
+    return last_apply(live, former)
+      and not last_apply(live, heir)
+      and repeats_former(applying, proceed)
   end
   local how = { namespace = R.namespaced and target.namespace or nil }
   how.metadata_only, how.managed_fields = true, true
   send.until_fresh(target, function(unless_stale)
     -- A role may allow applying and not reading.
     local live = errors.catch("Forbidden", R.find, R, target.name, how)
-    local is_due = live
-      and takeover.has_linked(live, owner, former, "Apply")
-      and not takeover.has_linked(live, owner, heir, "Apply")
+    if not (live and is_due(live)) then
+      return true
+    end
     local patching = address.with(target, { verb = "take over" })
-    return not is_due or unless_stale(adopt.take_applied, patching, live, former, heir)
+    return unless_stale(adopt.take_applied, patching, live, former, heir)
   end)
 end
 
