@@ -1,5 +1,6 @@
 #!/usr/bin/env klua
 -- Copies a folder to or from a pod, in constant memory. Both sides need tar.
+-- `get` makes a new folder.
 --   klua samples/folder.lua put web-0 ./site /srv/site
 --   klua samples/folder.lua get web-0 /srv/site ./site
 
@@ -27,7 +28,9 @@ else
     end,
   })
   assert(file:flush())
-  klua.fs.mkdir(args.to)
-  klua.run { "tar", "-xof", archive, "-C", args.to }
+  -- The pod chose what is in the archive. In a folder that exists, tar would follow links that lead
+  -- out of it; and for root it would keep the setuid bit.
+  klua.run { "mkdir", "--", args.to }
+  klua.run { "tar", "-xof", archive, "--no-same-permissions", "-C", args.to }
 end
 print(("copied %s to %s"):format(args.from, args.to))

@@ -52,6 +52,18 @@ node.describe("with a running pod,", function()
     assert.is_false(helpers.exists(to .. "/none"))
   end)
 
+  it("the sample folder writes nothing through a link, and no setuid file", function()
+    local outside, to = helpers.temp_dir(), helpers.temp_dir() .. "/copy"
+    local make = "mkdir -p /tmp/1 /tmp/2/link; cd /tmp; ln -s $0 1/link; touch 1/f 2/link/f; "
+      .. "chmod 4755 1/f"
+    kube:exec("web-0", { "sh", "-c", make, outside })
+    sample("folder", "get", "web-0", "/tmp/1", to)
+    assert.equal("", helpers.output { "find", to, "-perm", "-4000" })
+    local again = run(helpers.root .. "/samples/folder.lua", "get", "web-0", "/tmp/2", to)
+    assert.matches("File exists", again.stderr)
+    assert.is_false(helpers.exists(outside .. "/f"))
+  end)
+
   it("the examples of the manual run", function()
     kube:create {
       apiVersion = "v1",
