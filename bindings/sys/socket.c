@@ -3,6 +3,8 @@
 #include "sys/sys.h"
 
 #include <errno.h>
+#include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -96,6 +98,15 @@ static int connection_write(lua_State *L) {
   return 1;
 }
 
+/* A peer that has gone takes no more, but the kernel goes on counting what it left. */
+static int connection_is_delivered(lua_State *L) {
+  struct pollfd peer = {.fd = check_open(L)->fd};
+  int waiting = 0;
+  ioctl(peer.fd, TIOCOUTQ, &waiting);
+  lua_pushboolean(L, waiting == 0 || poll(&peer, 1, 0) > 0);
+  return 1;
+}
+
 static int connection_finish(lua_State *L) {
   connection *c = check_open(L);
   c->has_ended = true;
@@ -109,6 +120,7 @@ static const binding_type connection_type = {
     .closable = true,
     .methods = (const luaL_Reg[]){{"read", connection_read},
                                   {"write", connection_write},
+                                  {"is_delivered", connection_is_delivered},
                                   {"finish", connection_finish},
                                   {"close", connection_release},
                                   {NULL, NULL}},

@@ -31,7 +31,7 @@ function Client:exec(target, argv, opts) end
 ---@class klua.ForwardOpts
 ---@field namespace? string Default: the client's.
 ---@field local_port? integer Default: a free one.
----@field timeout? number Seconds for this call, and for each connection to reach a pod.
+---@field timeout? number Seconds for this call, for each connection to reach a pod, and for the reply to a client that has ended its input.
 
 ---A port on 127.0.0.1 that leads to a pod. Closable.
 ---@class klua.Forward

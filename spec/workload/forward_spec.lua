@@ -5,7 +5,7 @@ local socket = require "socket"
 local terminal = require "spec.helpers.terminal"
 
 local SERVE = "cd /tmp; hostname > name; head -c 20000000 /dev/urandom > big; "
-  .. "nc -ll -p 7 -e cat & exec httpd -f -p 8080"
+  .. "nc -ll -p 7 -e cat & nc -ll -p 23 -e sh & exec httpd -f -p 8080"
 local SERVER = {
   command = SERVE,
   ports = { { name = "web", containerPort = 8080 } },
@@ -77,7 +77,7 @@ node.describe("kube:forward", function()
     end
   end)
 
-  it("goes on when one connection is reset, and answers one that has ended its input", function()
+  it("goes on when one connection is reset", function()
     local forward <close> = kube:forward(pod, 7)
     local kept, receive = dial(forward)
     local lost, receive_lost = dial(forward)
@@ -90,10 +90,30 @@ node.describe("kube:forward", function()
     local late, receive_late = dial(forward)
     late:send "c"
     assert.equal("c", receive_late(1))
-    late:send "d"
-    late:shutdown "send"
-    assert.equal("d", receive_late(1))
-    assert.equal("closed", receive_late(1))
+  end)
+
+  it("gives a client that has ended its input a slow reply, or else a reset", function()
+    local forward <close> = kube:forward(pod, 23)
+    local function ask(request)
+      local tcp, receive = dial(forward)
+      tcp:send(request .. "\n")
+      tcp:shutdown "send"
+      return function()
+        while tcp:getpeername() do -- until both directions have ended
+          klua.sleep(0.05)
+        end
+        local ending = tcp:getoption "error" and "reset" or "end"
+        return { receive "*l", ending }
+      end
+    end
+    local large, receive_large = dial(forward)
+    large:send "head -c 1000000 /dev/zero; sleep 600\n"
+    large:shutdown "send"
+    local unfinished = ask "echo part; sleep 600"
+    local late = ask "sleep 5; echo late; exit"
+    assert.same({ "late", "end" }, late())
+    assert.same({ "part", "reset" }, unfinished())
+    assert.equal(1000000, #receive_large(1000000))
   end)
 
   it("warns of a connection that the pod refuses, and takes the next", function()

@@ -31,7 +31,7 @@ describe("the handshake of an exec", function()
     assert.equal("jo", request.headers["impersonate-user"])
     assert.equal("cluster.test", request.server_name)
     assert.equal("127.0.0.1:" .. server.port, request.headers.host)
-    assert.equal("v5.channel.k8s.io, v4.channel.k8s.io", request.headers["sec-websocket-protocol"])
+    assert.equal("v4.channel.k8s.io", request.headers["sec-websocket-protocol"])
     assert.matches("&command=echo&command=a%26b%3Dc%20d&command=", request.target, 1, true)
   end)
 
@@ -50,7 +50,7 @@ describe("the handshake of an exec", function()
     assert.equal("CONNECT", table.remove(proxy:requests()).method)
   end)
 
-  it("takes v4, but not for input, and then starts no command", function()
+  it("needs v5 only for input, and starts no command without it", function()
     local kube = scripted.pod(function(ws, request)
       if not request.headers["sec-websocket-protocol"]:find "v4" then
         return 403
@@ -61,6 +61,24 @@ describe("the handshake of an exec", function()
     end)
     assert.equal(0, kube:exec("p", { "true" }, { stdin = "" }).status)
     exec_raises("Failed", "cannot tell the command where its input ends", kube, { stdin = "a" })
+  end)
+
+  it("renews a plugin's credentials that the server refuses", function()
+    local _, requests, server = scripted.pod(function(ws, request)
+      if request.headers.authorization ~= "Bearer second" then
+        return 401
+      end
+      succeed(ws)
+    end, nil, { tls = true })
+    local plugin = helpers.temp_file [[#!/bin/sh
+token=first; [ -e "$0.ran" ] && token=second; touch "$0.ran"
+printf '{"kind":"ExecCredential","apiVersion":"%s","status":{"token":"%s"}}' "$1" $token]]
+    local version = "client.authentication.k8s.io/v1"
+    local exec =
+      { apiVersion = version, command = plugin, args = { version }, interactiveMode = "Never" }
+    local kubeconfig = server:kubeconfig { user = { token = false, exec = exec } }
+    assert.equal("done", klua.connect({ kubeconfig = kubeconfig }):exec("p", { "true" }).stdout)
+    assert.equal(2, #requests())
   end)
 
   it("reads a refusal that comes in chunks, and tries again when asked to", function()
@@ -141,6 +159,31 @@ describe("the stream of an exec", function()
       assert.equal(1, #requests())
     end)
   end
+
+  it("has a status of 0 for a slow reader only if that is the node's own", function()
+    local kube = scripted.pod(function(ws, request)
+      ws.accept()
+      if request.target:find "stdin" then
+        ws.receive()
+        ws.receive()
+      end
+      ws.send(1, ("x"):rep(1 << 20))
+      ws.send(3, SUCCESS)
+      ws.close()
+    end)
+    local function slowly(stdin)
+      local pause = 5
+      local function take()
+        klua.sleep(pause)
+        pause = 0
+      end
+      return { stdin = stdin, stdout = take }
+    end
+    local without_input = klua.spawn(kube.exec, kube, "p", { "true" }, slowly())
+    assert.equal(1 << 20, #kube:exec("p", { "true" }, { stdin = "a" }).stdout)
+    exec_raises("OutcomeUnknown", "its end may be lost", kube, slowly "a")
+    assert.equal(0, without_input:join().status)
+  end)
 
   it("is kept open by pings, for longer than the client's timeout", function()
     local kube = scripted.pod(function(ws, _, reply)

@@ -43,7 +43,8 @@ end
 local function query_of(words, container, input, tty)
   -- A terminal has one output.
   local query = { "container", container, "stdout", "true", tty and "tty" or "stderr", "true" }
-  if input ~= "none" then
+  -- With v4, a node treats absent input as ended, and would then drop the output of a terminal.
+  if input ~= "none" or tty then
     values.append(query, { "stdin", "true" })
   end
   for _, word in ipairs(words) do
@@ -52,19 +53,21 @@ local function query_of(words, container, input, tty)
   return query
 end
 
----Input that needs an end is not offered v4, so that the command does not start without it.
+---Only v5 can end the input, but it is used for nothing else. The API server translates v5, and
+---makes up a status of 0 when it loses the node, whatever output is missing. With v4 the status is
+---the node's own, and follows the last byte.
 ---@param place klua.Address
 ---@param query string[]
 ---@param needs_end boolean
 ---@return klua.Channels
 local function open(place, query, needs_end)
-  local protocols = needs_end and { tunnel.V5 } or { tunnel.V5, tunnel.V4 }
+  local protocol = needs_end and tunnel.V5 or tunnel.V4
   return errors.on_error(function(err)
     -- The refusal of a protocol has no text.
     if needs_end and errors.reason(err) and err.message:find "^the server answered 40[03]$" then
       error(address.failure(place, "Failed", NEEDS_V5, err.code))
     end
-  end, tunnel.open, place, { subresource = "exec", query = query, protocols = protocols })
+  end, tunnel.open, place, { subresource = "exec", query = query, protocol = protocol })
 end
 
 ---The keys as they are typed. Meanwhile it passes on the size of the window.

@@ -27,7 +27,8 @@ local POD_POLL_INTERVAL = 0.25
 ---@field client klua.Client
 ---@field target klua.Target
 ---@field place klua.Address Of the target.
----@field opts table
+---@field namespace? string
+---@field timeout number
 ---@field port integer|string Of the pod.
 ---@field listener klua.Port
 ---@field acceptor? klua.Task
@@ -105,10 +106,10 @@ end
 ---@return klua.Address place
 local function ready_pod(forwarding)
   local client, target = forwarding.client, forwarding.target
-  local deadline = core.now() + (forwarding.opts.timeout or client.timeout)
+  local deadline = core.now() + forwarding.timeout
   local pod, place
   local function pick()
-    local opts = { namespace = forwarding.opts.namespace, timeout = options.time_left(deadline) }
+    local opts = { namespace = forwarding.namespace, timeout = options.time_left(deadline) }
     pod, place = targets.pod(client, VERB, target, opts)
     return targets.is_ready(pod) and not pod.metadata.deletionTimestamp
   end
@@ -133,7 +134,7 @@ local function open(place, query, sender)
   return tunnel.open(place, {
     subresource = "portforward",
     query = query,
-    protocols = { tunnel.V4 },
+    protocol = tunnel.V4,
     repeatable = true,
     send = sender,
   })
@@ -155,7 +156,7 @@ local function connect(forwarding, connection)
   local pod, place = ready_pod(forwarding)
   local query = { "ports", tostring(number_in(place, pod, forwarding.port)) }
   local channels <close> = open(place, query, call.send)
-  return relay(connection, channels)
+  return relay(connection, channels, forwarding.timeout)
 end
 
 ---@param forwarding klua.Forwarding
@@ -229,7 +230,8 @@ function M.forward(client, target, port, opts)
     client = client,
     target = values.copy(target),
     place = place,
-    opts = checked,
+    namespace = checked.namespace,
+    timeout = checked.timeout or client.timeout,
     port = pod_port,
     listener = listener,
     carriers = {},

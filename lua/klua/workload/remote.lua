@@ -1,7 +1,9 @@
 -- A command in a container, with the methods of a local klua.Child.
 local address = require "klua.resource.address"
+local core = require "klua.native.core"
 local errors = require "klua.base.errors"
 local json = require "klua.native.json"
+local new_lag = require "klua.workload.lag"
 local output = require "klua.system.output"
 local values = require "klua.base.values"
 
@@ -9,6 +11,9 @@ local STDIN, STATUS, RESIZE, CLOSE = 0, 3, 4, 255
 local STREAMS = { "stdout", "stderr" }
 local MESSAGE_SIZE = 32 << 10
 local STATUS_MAX_SIZE = 1 << 20
+
+local TOO_SLOW = "the outcome is unknown, as the output was taken so slowly that its end may be "
+  .. "lost: with stdin, keep the output or write it to a file, and work on it afterwards"
 
 ---@class klua.Remote: klua.Child
 ---@field private _place klua.Address
@@ -18,6 +23,8 @@ local STATUS_MAX_SIZE = 1 << 20
 ---@field private _input string
 ---@field private _sent integer
 ---@field private _input_ends? boolean
+---@field private _lag klua.Lag
+---@field private _read_at number
 local Remote = {}
 Remote.__index = Remote
 
@@ -52,7 +59,11 @@ end
 ---@return string? piece
 ---@return string? stream
 function Remote:read(deadline)
+  local asked_at = core.now()
   local piece, channel = self._channels:read(deadline)
+  local now = core.now()
+  self._lag:note(#(piece or ""), asked_at - self._read_at, now - asked_at)
+  self._read_at = now
   if channel == STATUS then
     self._report.take(piece --[[@as string]])
   elseif STREAMS[channel] then
@@ -89,6 +100,9 @@ function Remote:status()
       .. (problem or "the server closed it")
     error(address.failure(self._place, "OutcomeUnknown", message))
   end
+  if status.status == "Success" and self._input_ends and self._lag:holds_up_node() then
+    error(address.failure(self._place, "OutcomeUnknown", TOO_SLOW))
+  end
   self._status = exit_code_of(status)
   return self._status
     or error(address.failure(self._place, "Failed", tostring(status.message or status.reason)))
@@ -100,7 +114,7 @@ end
 
 ---@param place klua.Address For errors.
 ---@param channels klua.Channels
----@param input_ends boolean Whether the server is to be told of the input's end.
+---@param input_ends boolean Whether the server is to be told of the input's end, which takes v5.
 ---@return klua.Remote
 return function(place, channels, input_ends)
   return setmetatable({
@@ -110,5 +124,7 @@ return function(place, channels, input_ends)
     _input = "",
     _sent = 0,
     _input_ends = input_ends,
+    _lag = new_lag(),
+    _read_at = core.now(),
   }, Remote)
 end

@@ -16,7 +16,7 @@ local KEY_SIZE = 16
 ---@class klua.TunnelRequest
 ---@field subresource "exec"|"portforward"
 ---@field query? string[]
----@field protocols string[] The preferred one first.
+---@field protocol string
 ---@field repeatable? boolean
 ---@field send? fun(target: klua.Address, message: klua.Message): any Default: through the gate.
 
@@ -33,20 +33,20 @@ end
 ---@param request klua.TunnelRequest
 ---@return klua.Channels
 function tunnel.open(place, request)
-  local key, offer = base64.encode(sys.random(KEY_SIZE)), table.concat(request.protocols, ", ")
+  local key = base64.encode(sys.random(KEY_SIZE))
   local headers = { "Connection", "Upgrade", "Upgrade", "websocket" }
   values.append(headers, { "Sec-WebSocket-Version", "13", "Sec-WebSocket-Key", key })
-  values.append(headers, { "Sec-WebSocket-Protocol", offer })
+  values.append(headers, { "Sec-WebSocket-Protocol", request.protocol })
   ---@type klua.Upgraded
   local reply = (request.send or gate.send)(
     address.with(place, { subresource = request.subresource }),
     { upgrade = true, query = request.query, headers = headers, repeatable = request.repeatable }
   )
-  if reply.accept == answer_to(key) and values.position(request.protocols, reply.protocol) then
+  if reply.accept == answer_to(key) and reply.protocol == request.protocol then
     return reply.channels
   end
   reply.channels:close()
-  local problem = ("the server did not answer with a WebSocket that speaks %s"):format(offer)
+  local problem = "the server did not answer with a WebSocket that speaks " .. request.protocol
   error(address.failure(place, request.repeatable and "Failed" or "OutcomeUnknown", problem))
 end
 

@@ -233,6 +233,10 @@ function Connection:read() end
 ---@return boolean is_written False if the peer has gone.
 function Connection:write(bytes) end
 
+---Whether the peer has all that was written, or has gone. A reset drops what it does not have.
+---@return boolean
+function Connection:is_delivered() end
+
 ---Tells the peer that nothing more will be written.
 function Connection:finish() end
 
