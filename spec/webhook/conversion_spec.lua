@@ -149,6 +149,19 @@ describe("klua.webhook's convert", function()
     refused("spec.storage.class a value of the wrong type", Alpha.create, forged)
   end)
 
+  it("stores a field that the CRD has gained since the webhook started", function()
+    kube:resource("crd"):update("databases." .. V1.group, function(wider)
+      for _, version in ipairs(wider.spec.versions) do
+        version.schema.openAPIV3Schema.properties.spec.properties.note = { type = "string" }
+      end
+    end)
+    V1:create(full "wider")
+    helpers.eventually(function()
+      return Alpha:patch("wider", { spec = { note = "new" } }).spec.note
+    end)
+    assert.equal("new", V1:get("wider").spec.note)
+  end)
+
   it("fails with the function's message", function()
     local ok, err = pcall(Alpha.create, Alpha, { metadata = { name = "odd" }, spec = {} })
     assert.is_false(ok)

@@ -157,6 +157,10 @@ function Converter:_convert(obj, api_version)
   if obj.apiVersion == api_version then
     return obj
   end
+  -- The server has pruned it. If klua would prune more, the CRD has gained a field.
+  if api_version == self._storage_version and not values.equal(self:_normalize(obj), obj) then
+    self:refresh()
+  end
   local remainders = take_remainders(obj)
   if not remainders then
     self:_refuse_write(api_version, "was written by a newer klua")
