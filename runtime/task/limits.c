@@ -12,6 +12,7 @@ enum {
   BYTES_PER_STRIDE = 8 << 20,
   LARGE_BLOCK = 64 << 10,
   SOURCE_PIECE = 1024,
+  HEAPS_PER_FULL_COLLECTION = 4,
 };
 
 static void *allocate_within(void *user, void *block, size_t old_size, size_t size);
@@ -116,6 +117,7 @@ static bool charge(limits *l, const void *block, size_t size, size_t growth) {
   bool granted = budget_take(&l->budget, growth + margin);
   if (granted)
     budget_give(&l->budget, margin);
+  l->allocated += growth;
   l->budget.exceeded = was_exceeded || !granted;
   l->refused.block = block;
   l->refused.size = granted || was_exceeded || is_retry ? 0 : size;
@@ -148,8 +150,21 @@ static void plan_collection(limits *l) {
   l->collect_at = l->budget.used + (room / 2 > least ? room / 2 : least);
 }
 
+/* The generational collector visits old objects only when the heap has doubled. A steady program
+ * would keep the files and watches that it has dropped until it had no descriptors left. */
+static void collect_old_objects(lua_State *L, limits *l) {
+  uint64_t heap = (uint64_t)lua_gc(L, LUA_GCCOUNT) * 1024;
+  if (l->allocated < HEAPS_PER_FULL_COLLECTION * heap || lua_gc(L, LUA_GCISRUNNING) != 1)
+    return;
+  l->allocated = 0;
+  /* Only setting the mode tells what it was. Returning to generations is a full collection. */
+  if (lua_gc(L, LUA_GCINC, 0, 0, 0) == LUA_GCGEN)
+    lua_gc(L, LUA_GCGEN, 0, 0);
+}
+
 static void enforce(lua_State *L, limits *l) {
   limits_check(L);
+  collect_old_objects(L, l);
   if (l->budget.used > l->collect_at) {
     lua_gc(L, LUA_GCCOLLECT);
     plan_collection(l);

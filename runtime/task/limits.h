@@ -37,6 +37,7 @@ typedef struct limits {
   void *allocator_state;
   lua_State *running;
   size_t largest_block, collect_at;
+  uint64_t allocated; /* since old objects were last collected */
   struct {
     const void *block;
     size_t size;

@@ -29,6 +29,16 @@ describe("the command", function()
       assert.same(expected, helpers.klua { script, "-n", "a b", "--help", "-v" })
     end)
 
+    it("a steady script that drops files without closing them", function()
+      local script = [[
+        for _ = 1, 100 do
+          local file = assert(io.open "/dev/null")
+          for n = 1, 10000 do local _ = { n } end
+        end
+      ]]
+      assert.same(result(0), shell('ulimit -n 48 && "$0" -e "$1"', script))
+    end)
+
     it("-e with arguments", function()
       assert.same(result(0, "a\tb\n"), eval("print(...)", "a", "b"))
     end)
