@@ -11,8 +11,11 @@ void *__real_calloc(size_t count, size_t size), *__wrap_calloc(size_t count, siz
 void *__real_realloc(void *block, size_t size), *__wrap_realloc(void *block, size_t size);
 char *__real_strdup(const char *text), *__wrap_strdup(const char *text);
 lua_State *__wrap_luaL_newstate(void);
+void __real_lua_setallocf(lua_State *L, lua_Alloc f, void *user);
+void __wrap_lua_setallocf(lua_State *L, lua_Alloc f, void *user);
 
 static long allocations, first_failure, last_failure;
+static bool is_state_new;
 
 static bool fails(void) {
   allocations++;
@@ -44,7 +47,15 @@ static void *allocate(void *user, void *block, size_t old_size, size_t size) {
 }
 
 lua_State *__wrap_luaL_newstate(void) {
+  is_state_new = true;
   return lua_newstate(allocate, NULL);
+}
+
+/* A state's first new allocator keeps spare blocks, which would hide most allocations from here. */
+void __wrap_lua_setallocf(lua_State *L, lua_Alloc f, void *user) {
+  if (!is_state_new)
+    __real_lua_setallocf(L, f, user);
+  is_state_new = false;
 }
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 

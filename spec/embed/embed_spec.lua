@@ -127,7 +127,8 @@ describe("libklua", function()
   describe("when each allocation fails in turn", function()
     local program
     setup(function()
-      local wrapped = ("malloc calloc realloc strdup luaL_newstate"):gsub("%S+", "-Wl,--wrap=%0")
+      local names = "malloc calloc realloc strdup luaL_newstate lua_setallocf"
+      local wrapped = names:gsub("%S+", "-Wl,--wrap=%0")
       program = compile("spec/embed/allocation.c", CHECKED .. " " .. wrapped)
     end)
 
