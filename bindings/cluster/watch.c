@@ -54,10 +54,10 @@ static int watch_expand(lua_State *L) {
   const watch_work *work = binding_check(L, 1, &watch_type);
   span delta;
   delta.bytes = luaL_checklstring(L, 2, &delta.size);
-  /* The allocation comes first, as it can run a finalizer that closes the watch. */
-  char *object = lua_newuserdatauv(L, delta_restored_size(delta), 0);
   if (!work->watch.client)
     failure_raise(L, "Failed", "the cache is closed");
+  binding_hold(L);
+  char *object = lua_newuserdatauv(L, delta_restored_size(delta), 0);
   delta_restore(object, &work->sample, delta);
   feed_push_object(L, &work->feed, (const packed *)object, false);
   return 1;
