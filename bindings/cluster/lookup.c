@@ -128,6 +128,7 @@ static int encode_finish(lua_State *L) {
 static int lookup_encode(lua_State *L) {
   lua_settop(L, 3);
   value_box *box = value_box_push(L);
+  box->is_for_write = true;
   shape_rules rules = rules_of(L);
   if (!value_to_tree(L, 1, box) || lua_isnil(L, 3) || !shape_needs_schema(box->tree, &rules))
     return push_body(L, box, &rules);

@@ -198,10 +198,33 @@ void object_stamp(lua_State *L, const kube_type *type, bool metadata_only) {
     mark_partial(L, &metadata_shape_key, "metadata_only");
 }
 
+/* Marks the tables that `only` has chosen from: the value on top, and those inside it. */
+static void mark_reduced(lua_State *L, const packed *only) {
+  luaL_checkstack(L, 6, NULL);
+  json_type shape = lua_istable(L, -1) ? value_shape_of(L, -1) : JSON_ABSENT;
+  if (shape == JSON_ARRAY) {
+    for (lua_Integer position = (lua_Integer)lua_rawlen(L, -1); position > 0; position--) {
+      lua_rawgeti(L, -1, position);
+      mark_reduced(L, only);
+      lua_pop(L, 1);
+    }
+  } else if (shape == JSON_OBJECT) {
+    mark_partial(L, &only_shape_key, "only");
+    const packed *end = packed_next(only);
+    for (const packed *key = packed_first(only); key != end; key = packed_next(packed_next(key))) {
+      if (packed_type(packed_next(key)) != JSON_OBJECT)
+        continue;
+      lua_pushlstring(L, packed_string(key).bytes, packed_string(key).size);
+      lua_rawget(L, -2);
+      mark_reduced(L, packed_next(key));
+      lua_pop(L, 1);
+    }
+  }
+}
+
 void feed_push_object(lua_State *L, const feed *f, const packed *object, bool metadata_only) {
-  bool has_only = f->only.size;
   value_unpack(L, object, false);
   object_stamp(L, &f->type, metadata_only || f->metadata_only);
-  if (has_only)
-    mark_partial(L, &only_shape_key, "only");
+  if (f->only.size)
+    mark_reduced(L, (const packed *)f->only.data);
 }

@@ -129,6 +129,14 @@ static json_type classify(encoder *e, int table, const place *at, lua_Integer *l
   return named ? JSON_OBJECT : positions ? JSON_ARRAY : shape;
 }
 
+static bool is_reduced(lua_State *L, int table) {
+  if (luaL_getmetafield(L, table, "__partial") == LUA_TNIL)
+    return false;
+  bool is_by_only = text_is(lua_tostring(L, -1), "only");
+  lua_pop(L, 1);
+  return is_by_only;
+}
+
 static void encode_table(encoder *e, int table, const place *at) {
   lua_State *L = e->L;
   place inner = {.outer = at, .parent_table = lua_topointer(L, table), .depth = at->depth + 1};
@@ -138,6 +146,8 @@ static void encode_table(encoder *e, int table, const place *at) {
   if (inner.depth > JSON_MAX_DEPTH)
     refuse(e, at, "nesting is over the limit of 512 levels");
   luaL_checkstack(L, 12, NULL);
+  if (e->box->is_for_write && is_reduced(L, table))
+    refuse(e, at, "it was read with `only`, so writing it would lose the rest");
 
   lua_Integer length;
   json_type shape = classify(e, table, at, &length);

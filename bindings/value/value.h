@@ -15,6 +15,7 @@ typedef struct value_box {
   buffer scratch;     /* value_push's */
   json_reader reader; /* its `charged` is given back with the tree */
   fault fault;
+  bool is_for_write; /* value_to_tree then refuses a table that `only` has reduced */
 } value_box;
 
 /* Pushes an empty box that the collector frees. */

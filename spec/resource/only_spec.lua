@@ -145,6 +145,42 @@ describe("the option only", function()
     assert.same(a.secrets, updated.secrets)
   end)
 
+  it("lets no write take a table that a path passes through", function()
+    local cache <close> = R:cache { only = PATHS }
+    local late = R:list({ only = PATHS, where = is_mounted })[1]
+    for _, part in ipairs { R:list({ only = PATHS })[1], late, cache:get "a", klua.copy(late) } do
+      local obj = R:new { metadata = { name = "a" }, secrets = part.secrets }
+      local function edit(stored)
+        stored.secrets = { part.secrets[1] }
+      end
+      local operations = { { op = "replace", path = "/secrets/0", value = part.secrets[1] } }
+      for _, route in ipairs {
+        { R.replace, R, obj },
+        { R.apply, R, obj, { force = true } },
+        { R.overlay, R, obj, { force = true } },
+        { R.patch, R, part, { secrets = part.secrets } },
+        { R.patch, R, part, operations, { type = "json" } },
+        { R.update, R, part, edit },
+        {
+          function()
+            klua.bundle({ objects = { obj } }):apply(kube)
+          end,
+        },
+      } do
+        helpers.raises("Invalid", function()
+          route[1](table.unpack(route, 2))
+        end, "read with `only`")
+      end
+    end
+    assert.same(a, R:get "a")
+  end)
+
+  it("lets a write take what a path ends at", function()
+    local part = R:list({ only = { "secrets" } })[1]
+    table.remove(part.secrets)
+    assert.same({ a.secrets[1] }, R:patch(part, { secrets = part.secrets }).secrets)
+  end)
+
   it("refuses what is not a path to a field", function()
     for wanted, only in pairs {
       ["must be a table"] = "spec",

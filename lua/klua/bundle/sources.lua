@@ -2,8 +2,8 @@
 local clean = require("klua.object.clean").clean
 local errors = require "klua.base.errors"
 local identity = require "klua.object.identity"
-local json = require "klua.native.json"
 local lists = require "klua.object.lists"
+local lookup = require "klua.native.lookup"
 local manifests = require "klua.manifest"
 local native_crd = require "klua.native.crd"
 local options = require "klua.base.options"
@@ -244,7 +244,7 @@ local function finish(obj, origin, opts)
   if problem then
     refuse(origin, "%s", problem)
   end
-  sources.at(origin, json.encode, obj)
+  sources.at(origin, lookup.encode, obj, {})
   opts = sources.at(origin, options.check, opts, OBJECT_OPTIONS)
   opts.skip_await = opts.skip_await or is_set(obj, "pulumi.com/skipAwait")
   if opts.force == nil then

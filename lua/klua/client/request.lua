@@ -2,7 +2,6 @@
 local address = require "klua.resource.address"
 local errors = require "klua.base.errors"
 local gate = require "klua.resource.gate"
-local identity = require "klua.object.identity"
 local lookup = require "klua.native.lookup"
 local native_client = require "klua.native.client"
 local options = require "klua.base.options"
@@ -83,10 +82,6 @@ function M.request(client, method, path, opts)
   }
   set_headers(message, checked.headers)
   if type(checked.body) == "table" then
-    local problem = identity.reduced_problem(checked.body)
-    if problem then
-      errors.invalid("%s", problem)
-    end
     local is_json_patch = message.content_type == send.CONTENT_TYPES.json
     message.body = lookup.encode(checked.body, { json_patch = is_json_patch })
   end

@@ -68,14 +68,6 @@ function identity.partial_problem(obj)
   return option and ("the object was read with `%s`, so the rest would be lost"):format(option)
 end
 
----The same for a body that need not be whole, such as a patch. `only` cuts down the items of
----arrays, and those would replace the stored ones.
----@param body table
----@return string?
-function identity.reduced_problem(body)
-  return identity.is_partial(body) == "only" and identity.partial_problem(body) or nil
-end
-
 ---@param obj klua.Object
 ---@param uid string
 ---@return boolean

@@ -1,5 +1,6 @@
 -- The option `only`: which fields of an object to read. The scanner steps over the others; `reduce`
--- does the same for an object that was needed whole first.
+-- does the same for an object that was needed whole first. Both mark each table that they have
+-- chosen from, and no write takes such a table.
 local errors = require "klua.base.errors"
 local jsonpath = require "klua.base.jsonpath"
 local values = require "klua.base.values"
@@ -84,32 +85,21 @@ end
 ---@param value any
 ---@param fields true|klua.KeptFields
 ---@return any
-local function chosen(value, fields)
+function only.reduce(value, fields)
   if fields == true or type(value) ~= "table" then
     return value
   elseif values.is_array(value) then
     local items = values.array()
     for position, item in ipairs(value) do
-      items[position] = chosen(item, fields)
+      items[position] = only.reduce(item, fields)
     end
     return items
   end
-  local kept = values.shallow_copy(value)
-  for name in pairs(values.names(value)) do
-    if fields[name] then
-      kept[name] = chosen(value[name], fields[name])
-    else
-      values.remove(kept, name)
-    end
+  local kept = {}
+  for name, inner in pairs(fields) do
+    kept[name] = only.reduce(value[name], inner)
   end
-  return kept
-end
-
----@param obj klua.Object
----@param fields klua.KeptFields
----@return klua.Object
-function only.reduce(obj, fields)
-  return setmetatable(chosen(obj, fields), SHAPE)
+  return setmetatable(kept, SHAPE)
 end
 
 return only

@@ -1,7 +1,6 @@
 -- R:patch and R:scale.
 local address = require "klua.resource.address"
 local errors = require "klua.base.errors"
-local identity = require "klua.object.identity"
 local lookup = require "klua.native.lookup"
 local options = require "klua.base.options"
 local reserved = require "klua.object.reserved"
@@ -34,8 +33,6 @@ end
 local function check_merge_patch(target, patch)
   if patch[1] ~= nil then
     address.refuse(target, 'the patch is an array; for a list of operations pass type = "json"')
-  elseif identity.reduced_problem(patch) then
-    address.refuse(target, "%s", identity.reduced_problem(patch))
   end
   write.check_type(target, patch)
   local R, metadata = target.resource, type(patch.metadata) == "table" and patch.metadata or {}

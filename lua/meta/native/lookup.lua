@@ -36,7 +36,7 @@ function lookup.refresh(R, name) end
 function lookup.discover(client, deadline) end
 
 ---The JSON of a body. New empty tables and kept nulls follow the schema of `R`, which is fetched
----only if it matters.
+---only if it matters. Refuses a table that the option `only` has reduced, at any depth.
 ---@param value any
 ---@param how { json_patch?: boolean, apply?: boolean, deadline?: number, verb?: string, object?: string }
 ---@param R? klua.Resource|table Or the schema itself.

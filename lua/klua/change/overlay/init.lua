@@ -5,8 +5,8 @@ local converge = require "klua.change.overlay.converge"
 local core = require "klua.native.core"
 local errors = require "klua.base.errors"
 local fields = require "klua.object.fields"
-local identity = require "klua.object.identity"
 local ledgers = require "klua.change.overlay.ledger"
+local lookup = require "klua.native.lookup"
 local options = require "klua.base.options"
 local private = require "klua.base.private"
 local secrets = require "klua.object.secrets"
@@ -72,9 +72,8 @@ end
 local function desired_of(target, obj)
   if type(obj) ~= "table" or obj[1] ~= nil or type(obj.metadata or {}) ~= "table" then
     address.refuse(target, "expected a partial object")
-  elseif identity.reduced_problem(obj) then
-    address.refuse(target, "%s", identity.reduced_problem(obj))
   end
+  lookup.encode(obj, target) -- Refuses what cannot be written, before any step is taken.
   local desired = values.copy(obj)
   desired.apiVersion, desired.kind = write.check_type(target, obj)
   local metadata = desired.metadata or {}
