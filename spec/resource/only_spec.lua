@@ -30,6 +30,19 @@ describe("the option only", function()
     return obj.automountServiceAccountToken
   end
 
+  local function apply_bundle(obj)
+    klua.bundle({ objects = { obj } }):apply(kube)
+  end
+
+  ---Each route is a function and its arguments.
+  local function are_refused(routes)
+    for _, route in ipairs(routes) do
+      helpers.raises("Invalid", function()
+        route[1](table.unpack(route, 2))
+      end, "read with `only`")
+    end
+  end
+
   before_each(function()
     kube = helpers.client()
     R = kube:resource "v1/ServiceAccount"
@@ -112,7 +125,7 @@ describe("the option only", function()
     local path = ("/api/v1/namespaces/%s/serviceaccounts/a"):format(kube.namespace)
     local late = R:list({ only = PATHS, where = is_mounted })[1]
     for _, obj in ipairs { part, late, klua.copy(part), klua.clean(part), R:new(part) } do
-      for _, route in ipairs {
+      are_refused {
         { R.replace, R, obj },
         { R.apply, R, obj },
         { R.create, R, obj },
@@ -122,16 +135,8 @@ describe("the option only", function()
         { kube.create, kube, { obj } },
         { kube.apply, kube, { apiVersion = "v1", kind = "List", items = { obj } } },
         { kube.request, kube, "PUT", path, { body = obj } },
-        {
-          function()
-            klua.bundle({ objects = { obj } }):apply(kube)
-          end,
-        },
-      } do
-        helpers.raises("Invalid", function()
-          route[1](table.unpack(route, 2))
-        end, "read with `only`")
-      end
+        { apply_bundle, obj },
+      }
     end
     helpers.raises("Invalid", function()
       R:update(part, function()
@@ -154,23 +159,15 @@ describe("the option only", function()
         stored.secrets = { part.secrets[1] }
       end
       local operations = { { op = "replace", path = "/secrets/0", value = part.secrets[1] } }
-      for _, route in ipairs {
+      are_refused {
         { R.replace, R, obj },
         { R.apply, R, obj, { force = true } },
         { R.overlay, R, obj, { force = true } },
         { R.patch, R, part, { secrets = part.secrets } },
         { R.patch, R, part, operations, { type = "json" } },
         { R.update, R, part, edit },
-        {
-          function()
-            klua.bundle({ objects = { obj } }):apply(kube)
-          end,
-        },
-      } do
-        helpers.raises("Invalid", function()
-          route[1](table.unpack(route, 2))
-        end, "read with `only`")
-      end
+        { apply_bundle, obj },
+      }
     end
     assert.same(a, R:get "a")
   end)
