@@ -7,6 +7,7 @@ local core = require "klua.native.core"
 local errors = require "klua.base.errors"
 local gate = require "klua.resource.gate"
 local identity = require "klua.object.identity"
+local kinds = require "klua.bundle.kinds"
 local members = require "klua.bundle.members"
 local plan = require "klua.bundle.plan"
 local spare = require "klua.bundle.spare"
@@ -50,10 +51,45 @@ local function was_deleted(step)
   return step.result.action == "deleted"
 end
 
+---The one of `steps` that is the Service of this CRD's conversion webhook.
+---@param crd klua.BundleStep
+---@param steps klua.BundleStep[]
+---@return klua.BundleStep?
+local function converter_of(crd, steps)
+  local service = crd.live
+    and kinds.defined_by(crd.live)
+    and values.dig(crd.live, "spec", "conversion", "webhook", "clientConfig", "service")
+  local wanted = service and identity.of { apiVersion = "v1", kind = "Service", metadata = service }
+  for _, step in ipairs(wanted and steps or {}) do
+    if identity.of(step.object) == wanted then
+      return step
+    end
+  end
+end
+
+---The server may have to convert a CRD's objects in order to delete them. So such a CRD, with the
+---members of its kind, is ranked last, and goes while its webhook still answers.
+---@param steps klua.BundleStep[]
+---@return klua.BundleStep[][] waves
+local function waves_of(steps)
+  local is_converted, usual, last = {}, {}, {}
+  for _, step in ipairs(steps) do
+    if converter_of(step, steps) then
+      is_converted[kinds.defined_by(step.live)] = true
+    end
+  end
+  for _, step in ipairs(steps) do
+    local kind = kinds.defined_by(step.live or step.object) or identity.group_kind(step.object)
+    table.insert(is_converted[kind] and last or usual, step)
+  end
+  return values.append(members.waves(usual), members.waves(last))
+end
+
 ---Each wave has gone before the next starts: a finalizer may need what goes later.
 ---@param run klua.BundleRun
----@param waves klua.BundleStep[][] In the order of an apply.
-local function delete_in_reverse(run, waves)
+---@param steps klua.BundleStep[]
+local function delete_in_reverse(run, steps)
+  local waves = waves_of(steps)
   for position = #waves, 1, -1 do
     run:add { waves[position] }
   end
@@ -97,6 +133,13 @@ local function warn(survey, sparing)
   for _, warning in ipairs(sparing.warnings) do
     core.warn(warning)
   end
+  for _, step in ipairs(sparing.spared) do
+    local service = converter_of(step, sparing.going)
+    if service then
+      local format = "%s converts for %s, so requests that need a conversion will fail without it"
+      core.warn(format:format(service.name, step.name))
+    end
+  end
 end
 
 ---@param run klua.BundleRun
@@ -133,7 +176,7 @@ function remove.prune(run, set)
   local survey, sparing = plan_prune(run, set)
   warn(survey, sparing)
   local remaining = joined(run.steps, sparing.spared)
-  delete_in_reverse(run, members.waves(sparing.going))
+  delete_in_reverse(run, sparing.going)
   if set.parent and not gate.is_dry_run(run) then
     set:shrink(remaining, survey.unserved)
   end
@@ -194,7 +237,7 @@ function remove.all(run)
   end
 
   run.steps = {}
-  delete_in_reverse(run, members.waves(steps))
+  delete_in_reverse(run, steps)
   local has_members = keeps_leftovers or sparing.spared[1] or survey.unserved[1]
   if set and (not has_members or has_home(run, sparing.going)) then
     set:delete(sparing.spared)

@@ -205,6 +205,7 @@ function Session:close()
   end)
   -- A Service goes on sending requests for a moment after its pod is told to stop.
   if self._is_started and self.site.is_in_pod and self.site.service then
+    serve.prepare_to_close(self.server)
     task.sleep(TIME_TO_LEAVE_SERVICE)
   end
 end

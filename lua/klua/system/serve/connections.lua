@@ -25,6 +25,7 @@ local LONGEST_SHOWN_PATH = 100
 ---@field count integer Of `open`.
 ---@field changed klua.Signal
 ---@field is_crowded? boolean A new connection waits for room.
+---@field is_leaving? boolean Clients are to take their next request elsewhere.
 ---@field is_closed? boolean
 ---@field acceptor klua.Task
 
@@ -82,7 +83,8 @@ local function converse(server, peer, connection)
     if not reply then
       return
     end
-    local is_last = not (raw and raw.keeps_alive) or server.is_closed or server.is_crowded or false
+    local keeps_none = server.is_closed or server.is_crowded or server.is_leaving
+    local is_last = keeps_none or not (raw and raw.keeps_alive)
     local bytes = messages.bytes(reply, raw and raw.method, is_last)
     if not connection:send(core.now() + limits.timeout, bytes) then
       return

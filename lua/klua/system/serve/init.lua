@@ -85,6 +85,12 @@ function Server:wait()
   end
 end
 
+---From now on each answer ends its connection. One that is kept until `close` could lose a request.
+---@param server klua.Server
+function M.prepare_to_close(server)
+  state_of(server).is_leaving = true
+end
+
 ---@param opts klua.ServeOpts
 ---@return klua.Server
 function M.serve(opts)
