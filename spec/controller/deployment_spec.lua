@@ -98,12 +98,49 @@ describe("controller:bundle", function()
     assert.not_same(spec.template.metadata, deployment_of(bundle_of({}, opts)).template.metadata)
   end)
 
+  it("takes webhooks, and a type that is not installed yet", function()
+    local group = helpers.unique() .. ".example.com"
+    local crd = klua.crd { group = group, kind = "Disk", spec = {}, status = {} }
+    local controller = klua.controller { resource = crd, client = kube, reconcile = print }
+    local webhook =
+      klua.webhook { resource = crd, client = kube, validate = print, convert = print }
+    local nodes = { apiGroups = { "" }, resources = { "nodes" }, verbs = { "get" } }
+    local opts = { image = "klua", script = script, objects = crd, cluster_rules = { nodes } }
+    local bundle = controller:bundle(opts, webhook)
+    bundle:apply(kube, { wait = false })
+    helpers.defer(function()
+      bundle:delete(kube)
+    end)
+
+    local Crd = kube:resource "crds"
+    local service = Crd:get(crd.name).spec.conversion.webhook.clientConfig.service
+    assert.same(
+      kube:resource("deployments"):get("disk-controller").spec.template.metadata.labels,
+      kube:resource("services"):get({ metadata = service }).spec.selector
+    )
+    local account =
+      kube:with { as = ("system:serviceaccount:%s:disk-controller"):format(kube.namespace) }
+    local configuration = { name = "disk-webhook." .. kube.namespace }
+    helpers.eventually(function()
+      return account:can("update", "secrets", { name = "disk-webhook" })
+        and account:can("update", "validatingwebhookconfigurations", configuration)
+    end)
+    assert.is_true(account:can("update", "disks." .. group .. "/status"))
+    assert.is_true(account:can("get", "nodes"))
+    assert.is_false(account:can("get", "secrets", { name = "another" }))
+    assert.is_false(account:can("create", "validatingwebhookconfigurations"))
+    assert.is_false(account:can("update", "mutatingwebhookconfigurations", configuration))
+    assert.is_false(account:can("update", Crd, { name = "another" }))
+  end)
+
   it("refuses what could not work in a pod", function()
     for text, case in pairs {
       ["needs the controller's option leader_election"] = { {}, { replicas = 2 } },
       ["the same leader_election.identity"] = { { leader_election = { identity = "a" } } },
       ["nothing could reach probes"] = { { probes = "127.0.0.1:8081" } },
       ["below the script's folder"] = { {}, { files = { "../a.lua" } } },
+      ["takes strings and numbers"] = { {}, { args = { {} } } },
+      ["has to fit a label"] = { {}, { name = ("a"):rep(64) } },
       ["is UTF-16"] = { {}, { files = { "wide.lua" } } },
       ["did you mean 'replicas'"] = { {}, { replica = 1 } },
     } do

@@ -68,7 +68,7 @@ describe("the sample", function()
 
   it("answers --help, and does nothing else", function()
     local names = "copy crd deploy maintenance relabel report tour wait controller/controller "
-      .. "controller/install relay/demo relay/main migrate"
+      .. "database/operator relay/demo relay/main migrate"
     for name in names:gmatch "%S+" do
       local ran = helpers.klua { ("%s/samples/%s.lua"):format(helpers.root, name), "--help" }
       assert.same({ 0, "" }, { ran.status, ran.stderr })
