@@ -65,7 +65,8 @@ node.describe("samples/database, from the image", function()
   setup(function()
     local archive = helpers.temp_dir() .. "/image.tar"
     image = "localhost/klua:" .. helpers.unique "database"
-    helpers.output { helpers.root .. "/scripts/make-image", helpers.build .. "/klua", image, archive }
+    local make_image = helpers.root .. "/scripts/make-image"
+    helpers.output { make_image, helpers.build .. "/klua", image, archive }
     node.import_image(archive)
     system, kube = node.client(), node.client()
     for _, client in ipairs { system, kube } do

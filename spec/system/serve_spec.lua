@@ -41,6 +41,14 @@ local function await(condition)
 end
 
 describe("klua.serve", function()
+  it("keeps no connection once it prepares to close", function()
+    local server = serve {}
+    helpers.private("klua.system.serve").prepare_to_close(server)
+    local replies = exchange(server, ("GET / HTTP/1.1\r\nHost: a\r\n\r\n"):rep(2))
+    assert.same({ 200 }, statuses(replies))
+    assert.matches("Connection: close", replies)
+  end)
+
   it("gives a handler the request, and sends what it returns", function()
     local seen
     local function keep(request)

@@ -83,7 +83,7 @@ function M.resolve(client, name, deadline)
   local native_crd = type(name) == "userdata" and require "klua.native.crd"
   if native_crd and native_crd.is(name) then
     local state = native_crd.state(name)
-    local described = require("klua.change.plan.types").describe(state, state.version)
+    local described = require("klua.client.crd_type").describe(state, state.version)
     return native_crd.unserved_resource(client, described)
   end
   local wanted = type_name(name)

@@ -98,7 +98,7 @@ end
 
 ---@param all klua.ControllerSettings[]
 ---@param account { name: string, namespace: string } The ServiceAccount.
----@param more { rules?: table[], cluster_rules?: table[] } The script's own. `rules` hold wherever the first controller works.
+---@param more { rules?: table[], cluster_rules?: table[] } The script's own.
 ---@param needs? klua.WebhookNeeds
 ---@return table[] objects
 function rights.objects(all, account, more, needs)

@@ -6,6 +6,7 @@ local along = require "klua.change.plan.along"
 local call = require "klua.native.call"
 local cascade = require "klua.change.cascade"
 local core = require "klua.native.core"
+local crd_type = require "klua.client.crd_type"
 local errors = require "klua.base.errors"
 local facts_of = require "klua.change.facts"
 local gate = require "klua.resource.gate"
@@ -74,7 +75,7 @@ end
 ---@return klua.Resource?
 function Plan:refresh(R)
   local crd = self:_crd_of(R)
-  return crd and native_crd.retype(R, types.describe(crd, R.version))
+  return crd and native_crd.retype(R, crd_type.describe(crd, R.version))
 end
 
 ---@param R klua.Resource

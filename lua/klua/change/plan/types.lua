@@ -1,14 +1,12 @@
 -- The types of CRDs that a plan has created or changed.
+local crd_type = require "klua.client.crd_type"
 local errors = require "klua.base.errors"
 local identity = require "klua.object.identity"
 local lookup = require "klua.native.lookup"
 local native_crd = require "klua.native.crd"
-local options = require "klua.base.options"
 local values = require "klua.base.values"
 
 local types = {}
-
-local VERBS = "create delete deletecollection get list patch update watch"
 
 ---The version by which a name that kube:resource takes means this CRD, if it does.
 ---@param state klua.CrdState
@@ -42,28 +40,6 @@ local function version_named(state, wanted)
   end
 end
 
----What discovery would say of one version.
----@param state klua.CrdState
----@param version string
----@return klua.TypeDescription
-function types.describe(state, version)
-  local subresources = {}
-  local defined, names = state.versions[version].subresources or {}, state.manifest.spec.names
-  if defined.scale then
-    table.insert(subresources, "scale,autoscaling/v1,Scale")
-  end
-  if defined.status then
-    table.insert(subresources, ("status,%s/%s,%s"):format(state.group, version, state.kind))
-  end
-  return options.merge(state, {
-    version = version,
-    verbs = VERBS,
-    short_names = table.concat(names.shortNames or {}, " "),
-    categories = table.concat(names.categories or {}, " "),
-    subresources = table.concat(subresources, " "),
-  })
-end
-
 ---@param world klua.World
 ---@param client klua.Client
 ---@param wanted klua.TypeName
@@ -80,7 +56,7 @@ function types.resolve(world, client, wanted)
         if served and served.group ~= crd.group then
           return served
         end
-        return native_crd.unserved_resource(client, types.describe(crd, version))
+        return native_crd.unserved_resource(client, crd_type.describe(crd, version))
       end
     end
   end
