@@ -6,7 +6,6 @@
 #include "cli/signals.h"
 #include "data/text.h"
 
-#include <locale.h>
 #include <lua.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -183,8 +182,6 @@ static void read_and_run(repl *r) {
 
 int repl_run(klua_host *host) {
   repl r = {.host = host, .stack_base = lua_gettop(klua_state(host))};
-  /* libedit follows the locale, and klua's text is always UTF-8. */
-  setlocale(LC_CTYPE, "C.UTF-8");
   if (!repl_history_open(&r.history, isatty(STDIN_FILENO)) ||
       !(r.editor = repl_editor_new(host, r.history.entries, complete, &r))) {
     fputs("klua: cannot start the prompt: out of memory or file descriptors\n", stderr);

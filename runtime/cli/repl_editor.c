@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <locale.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -20,8 +21,9 @@ enum { TAB_STOP = 8, USUAL_COLUMNS = 80 };
 
 struct repl_editor {
   klua_host *host;
-  EditLine *line;
-  FILE *terminal; /* stderr, with a buffer */
+  EditLine *line;   /* NULL if lines are not edited */
+  char *plain_line; /* then, the last one */
+  FILE *terminal;   /* stderr, with a buffer */
   repl_completer *complete;
   void *user;
   const char *prompt;
@@ -154,25 +156,32 @@ static bool await_input(repl_editor *e) {
   return false;
 }
 
-/* A byte at a time, so that what follows the line is left for io.read. */
+/* A byte at a time, so that what follows the line is left for io.read. False at the end of the
+ * input, and when reading has to stop. */
+static bool read_byte(repl_editor *e, char *byte) {
+  while (await_input(e)) {
+    ssize_t count = read(STDIN_FILENO, byte, 1);
+    if (count >= 0 || (errno != EINTR && errno != EAGAIN))
+      return count == 1;
+  }
+  return false;
+}
+
 static int read_character(EditLine *line, wchar_t *character) {
   repl_editor *e = editor_of(line);
   mbstate_t state = {0};
-  while (await_input(e)) {
-    char byte;
-    ssize_t count = read(STDIN_FILENO, &byte, 1);
-    if (count == 0 || (count < 0 && errno != EINTR && errno != EAGAIN))
-      return 0;
+  char byte;
+  while (read_byte(e, &byte)) {
     /* Without a terminal, libedit would end one line at CR and another at LF. */
-    if (count == 1 && byte == '\r' && !e->draws)
+    if (byte == '\r' && !e->draws)
       continue;
-    size_t used = count < 0 ? (size_t)-2 : mbrtowc(character, &byte, 1, &state);
+    size_t used = mbrtowc(character, &byte, 1, &state);
     if (used == (size_t)-1)
       *character = L'\xFFFD';
     if (used != (size_t)-2)
       return 1;
   }
-  return -1;
+  return e->stop == REPL_LINE ? 0 : -1;
 }
 
 /* Keys */
@@ -249,6 +258,9 @@ repl_editor *repl_editor_new(klua_host *host, History *entries, repl_completer *
   if (!e)
     return NULL;
   *e = (repl_editor){.host = host, .complete = complete, .user = user, .prompt = ""};
+  /* Without a locale for UTF-8, as in an image, libedit would drop all but ASCII. */
+  if (!setlocale(LC_CTYPE, "C.UTF-8"))
+    return e;
   int fd = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
   if (fd >= 0 && !(e->terminal = fdopen(fd, "w")))
     close(fd);
@@ -276,7 +288,28 @@ void repl_editor_free(repl_editor *e) {
     el_end(e->line);
   if (e && e->terminal)
     fclose(e->terminal);
+  if (e)
+    free(e->plain_line);
   free(e);
+}
+
+/* Reads a line as the terminal itself hands it over. */
+static repl_input read_plainly(repl_editor *e, const char **line, size_t *size) {
+  free(e->plain_line);
+  e->plain_line = NULL;
+  FILE *text = open_memstream(&e->plain_line, size);
+  if (!text)
+    return REPL_END;
+  if (isatty(STDIN_FILENO))
+    fputs(e->prompt, stderr);
+  char byte = 0;
+  while (byte != '\n' && read_byte(e, &byte)) {
+    if (byte != '\r' && byte != '\n')
+      fputc(byte, text);
+  }
+  bool has_line = fclose(text) == 0 && (byte == '\n' || *size > 0);
+  *line = e->plain_line;
+  return has_line || e->stop != REPL_LINE ? e->stop : REPL_END;
 }
 
 repl_input repl_editor_read(repl_editor *e, const char *prompt, const char **line, size_t *size) {
@@ -285,6 +318,8 @@ repl_input repl_editor_read(repl_editor *e, const char *prompt, const char **lin
   e->hidden = e->mid_line = false;
   continued = 0;
   fflush(stdout);
+  if (!e->line)
+    return read_plainly(e, line, size);
   if (e->draws) {
     klua_set_output(e->host, print_output, e);
     klua_set_log(e->host, print_log, e);

@@ -54,6 +54,23 @@ describe("the option only", function()
     klua.sleep(0) -- lets a closed cache's task end
   end)
 
+  it("is shown with a column for each path, and has no health", function()
+    local list = R:list { only = PATHS, labels = "team=db" }
+    local shown = helpers.private("klua.show").render(list, { format = "csv" }, {})
+    assert.equal('Name,metadata.annotations.a.b/c,secrets.name\na,a,"one,two"', shown)
+    assert.same({ "Unknown", "it was read with `only`" }, { klua.health.of(list[1]) })
+    helpers.raises("Invalid", function()
+      R:list { only = PATHS, metadata_only = true }
+    end, "exclude each other")
+  end)
+
+  it("is printed by -p in a form that kubectl refuses", function()
+    local source = 'kube:resource("sa"):list({ only = { "secrets.name" } })[1]'
+    local config = helpers.cluster().kubeconfig
+    local printed = helpers.klua { "--kubeconfig", config, "-n", kube.namespace, "-p", source }
+    assert.matches("kind: PartialObjectMetadata", printed.stdout)
+  end)
+
   it("keeps the paths and the identity, and selects by what it leaves out", function()
     for _, opts in ipairs { { labels = "team=db" }, { where = is_mounted }, { limit = 1 } } do
       opts.only = PATHS

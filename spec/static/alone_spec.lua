@@ -48,6 +48,12 @@ describe("the static command", function()
     end
   end)
 
+  it("takes all of UTF-8 at the prompt, with no locale", function()
+    local argv = { "unshare", "-r", "--root", new_root {}, "/klua", "-i", "-e", "" }
+    local result = helpers.run(argv, { env = ENV, stdin = 'print("Zürich")\r\nprint(#"→")' })
+    assert.same({ 0, "Zürich\n3\n" }, { result.status, result.stdout })
+  end)
+
   it("writes, reads and watches on a cluster whose name is in /etc/hosts", function()
     local cluster, namespace = helpers.cluster(), helpers.client().namespace
     local server = "https://kubernetes.default:" .. cluster.port

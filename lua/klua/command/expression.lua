@@ -30,7 +30,12 @@ function M.print(globals, source, format, all_namespaces, ...)
   while type(results[1]) == "table" and results[results.n] == nil do
     results.n = results.n - 1
   end
-  local opts = { format = format, as_list = format ~= nil, client = global_kube.in_use() }
+  local opts = {
+    format = format,
+    as_list = format ~= nil,
+    may_be_applied = true,
+    client = global_kube.in_use(),
+  }
   show.print(opts, table.unpack(results, 1, results.n))
 end
 

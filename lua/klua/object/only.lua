@@ -2,6 +2,7 @@
 -- does the same for an object that was needed whole first. Both mark each table that they have
 -- chosen from, and no write takes such a table.
 local errors = require "klua.base.errors"
+local identity = require "klua.object.identity"
 local jsonpath = require "klua.base.jsonpath"
 local values = require "klua.base.values"
 
@@ -11,6 +12,7 @@ local only = {}
 ---@alias klua.KeptFields table<string, true|klua.KeptFields>
 
 local JSONPATH = "^[.[{$]"
+local IDENTITY = { "name", "namespace", "uid", "resourceVersion" }
 local SHAPE = { __jsontype = "object", __partial = "only" }
 
 ---@param path any
@@ -64,7 +66,10 @@ function only.resolve(checked)
   if not values.is_sequence(checked.only) then
     errors.invalid "option 'only' must be an array of paths, such as { \"spec.replicas\" }"
   end
-  local metadata = { name = true, namespace = true, uid = true, resourceVersion = true }
+  if checked.metadata_only then
+    errors.invalid "the options 'only' and 'metadata_only' exclude each other"
+  end
+  local metadata = values.set(IDENTITY)
   metadata.managedFields = checked.managed_fields or nil
   local fields = { apiVersion = true, kind = true, metadata = metadata }
   for _, path in
@@ -100,6 +105,35 @@ function only.reduce(value, fields)
     kept[name] = only.reduce(value[name], inner)
   end
   return setmetatable(kept, SHAPE)
+end
+
+---The JSONPaths of the fields that reduced objects have beside their identity, by a short name.
+---@param objects klua.Object[]
+---@return table<string, string>
+function only.paths_in(objects)
+  local paths = {}
+  local function collect(value, name, path)
+    local first = values.is_array(value) and value[1] or value
+    if type(first) ~= "table" or not identity.is_partial(first) then
+      paths[name:sub(2)] = path
+    elseif first ~= value then
+      for _, item in ipairs(value) do
+        collect(item, name, path .. "[*]")
+      end
+    else
+      for key, member in pairs(value) do
+        collect(member, name .. "." .. key, path .. "." .. key:gsub("[^%w_-]", "\\%0"))
+      end
+    end
+  end
+  for _, obj in ipairs(objects) do
+    collect(obj, "", "")
+  end
+  paths.apiVersion, paths.kind = nil, nil
+  for _, key in ipairs(IDENTITY) do
+    paths["metadata." .. key] = nil
+  end
+  return paths
 end
 
 return only

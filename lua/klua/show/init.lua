@@ -23,6 +23,7 @@ local OPTIONS = { format = FORMATS, columns = "table", full = "boolean" }
 ---@field most_rows? integer Of a table.
 ---@field client? klua.Client Is asked for the columns of a list that the script put together.
 ---@field as_list? boolean In YAML and JSON, an array of objects becomes a List, for kubectl.
+---@field may_be_applied? boolean An object that lacks values gets a form that kubectl refuses.
 
 ---@param list any
 ---@param test fun(item: any): any
@@ -187,7 +188,7 @@ function M.render(value, opts, screen)
   end
   if opts.columns then
     value = project(value, opts)
-  elseif opts.as_list then
+  elseif opts.may_be_applied then
     value = require "klua.show.incomplete"(value)
   end
   if format == "jsonl" then

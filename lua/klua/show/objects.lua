@@ -6,6 +6,7 @@ local discovery = require "klua.client.discovery"
 local errors = require "klua.base.errors"
 local inspect = require "klua.native.inspect"
 local json = require "klua.native.json"
+local only = require "klua.object.only"
 local pager = require "klua.native.pager"
 local plain = require "klua.show.plain"
 local text = require "klua.base.text"
@@ -166,6 +167,17 @@ local function own_columns(rows)
   return list
 end
 
+---The server's columns would show what `only` has not read.
+---@param rows klua.Object[]
+---@return klua.ShownColumn[]
+local function kept_columns(rows)
+  local list, paths = { columns.at("Name", "metadata.name") }, only.paths_in(rows)
+  for _, name in ipairs(values.sorted_keys(paths)) do
+    table.insert(list, columns.at(name, paths[name]))
+  end
+  return list
+end
+
 ---@param list klua.Object[] As it was given, for its origin.
 ---@param rows klua.Object[] Those of its objects that are shown.
 ---@param client? klua.Client To ask about a list that has no origin.
@@ -178,7 +190,7 @@ function objects.columns(list, rows, client, is_wide)
     if varies(rows, type_of) or not R and not (client and rows[1] and rows[1].metadata.uid) then
       return own_columns(rows)
     elseif rows[1] and inspect.meta_field(rows[1], "__partial") == "only" then
-      return own_columns(rows) -- The server's would show what was not read.
+      return kept_columns(rows)
     elseif not R or rows[1] and not R:is(rows[1]) then
       local asked = R and R.client or client --[[@as klua.Client]]
       R = discovery.resolve(asked, rows[1], core.now() + PAGE_TIMEOUT_S)

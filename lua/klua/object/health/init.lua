@@ -1,6 +1,7 @@
 -- klua.health
 local builtin = require "klua.object.health.builtin"
 local errors = require "klua.base.errors"
+local identity = require "klua.object.identity"
 local registry = require "klua.object.health.registry"
 local signals = require "klua.object.health.signals"
 
@@ -25,6 +26,8 @@ function health.of(obj)
     return "Missing", "it does not exist"
   elseif type(obj) ~= "table" or type(obj.apiVersion) ~= "string" or type(obj.kind) ~= "string" then
     errors.invalid "klua.health.of needs an object with apiVersion and kind"
+  elseif identity.is_partial(obj) == "only" then
+    return "Unknown", "it was read with `only`"
   elseif signals.part(obj, "metadata").deletionTimestamp then
     -- Argo CD decides this before it runs a script, so the scripts do not look.
     return builtin.check(obj)
