@@ -45,8 +45,15 @@ describe("a kubectl habit at the prompt", function()
         .. 'kube:resource("svc"):get "web", "http")',
       ["cp shop/web:/a b"] = 'klua.fs.write("b", '
         .. 'kube:exec("shop/web", { "cat", "--", "/a" }).stdout)',
-      ["cp b web:/a"] = [[kube:exec("web", { "sh", "-c", "cat > \"$0\"", "/a" }, ]]
-        .. '{ stdin = klua.fs.read "b" })',
+      ["cp web:/etc/a ."] = 'klua.fs.write("./a", '
+        .. 'kube:exec("web", { "cat", "--", "/etc/a" }).stdout)',
+      ["logs web --tail=-1"] = 'for line in kube:logs "web" do print(line) end',
+      ["logs -l a --tail -1"] = 'for line, pod, container in kube:logs { labels = "a" } '
+        .. "do print(pod, container, line) end",
+      ["drain a --grace-period=-1 --timeout=1m"] = 'kube:drain("a", { timeout = 60 })',
+      ["rollout status ds/a --timeout=1.5s"] = 'kube:resource("ds"):wait("a", { timeout = 1.5 })',
+      ["rollout restart ds -l a"] = 'for _, obj in ipairs(kube:resource("ds"):list '
+        .. '{ labels = "a" }) do kube:resource("ds"):restart(obj) end',
       ["rollout restart deploy/web"] = 'kube:resource("deploy"):restart "web"',
       ["uncordon a"] = 'kube:resource("nodes"):patch("a", { spec = { unschedulable = false } })',
       ["drain a --ignore-daemonsets --grace-period 5"] = 'kube:drain("a", '
@@ -77,13 +84,40 @@ describe("a kubectl habit at the prompt", function()
       "exec web -- ls | wc",
       "port-forward web 80 443",
       "cp a b",
-      "drain a --timeout 5m",
+      "drain a --timeout 0",
+      "drain a --grace-period soon",
+      "logs a --since=0s",
+      "exec web -- ls|wc",
+      "exec web -- echo 'a",
+      "exec web -- echo a\\",
+      "cp site/ web:/srv",
       "logs a b",
     } do
       assert.is_string(help.text(klua, answer(command):match 'see help "(.*)"$', {}))
     end
+    assert.matches('"R:restart"$', answer "rollout restart deploy a b")
     assert.matches("see help%(%)$", answer "kubectl")
     assert.matches("see help%(%)$", answer "top pods")
+  end)
+
+  it("is split as a shell splits it", function()
+    local random = require("spec.helpers.random").new(1)
+    local pieces =
+      { "a", " ", "\\ ", "\\\\", "\\;", "\\'", '\\"', "''", [['\" |']], [["\"\a\\\$'"]] }
+    local kube = {
+      exec = function(_, _, argv)
+        return table.concat(argv, "\n") .. "\n"
+      end,
+    }
+    for _ = 1, 30 do
+      local line = "a"
+      for _ = 1, 8 do
+        line = line .. pieces[random:integer(#pieces)]
+      end
+      line = line .. " # comment"
+      local split = load("return " .. lua_for("exec web -- " .. line), line, "t", { kube = kube })
+      assert.equal(helpers.run({ "sh", "-c", "printf '%s\\n' " .. line }).stdout, assert(split)())
+    end
   end)
 
   it("is not seen in Lua", function()

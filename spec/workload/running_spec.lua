@@ -177,6 +177,34 @@ node.describe("on a node", function()
     assert.equal("CONNECT", proxy:requests()[1].method)
   end)
 
+  case("the prompt's line for cp, and the recipe, copy megabytes whole", function()
+    local kube, folder = node.client(), helpers.temp_dir()
+    node.pod(kube, { name = "toolbox" })
+    local content, file = ("0123456789\0\255\n"):rep(400000), folder .. "/site.conf"
+    klua.fs.write(file, content)
+    local function perform(lua)
+      assert(load(lua, lua, "t", { kube = kube, klua = klua }))()
+    end
+    local function copy(from, to)
+      local habits = helpers.private "klua.command.repl.habits"
+      perform(habits.answer(("cp %s toolbox:%s"):format(from, to), function() end):match "\n(.*)")
+    end
+    local function check(path)
+      local sum = kube:exec("toolbox", { "sh", "-c", 'sha256sum "$0" && rm "$0"', path }).stdout
+      assert.equal(klua.sha256(content), sum:match "%x+")
+    end
+    for _, to in ipairs { "/tmp/site.conf", "/tmp/", "/tmp" } do
+      copy(file, to)
+      check "/tmp/site.conf"
+    end
+    local recipe = helpers.read_file(helpers.root .. "/docs/recipes.md")
+    perform((recipe:match "'(kube:exec[^\n]*conf/site.conf[^\n]*)'":gsub("conf/site.conf", file)))
+    check "/tmp/site.conf"
+    helpers.raises("Failed", function()
+      copy(helpers.temp_file "a", "/absent/a")
+    end, "exit status 1")
+  end)
+
   case("the examples of docs/workloads.md run", function()
     local kube = node.client()
     new_web(kube, 1)

@@ -12,7 +12,7 @@ local PROGRAMS = values.set { "kubectl", "k", "oc" }
 local FLAGS = {
   namespace = true, context = true, selector = true, ["field-selector"] = true, output = true,
   filename = true, container = true, tail = true, since = true, replicas = true, patch = true,
-  type = true, ["for"] = true, ["grace-period"] = true, ["pod-selector"] = true,
+  type = true, ["for"] = true, ["grace-period"] = true, ["pod-selector"] = true, timeout = true,
   ["all-namespaces"] = false, all = false, watch = false, follow = false, previous = false,
   timestamps = false, overwrite = false, current = false, stdin = false, tty = false,
   ["all-containers"] = false, ["all-pods"] = false, force = false, ["ignore-daemonsets"] = false,
@@ -32,24 +32,35 @@ local SHORT_OF_LOGS = { f = "follow", p = "previous" }
 ---@field flags table<string, any> By long name. A translation removes those that it has used.
 ---@field unknown? string The first word that was not understood.
 
----Splits as a shell does, with quotes but no escapes.
+---Splits as a shell does, but expands nothing.
 ---@param line string
----@return string[]
+---@return string[] words
+---@return string? unknown What ended the splitting early: a shell's operator, or an open quote.
 local function words_of(line)
-  local words, quote, word = {}, nil, nil
-  for character in (line .. " "):gmatch "." do
-    if character == quote then
+  local words, word, quote, is_escaped = {}, nil, nil, false
+  for character in line:gmatch "." do
+    if is_escaped then
+      local keeps_backslash = quote and not character:find '[$`"\\]'
+      word, is_escaped = (word or "") .. (keeps_backslash and "\\" or "") .. character, false
+    elseif character == "\\" and quote ~= "'" then
+      is_escaped = true
+    elseif character == quote then
       quote = nil
-    elseif not quote and character:find "['\"]" then
-      quote, word = character, word or {}
-    elseif quote or character:find "%S" then
-      word = values.append(word or {}, { character })
-    elseif word then
-      table.insert(words, table.concat(word))
-      word = nil
+    elseif quote then
+      word = word .. character
+    elseif character:find "['\"]" then
+      quote, word = character, word or ""
+    elseif character:find "[|<>&;]" then
+      return values.append(words, { word }), character
+    elseif character == "#" and not word then
+      break
+    elseif character:find "%S" then
+      word = (word or "") .. character
+    else
+      words[#words + 1], word = word, nil
     end
   end
-  return words
+  return values.append(words, { word }), quote or is_escaped and "\\" or nil
 end
 
 ---@param word string
@@ -66,12 +77,6 @@ local function flag_in(word, verb)
   return name, value
 end
 
----@param word string
----@return boolean
-local function is_shell_syntax(word)
-  return word:find "^[|<>&;]" ~= nil
-end
-
 ---@param words string[]
 ---@return klua.TypedCommand
 local function command_of(words)
@@ -80,7 +85,6 @@ local function command_of(words)
     local word = words[position]
     if word == "--" then
       command.flags[word] = table.move(words, position + 1, #words, 1, {})
-      command.unknown = values.filter(command.flags[word], is_shell_syntax)[1]
       break
     elseif word == "-it" or word == "-ti" then
       command.flags.stdin, command.flags.tty = true, true
@@ -96,8 +100,6 @@ local function command_of(words)
       else
         command.unknown = word
       end
-    elseif is_shell_syntax(word) then
-      command.unknown = word
     elseif command.verb then
       table.insert(command.operands, word)
     else
@@ -126,19 +128,23 @@ end
 ---@return string?
 function habits.answer(source, is_variable)
   local first, rest = source:match "^%s*(%a[%a-]*)([^\n]*)%s*$"
-  if not first or not (rest == "" or rest:find "^%s+[%w'\"-]" or rest:find "^%s+$") then
+  local word_start = first == "cp" and "^%s+[%w'\"./-]" or "^%s+[%w'\"-]"
+  if not first or not (rest:find "^%s*$" or rest:find(word_start)) then
     return nil
   elseif entry.load(source) and not only_looks_like_lua(source, is_variable) then
     return nil
   end
   local verbs = require "klua.command.repl.habits.verbs"
-  local command = command_of(words_of(source))
+  local words, unknown = words_of(source)
+  local command = command_of(words)
   -- `k` is also a common variable.
   if not (verbs[command.verb] or first == "kubectl") then
     return nil
   end
-  local verb = verbs[command.verb] or {}
-  local lua = verb.translate and not command.unknown and verb.translate(command)
+  local verb = verbs[("%s:%s"):format(command.verb, command.operands[1])]
+    or verbs[command.verb]
+    or {}
+  local lua = verb.translate and not (unknown or command.unknown) and verb.translate(command)
   if lua and not next(command.flags) then
     return "klua takes Lua. For that, write:\n  " .. text.one_line(lua)
   end

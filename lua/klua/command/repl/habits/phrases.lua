@@ -1,4 +1,6 @@
 -- The pieces of Lua that translations are made of.
+local errors = require "klua.base.errors"
+local units = require "klua.base.units"
 local values = require "klua.base.values"
 
 local NUMBERS = values.set { "tail", "grace-period" }
@@ -43,6 +45,24 @@ local function braces(members)
   return members[1] and ("{ %s }"):format(table.concat(members, ", "))
 end
 
+---The value of a flag's option: false for the default, and nil if no option can say it.
+---@param flag string
+---@param value string|true
+---@return any
+local function option_value(flag, value)
+  if NUMBERS[flag] then
+    local number = math.tointeger(tonumber(value))
+    return number and number >= 0 and number
+  elseif flag == "timeout" or flag == "since" then
+    local seconds = errors.catch("Invalid", units.duration, value)
+    if not seconds or seconds <= 0 then
+      return nil
+    end
+    return flag == "since" and value or seconds
+  end
+  return value
+end
+
 ---The table of options for those of these flags that were given.
 ---@param command klua.TypedCommand
 ---@param flags string[]
@@ -51,11 +71,14 @@ end
 local function options_of(command, flags, members)
   members = members or {}
   for _, flag in ipairs(flags) do
-    local value = take(command, flag)
+    local value = command.flags[flag] and option_value(flag, command.flags[flag])
+    if value ~= nil then
+      take(command, flag)
+    end
     if value then
-      value = NUMBERS[flag] and math.tointeger(tonumber(value)) or value
       local name = OPTION_NAMES[flag] or flag:gsub("%-", "_")
-      table.insert(members, ("%s = %s"):format(name, quote(value)))
+      local lua = type(value) == "number" and ("%.14g"):format(value) or quote(value)
+      table.insert(members, ("%s = %s"):format(name, lua))
     end
   end
   return braces(members)

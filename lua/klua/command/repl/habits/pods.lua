@@ -20,8 +20,10 @@ local LOG_FLAGS = {
 -- stylua: ignore
 local DRAIN_FLAGS = {
   "ignore-daemonsets", "delete-emptydir-data", "force", "disable-eviction", "grace-period",
-  "pod-selector",
+  "pod-selector", "timeout",
 }
+-- The shell must outlast cat: a runtime may cut the input once nothing holds the output open.
+local WRITE_FILE = 'f=$0; [ -d "$f" ] && f=$f/$1; cat > "$f"; exit $?'
 
 ---`kube:METHOD(target, ...)`, for the operand `NAME` or `TYPE/NAME`.
 ---@param command klua.TypedCommand
@@ -97,17 +99,20 @@ function pods.copy(command)
   local source, source_path = (from or ""):match "^([^:]+):(.+)$"
   local destination, path = (to or ""):match "^([^:]+):(.+)$"
   local pod = source or destination
-  if more or not (to and pod) or (source and destination) then
+  local name = (source_path or from or ""):match "[^/]*[^/.]$"
+  if more or not (to and pod and name) or (source and destination) then
     return nil
   end
   -- Here a slash follows a namespace, as in a ref.
   local operand = "pod/" .. pod
   if source then
     local cat = exec(command, operand, { "cat", "--", source_path })
-    return call("klua.fs.write", quote(to), cat .. ".stdout")
+    local is_folder = ("/" .. to):find "/%.?%.?$"
+    local file = is_folder and to:gsub("/?$", "/", 1) .. name or to
+    return call("klua.fs.write", quote(file), cat .. ".stdout")
   end
   local stdin = "stdin = " .. call("klua.fs.read", quote(from))
-  return exec(command, operand, { "sh", "-c", 'cat > "$0"', path }, { stdin })
+  return exec(command, operand, { "sh", "-c", WRITE_FILE, path, name }, { stdin })
 end
 
 ---@param command klua.TypedCommand

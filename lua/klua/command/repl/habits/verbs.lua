@@ -172,9 +172,21 @@ end
 
 ---@param command klua.TypedCommand
 ---@return string?
-local function rollout(command)
-  local method = ({ status = "wait", restart = "restart" })[table.remove(command.operands, 1)]
-  return method and on_object(command, method)
+local function rollout_status(command)
+  table.remove(command.operands, 1)
+  return on_object(command, "wait", nil, { "namespace", "timeout" })
+end
+
+---@param command klua.TypedCommand
+---@return string?
+local function rollout_restart(command)
+  table.remove(command.operands, 1)
+  local kind = command.operands[1]
+  if names_object(command) or not kind then
+    return on_object(command, "restart")
+  end
+  local R, opts = resource_of(command, kind), options_of(command, { "namespace", "selector" })
+  return ("for _, obj in ipairs(%s) do %s:restart(obj) end"):format(call(R .. ":list", opts), R)
 end
 
 ---@param command klua.TypedCommand
@@ -240,8 +252,9 @@ for names, verb in pairs {
   ["label annotate"] = { "R:patch", set_metadata },
   patch = { "R:patch", patch },
   scale = { "R:scale", scale },
-  rollout = { "R:wait", rollout },
-  wait = { "R:wait" },
+  ["rollout:status"] = { "R:wait", rollout_status },
+  ["rollout:restart"] = { "R:restart", rollout_restart },
+  ["rollout wait"] = { "R:wait" },
   explain = { "R:explain", explain },
   auth = { "kube:can", auth },
   config = { "klua.contexts", config },
