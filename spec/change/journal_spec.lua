@@ -110,6 +110,26 @@ describe("kube:journal", function()
     assert.equal(child.metadata.uid, ConfigMap:get("grandchild").metadata.ownerReferences[1].uid)
   end)
 
+  it("makes a pod or a workload again without the status of what ran", function()
+    local pod = { containers = { { name = "a", image = "none" } }, restartPolicy = "Never" }
+    local labels = { app = "a" }
+    local template = { metadata = { labels = labels }, spec = { containers = pod.containers } }
+    local workload = { selector = { matchLabels = labels }, template = template }
+    for type, case in pairs {
+      pods = { pod, { phase = "Running", podIP = "192.0.2.1" }, "podIP" },
+      jobs = { { template = { spec = pod } }, { active = 1, ready = 1 }, "ready" },
+      deploy = { workload, { replicas = 1, readyReplicas = 1 }, "readyReplicas" },
+      sts = { workload, { replicas = 1, readyReplicas = 1 }, "readyReplicas" },
+    } do
+      local R, spec, status, field = kube:resource(type), table.unpack(case)
+      R:create(named("a", { spec = spec }))
+      assert.truthy(R:patch("a", { status = status }, { subresource = "status" }).status[field])
+      journal.client:resource(type):delete "a"
+      journal:undo()
+      assert.is_nil(R:get("a").status[field], type)
+    end
+  end)
+
   it("links a dependent to its owners again, in whatever order they and it were deleted", function()
     for _, order in ipairs { { "a", "b" }, { "a", "kid" }, { "kid", "b", "a" }, { "b" } } do
       kube = helpers.client()

@@ -48,6 +48,21 @@ local DERIVED = {
   ["ReplicaSet.apps"] = true,
 }
 
+---Their status tells of pods, which go with them or may have changed since.
+local COUNTS_PODS = values.set {
+  "Pod",
+  "ReplicationController",
+  "ResourceQuota",
+  "CronJob.batch",
+  "DaemonSet.apps",
+  "Deployment.apps",
+  "HorizontalPodAutoscaler.autoscaling",
+  "Job.batch",
+  "PodDisruptionBudget.policy",
+  "ReplicaSet.apps",
+  "StatefulSet.apps",
+}
+
 ---Admission looks for the first. The last would judge objects that were there before them.
 local RANKS = { ServiceAccount = 1, Role = 1, Pod = 3, LimitRange = 4, ResourceQuota = 4 }
 local USUAL_RANK, LAST_RANK = 2, 4
@@ -202,7 +217,7 @@ end
 ---@param obj klua.Object
 ---@return boolean
 function lifecycle.has_own_status(obj)
-  return lifecycle.is_holder(obj) or identity.group_kind(obj) == "ResourceQuota"
+  return lifecycle.is_holder(obj) or COUNTS_PODS[identity.group_kind(obj)] == true
 end
 
 ---Those of the objects that would outlast the deletion of `doomed`, if their holder stayed.
