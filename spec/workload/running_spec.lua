@@ -198,10 +198,10 @@ node.describe("on a node", function()
       check "/tmp/site.conf"
     end
     local recipe = helpers.read_file(helpers.root .. "/docs/recipes.md")
-    perform((recipe:match "'(kube:exec[^\n]*conf/site.conf[^\n]*)'":gsub("conf/site.conf", file)))
+    perform((recipe:match "'(kube:exec[^']*conf/site.conf[^']*)'":gsub("conf/site.conf", file)))
     check "/tmp/site.conf"
     helpers.raises("Failed", function()
-      copy(helpers.temp_file "a", "/absent/a")
+      copy(file, "/absent/a")
     end, "exit status 1")
   end)
 

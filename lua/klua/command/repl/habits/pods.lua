@@ -23,7 +23,8 @@ local DRAIN_FLAGS = {
   "pod-selector", "timeout",
 }
 -- The shell must outlast cat: a runtime may cut the input once nothing holds the output open.
-local WRITE_FILE = 'f=$0; [ -d "$f" ] && f=$f/$1; cat > "$f"; exit $?'
+-- After a failure the rest is read, or the node may never report the status.
+local WRITE_FILE = 'f=$0; [ -d "$f" ] && f=$f/$1; cat > "$f" || { cat > /dev/null; exit 1; }'
 
 ---`kube:METHOD(target, ...)`, for the operand `NAME` or `TYPE/NAME`.
 ---@param command klua.TypedCommand
