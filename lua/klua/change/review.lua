@@ -131,6 +131,18 @@ function review.of_request(name)
   }
 end
 
+---Whether an undo has left part of an object. No force takes back a mere request.
+---@param changes klua.Change[]
+---@return boolean
+function review.force_may_help(changes)
+  for _, change in ipairs(changes) do
+    if change.left and change.object.apiVersion then
+      return true
+    end
+  end
+  return false
+end
+
 ---An array that `klua.show` prints as a plan.
 ---@return klua.Change[]
 function review.changes()

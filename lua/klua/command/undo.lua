@@ -5,6 +5,7 @@ local clients = require "klua.client"
 local clusters = require "klua.change.journal.clusters"
 local core = require "klua.native.core"
 local gate = require "klua.resource.gate"
+local review = require "klua.change.review"
 local show = require "klua.show"
 local stores = require "klua.change.journal.store"
 local sys = require "klua.native.sys"
@@ -37,7 +38,7 @@ local function run(given)
   else
     show.show(changes)
   end
-  if left[1] and not given.force[1] then
+  if review.force_may_help(changes) and not given.force[1] then
     core.notice "--force also takes back what others have written since, where the server allows it"
   end
   return left[1] and 1 or 0

@@ -6,7 +6,7 @@ local values = require "klua.base.values"
 
 local M = {}
 
-local ACTIONS = { "created", "changed", "replaced", "deleted", "unchanged" }
+local ACTIONS = { "created", "changed", "replaced", "deleted", "unchanged", "left" }
 local STYLES = {
   created = "green",
   changed = "yellow",
@@ -99,11 +99,17 @@ local function notes_of(change, screen)
 end
 
 ---@param change klua.Change
+---@return string
+local function word_for(change)
+  return change.left and change.action == "unchanged" and "left" or change.action
+end
+
+---@param change klua.Change
 ---@param subject string
 ---@param screen klua.Screen
 ---@return string
 local function headline(change, subject, screen)
-  local word = change.left and change.action == "unchanged" and "left" or change.action
+  local word = word_for(change)
   local action = text.pad(text.one_line(word), #"unchanged")
   return text.paint(screen, STYLES[word], action) .. " " .. subject .. notes_of(change, screen)
 end
@@ -115,8 +121,10 @@ local function closing_count(changes)
   local counts, parts, unchecked, left, along = {}, {}, 0, 0, 0
   for _, change in ipairs(changes) do
     along = along + #(change.goes_along or {})
-    counts[change.action] = (counts[change.action] or 0) + 1
-    unchecked, left = unchecked + (change.unchecked and 1 or 0), left + (change.left and 1 or 0)
+    local word = word_for(change)
+    counts[word] = (counts[word] or 0) + 1
+    unchecked = unchecked + (change.unchecked and 1 or 0)
+    left = left + (change.left and word ~= "left" and 1 or 0)
   end
   for _, action in ipairs(ACTIONS) do
     if counts[action] then

@@ -72,7 +72,7 @@ function Journals:undo(opts)
   end
   if not self._is_partly_undone then
     table.remove(self._past)
-  elseif not force then
+  elseif not force and require("klua.change.review").force_may_help(changes) then
     core.notice "undo { force = true } also restores what others have written since"
   end
   return changes
