@@ -48,6 +48,32 @@ describe("a target", function()
     assert.equal("a", picked "a")
   end)
 
+  it("in kubectl's manner gets an error that says what to pass", function()
+    local kube = helpers.client()
+    local hint =
+      [['deploy' was read as a namespace: for a type, pass kube:resource("deploy"):get "web"]]
+    for _, opts in ipairs { {}, { namespace = "shop" } } do
+      for _, use in ipairs {
+        function()
+          kube:exec("deploy/web", { "ls" }, opts)
+        end,
+        function()
+          kube:forward("deploy/web", 80, opts)
+        end,
+        function()
+          kube:logs("deploy/web", opts)()
+        end,
+        function()
+          kube:logs("deploy/web", { container = "a", follow = opts.namespace == nil })()
+        end,
+      } do
+        assert.matches(hint, tostring(select(2, pcall(use))), 1, true)
+      end
+    end
+    local _, err = pcall(kube.exec, kube, "shop/web", { "ls" })
+    assert.not_matches("was read as", err.message)
+  end)
+
   it("is refused if it selects no pods", function()
     local kube = helpers.client()
     raises("Invalid", function()

@@ -194,12 +194,13 @@ local function read_several(client, place, target, settings, opts)
 end
 
 ---The values for a `for`. Nothing is read until its first turn.
+---@param target any
 ---@param open fun(): klua.LogReader
 ---@return fun(): string?, string?, string?
 ---@return nil
 ---@return nil
 ---@return table closer
-local function iterate(open)
+local function iterate(target, open)
   local reader, is_closed
   local function close()
     is_closed = true
@@ -222,7 +223,7 @@ local function iterate(open)
     end
     return reader:next()
   end
-  return next_line, nil, nil, closer
+  return targets.explained(target, next_line), nil, nil, closer
 end
 
 ---@param client klua.Client
@@ -244,7 +245,7 @@ function M.logs(client, target, opts)
     errors.invalid "the options container and all_containers contradict each other"
   end
   local settings = settings_of(client, checked)
-  return iterate(function()
+  return iterate(target, function()
     if place and targets.is_pod(target) and not checked.all_containers then
       local source = options.merge(settings, { place = place, container = checked.container })
       return read_pod(source, checked.follow and not checked.previous)

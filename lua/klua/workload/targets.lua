@@ -3,6 +3,7 @@
 local address = require "klua.resource.address"
 local conditions = require "klua.object.conditions"
 local discovery = require "klua.client.discovery"
+local errors = require "klua.base.errors"
 local identity = require "klua.object.identity"
 local options = require "klua.base.options"
 local read = require "klua.resource.read"
@@ -26,6 +27,38 @@ local SELECTS_PODS = values.set {
   "StatefulSet.apps",
 }
 
+-- What kubectl takes before the slash, without a plural's s.
+-- stylua: ignore
+local TYPE_WORDS = values.set {
+  "po", "pod", "deploy", "deployment", "sts", "statefulset", "ds", "daemonset", "rs", "replicaset",
+  "rc", "replicationcontroller", "job", "svc", "service",
+}
+
+---`fn`, whose errors explain how a target in kubectl's manner, such as "deploy/web", was read.
+---@param target any
+---@param fn function
+---@return function
+function targets.explained(target, fn)
+  local word, name = (type(target) == "string" and target or ""):match "^(%l+)/(.+)$"
+  if not (word and (TYPE_WORDS[word] or TYPE_WORDS[word:match "^(.*)s$"])) then
+    return fn
+  end
+  local function explain(err)
+    local reason = errors.reason(err)
+    if reason == "NotFound" or reason == "Forbidden" or reason == "Invalid" then
+      local format = "%s; '%s' was read as a namespace: for a type, pass kube:resource(%q):get %q"
+      err.message = format:format(err.message, word, word, name)
+    end
+  end
+  local function all_results(...)
+    return table.pack(fn(...))
+  end
+  return function(...)
+    local results = errors.on_error(explain, all_results, ...)
+    return table.unpack(results, 1, results.n)
+  end
+end
+
 ---Whether the target names one pod.
 ---@param target any
 ---@return boolean
@@ -42,7 +75,8 @@ end
 function targets.address(client, verb, target, opts)
   local R =
     discovery.resolve(client, targets.is_pod(target) and "v1/Pod" or target, options.deadline(opts))
-  return address.of_ref(R, verb, target, { namespace = opts.namespace, timeout = opts.timeout })
+  local where = { namespace = opts.namespace, timeout = opts.timeout }
+  return targets.explained(target, address.of_ref)(R, verb, target, where)
 end
 
 ---The label selector of a workload's or Service's pods. A custom kind gives it through its scale
@@ -134,7 +168,7 @@ end
 function targets.pod(client, verb, target, opts)
   local place = targets.address(client, verb, target, opts)
   if targets.is_pod(target) then
-    return send.request(place, {}), place
+    return targets.explained(target, send.request)(place, {}), place
   end
   local Pod = discovery.resolve(client, "v1/Pod", place.deadline)
   local labels = targets.selector(place, target)
