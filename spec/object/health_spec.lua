@@ -249,3 +249,16 @@ describe("klua.health.load", function()
     end, "holds no")
   end)
 end)
+
+describe("the health of a StatefulSet", function()
+  it("points to its events while a pod is yet to be made", function()
+    local function message(made)
+      local metadata, spec = { name = "a" }, { replicas = 2 }
+      local obj = { apiVersion = "apps/v1", kind = "StatefulSet", metadata = metadata, spec = spec }
+      obj.status = { replicas = made }
+      return select(2, health.of(obj))
+    end
+    assert.matches("^0 of 2 replicas are ready; the next pod has not been made.*events", message(0))
+    assert.equal("0 of 2 replicas are ready", message(1))
+  end)
+end)

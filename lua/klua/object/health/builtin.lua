@@ -86,7 +86,11 @@ local function stateful_set(_, spec, status)
   local wanted, strategy = spec.replicas or 1, spec.updateStrategy or {}
   local partition = (strategy.rollingUpdate or {}).partition or 0
   local obstacle = shortfall(status, wanted, "readyReplicas", "ready") or surplus(status, wanted)
-  if not obstacle and strategy.type ~= "OnDelete" then
+  -- Unlike a Deployment, it has no condition for a pod that is refused.
+  local made = status.replicas or 0
+  if made < wanted and made == (status.readyReplicas or 0) then
+    obstacle = obstacle .. "; the next pod has not been made, and kube:events may say why"
+  elseif not obstacle and strategy.type ~= "OnDelete" then
     if partition > 0 then
       obstacle = shortfall(status, wanted - partition, "updatedReplicas", "updated")
     elseif status.currentRevision ~= status.updateRevision then
