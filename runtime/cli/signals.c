@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <termios.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -16,6 +17,7 @@
 static klua_host *_Atomic target;
 static atomic_int received;
 static atomic_llong received_at_ms;
+static struct termios first_modes;
 
 static long long now_ms(void) {
   struct timespec now;
@@ -31,6 +33,20 @@ static bool stdout_is_closed(void) {
   return closed;
 }
 
+/* For an end without clean-up, during an exec that has made the terminal raw. */
+static void restore_terminal(void) {
+  struct termios modes;
+  bool is_ours = tcgetpgrp(STDIN_FILENO) == getpgrp() && tcgetattr(STDIN_FILENO, &modes) == 0;
+  if (is_ours && (first_modes.c_oflag & OPOST) && !(modes.c_oflag & OPOST))
+    tcsetattr(STDIN_FILENO, TCSANOW, &first_modes);
+}
+
+static void on_quit(int number) {
+  restore_terminal();
+  signal(number, SIG_DFL);
+  raise(number);
+}
+
 static void on_signal(int number) {
   if (number == SIGPIPE && !stdout_is_closed())
     return;
@@ -42,6 +58,7 @@ static void on_signal(int number) {
     if (host)
       klua_interrupt(host);
   } else if (number == SIGINT && now_ms() - received_at_ms > SAME_SIGNAL_MS) {
+    restore_terminal();
     _exit(128 + number);
   }
 }
@@ -56,6 +73,9 @@ void signals_install(void) {
     if (!under_nohup)
       sigaction(numbers[i], &action, NULL);
   }
+  sigaction(SIGQUIT, NULL, &before);
+  if (before.sa_handler == SIG_DFL && tcgetattr(STDIN_FILENO, &first_modes) == 0)
+    sigaction(SIGQUIT, &(struct sigaction){.sa_handler = on_quit}, NULL);
 }
 
 static int return_execute_results(lua_State *L, int status, lua_KContext count) {

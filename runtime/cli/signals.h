@@ -1,5 +1,5 @@
 /* Ctrl-C, SIGTERM, SIGHUP and a closed stdout: each interrupts the script, which then cleans up. A
- * second Ctrl-C ends the process at once. */
+ * second Ctrl-C ends the process at once, as SIGQUIT does. */
 #pragma once
 
 #include "klua.h"
