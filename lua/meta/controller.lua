@@ -55,7 +55,7 @@
 ---@class klua.ControllerBundleOpts
 ---@field image string One whose entry point is `klua`.
 ---@field script? string The file that runs the controller. Default: the running script.
----@field files? string[] More files, such as modules, by their paths from the script's folder.
+---@field files? string[] More files, by their paths from the script's folder. The modules that the running script has loaded from there go in by themselves.
 ---@field args? string[] For the script.
 ---@field name? string Of the bundle, the Deployment and the ServiceAccount. Default: the controller's.
 ---@field namespace? string Where it runs. Default: the client's.

@@ -30,7 +30,6 @@ local webhook = klua.webhook {
 if args.deploy then
   local bundle = controller:bundle({
     image = args.deploy,
-    files = { "database_type.lua", "hooks.lua", "reconcile.lua" },
     args = { "--lease", args.lease },
     objects = database_type,
     -- All that ctx:ensure needs. With Secrets in `owns`, it would list and cache every one.

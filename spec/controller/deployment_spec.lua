@@ -95,7 +95,23 @@ describe("controller:bundle", function()
       { spec.replicas, spec.strategy.type, pod.terminationGracePeriodSeconds }
     )
     helpers.write_file(script, "return 2")
-    assert.not_same(spec.template.metadata, deployment_of(bundle_of({}, opts)).template.metadata)
+    local next_pod = deployment_of(bundle_of({}, opts)).template.spec
+    assert.not_equal(volume.name, next_pod.volumes[1].configMap.name)
+  end)
+
+  it("takes along the modules that the running script has loaded", function()
+    local folder = helpers.temp_dir {
+      ["lib/a.lua"] = "return print",
+      ["unused.lua"] = "",
+      ["main.lua"] = [[
+        local controller = klua.controller { resource = "cm", reconcile = require "lib.a" }
+        local bundle = controller:bundle { image = "klua", name = "n" }
+        local deployment = bundle:get("apps/v1/Deployment", "n")
+        print(table.concat(klua.query(deployment, "..items[*].path"), " "))]],
+    }
+    local config = helpers.cluster().kubeconfig
+    local result = helpers.klua { "--kubeconfig", config, folder .. "/main.lua" }
+    assert.same({ status = 0, stdout = "main.lua lib/a.lua\n", stderr = "" }, result)
   end)
 
   it("takes webhooks, and a type that is not installed yet", function()

@@ -43,13 +43,31 @@ local function read_source(path)
   return source
 end
 
+---The modules that the running script has loaded from its own folder.
+---@param script string
+---@return string[] paths
+local function modules_beside(script)
+  local folder, paths = script:match "^(.-)[^/]*$", {}
+  for name in pairs(debug.getregistry()._LOADED) do
+    local stem = tostring(name):gsub("%.", "/")
+    for _, path in ipairs { stem .. ".lua", stem .. "/init.lua" } do
+      if sys.stat(folder .. path) then
+        table.insert(paths, path)
+      end
+    end
+  end
+  table.sort(paths)
+  return paths
+end
+
 ---@param checked table
 ---@return table<string, string> data Of the ConfigMap.
 ---@return table[] items Where each of its keys is mounted. The script comes first.
 local function read_scripts(checked)
   local folder, script = checked.script:match "^(.-)([^/]*)$"
   local data, items, size = {}, {}, 0
-  for i, path in ipairs(values.distinct { script, table.unpack(checked.files or {}) }) do
+  local paths = values.append({ script, table.unpack(checked.files or {}) }, checked.modules)
+  for i, path in ipairs(values.distinct(paths)) do
     if type(path) ~= "string" or path:find "^/" or ("/" .. path):find "/%.%." then
       errors.invalid("option 'files' takes paths below the script's folder, got '%s'", path)
     end
@@ -124,10 +142,10 @@ end
 
 ---@param all klua.ControllerSettings[]
 ---@param checked table
----@param items table[]
+---@param scripts { name: string, items: table[] } The ConfigMap's volume.
 ---@param labels table
 ---@return table
-local function pod_of(all, checked, items, labels)
+local function pod_of(all, checked, scripts, labels)
   local grace = 0
   for _, own in ipairs(all) do
     grace = math.max(grace, own.shutdown_grace)
@@ -149,10 +167,8 @@ local function pod_of(all, checked, items, labels)
         labelSelector = { matchLabels = labels },
       },
     },
-    containers = { container_of(all[1], checked, items[1].path) },
-    volumes = {
-      { name = "scripts", configMap = { name = checked.name .. "-scripts", items = items } },
-    },
+    containers = { container_of(all[1], checked, scripts.items[1].path) },
+    volumes = { { name = "scripts", configMap = scripts } },
   }
 end
 
@@ -183,6 +199,7 @@ local function check(own, opts)
   elseif checked.replicas > 1 and own.election.identity then
     errors.invalid "every replica would have the same leader_election.identity; leave it out"
   end
+  checked.modules = opts.script and {} or modules_beside(checked.script)
   return checked
 end
 
@@ -214,14 +231,16 @@ function deployment.bundle(all, webhooks, opts)
   local data, items = read_scripts(checked)
   local metadata = { name = checked.name, namespace = checked.namespace }
   local labels = { ["app.kubernetes.io/name"] = checked.name }
-  -- A running pod does not read its script again, so a change has to replace it.
-  local annotations = { ["klua/scripts-sha256"] = sys.hash("sha256", json.encode(data)) }
+  -- Each version has a ConfigMap of its own. So a change replaces the pods, and those of the last
+  -- version keep their scripts if the new ones fail.
+  local version = sys.hash("sha256", json.encode(data)):sub(1, 10)
+  local scripts = { name = ("%s-scripts-%s"):format(checked.name, version), items = items }
   local objects = {
     { apiVersion = "v1", kind = "ServiceAccount", metadata = metadata },
     {
       apiVersion = "v1",
       kind = "ConfigMap",
-      metadata = { name = checked.name .. "-scripts", namespace = checked.namespace },
+      metadata = { name = scripts.name, namespace = checked.namespace },
       data = data,
     },
     {
@@ -234,8 +253,8 @@ function deployment.bundle(all, webhooks, opts)
         strategy = { type = all[1].election and "RollingUpdate" or "Recreate" },
         selector = { matchLabels = labels },
         template = {
-          metadata = { labels = labels, annotations = annotations },
-          spec = pod_of(all, checked, items, labels),
+          metadata = { labels = labels },
+          spec = pod_of(all, checked, scripts, labels),
         },
       },
     },
