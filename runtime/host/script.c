@@ -47,11 +47,15 @@ static void push_arguments(lua_State *L) {
   lua_remove(L, list);
 }
 
+static void refuse_utf16(lua_State *L, const char *name, const char *start, size_t size) {
+  if (size > 1 &&
+      (!memcmp(start, "\xFF\xFE", 2) || !memcmp(start, "\xFE\xFF", 2) || !start[0] || !start[1]))
+    luaL_error(L, "%s is UTF-16 or binary; save it as UTF-8", name);
+}
+
 void host_load_script(lua_State *L, const host_script *s) {
   const char *code = s->code;
-  if (text_starts_with(code, "\xFF\xFE") || text_starts_with(code, "\xFE\xFF") ||
-      (s->size > 1 && (!code[0] || !code[1])))
-    luaL_error(L, "%s is UTF-16 or binary; save it as UTF-8", s->name);
+  refuse_utf16(L, s->name, code, s->size);
   if (text_starts_with(code, BYTE_ORDER_MARK))
     code += strlen(BYTE_ORDER_MARK);
   if (text_starts_with(code, "#!"))
@@ -127,8 +131,15 @@ static int search_beside_script(lua_State *L) {
     lua_pushfstring(L, "no file '%s'\n\tno file '%s'", file, init);
     return 1;
   }
-  if (luaL_loadfilex(L, path, "t") != LUA_OK)
+  if (luaL_loadfilex(L, path, "t") != LUA_OK) {
+    char start[2];
+    FILE *source = fopen(path, "re");
+    size_t size = source ? fread(start, 1, sizeof start, source) : 0;
+    if (source)
+      fclose(source);
+    refuse_utf16(L, path, start, size);
     return lua_error(L);
+  }
   lua_pushstring(L, path);
   return 2;
 }

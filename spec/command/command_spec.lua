@@ -80,10 +80,13 @@ describe("the command", function()
 
   describe("fails with 1", function()
     it("for a script that it cannot load, naming the cause", function()
+      local with_module =
+        helpers.temp_dir { ["a.lua"] = 'require "b"', ["b.lua"] = helpers.utf16 "return 1" }
       for path, cause in pairs {
         ["/nonexistent.lua"] = "No such file",
         [helpers.temp_dir()] = "Is a directory",
         [helpers.temp_file "\xFF\xFEp\0r\0"] = "UTF-16",
+        [with_module .. "/a.lua"] = "b.lua is UTF-16",
         [helpers.temp_file(string.dump(result))] = "binary",
         [helpers.temp_file "x ="] = ":1: unexpected symbol",
       } do

@@ -65,6 +65,23 @@ describe("a controller's run", function()
     controllers.await_runs(runs, "a", 2)
   end)
 
+  it("that calls ctx:fail gives a condition the words of its Event", function()
+    controllers.start {
+      resource = Job,
+      reconcile = function(_, ctx)
+        assert.matches("one word", select(2, pcall(ctx.fail, ctx, "bad size", "x")).message)
+        ctx:fail("BadSize", "too large")
+      end,
+      on_error = function(err, _, ctx)
+        ctx:set_condition { type = "Ready", status = false, reason = err.reason, message = err }
+      end,
+    }
+    local ready = helpers.eventually(function()
+      return klua.condition(Job:get "a", "Ready")
+    end)
+    assert.same({ "BadSize", "too large" }, { ready.reason, ready.message })
+  end)
+
   it("that hangs is warned of, and gives its worker back after the timeout", function()
     Job:create { metadata = { name = "b" } }
     local job = controllers.start_script(

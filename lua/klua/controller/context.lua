@@ -113,7 +113,9 @@ end
 ---@param original any
 ---@return any
 local function with_error_texts(copy, original)
-  if errors.reason(original) then
+  if context.is_terminal(original) then
+    return original.message
+  elseif errors.reason(original) then
     return tostring(original)
   end
   for key, value in pairs(type(copy) == "table" and copy or {}) do
@@ -183,8 +185,9 @@ end
 ---@param message string|klua.Error
 function Context:fail(reason, message)
   state_of(self)
-  if type(reason) ~= "string" or reason == "" or message == nil then
-    errors.invalid "ctx:fail takes a reason, such as 'InvalidSize', and a message"
+  -- So that it can also be the reason of a condition.
+  if type(reason) ~= "string" or not reason:find "^%a[%w_]*$" or message == nil then
+    errors.invalid "ctx:fail takes a reason of one word, such as 'InvalidSize', and a message"
   end
   local err = core.failure(reason, tostring(message))
   err.terminal = true

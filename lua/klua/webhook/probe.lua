@@ -43,7 +43,8 @@ function Probe:await(client, is_wanted, deadline)
       errors.catch(errors.any, Namespace.create, Namespace, namespace, { dry_run = true })
     local failure = err and err.message:match 'failed calling webhook "%a+%.probe%.klua": (.*)'
     if failure and is_wanted then
-      errors.raise("Unreachable", "the API server cannot call the webhook: %s", failure)
+      local advice = "give an 'address' that it can reach, and its 'url'"
+      errors.raise("Unreachable", "the API server cannot call the webhook: %s; %s", failure, advice)
     elseif err and not failure then
       -- Someone else refuses the probe, so only time can tell.
       task.sleep(settling.TAKE_UP)

@@ -4,6 +4,7 @@ local errors = require "klua.base.errors"
 local native = require "klua.native.serve"
 local options = require "klua.base.options"
 local sys = require "klua.native.sys"
+local values = require "klua.base.values"
 
 local identity = {}
 
@@ -46,11 +47,13 @@ local function source_of(tls)
   elseif (given.key == nil) == (given.key_file == nil) then
     errors.invalid "option 'tls' needs one of 'key_file' and 'key'"
   end
+  local files = { given.cert_file }
+  table.insert(files, given.key_file)
   return function()
     return given.cert or identity.read_pem(given.cert_file),
       given.key or identity.read_pem(given.key_file)
   end,
-    given.cert_file or "option 'tls'"
+    files[1] and table.concat(values.distinct(files), " and ") or "option 'tls'"
 end
 
 ---Raises if there is no usable certificate now. Later, the last usable one stays in use, since the
