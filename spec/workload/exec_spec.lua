@@ -156,14 +156,12 @@ node.describe("kube:exec", function()
 
   it("is noted in a journal as something that cannot be undone", function()
     local file = helpers.temp_dir() .. "/journal"
-    local script = 'kube:exec("p", { "touch", "/tmp/S3CRET" })'
+    local script = 'kube:exec("p", { "echo", "auth", "swordfish" })'
     assert.equal(0, helpers.klua(flags("--journal", file, "-e", script)).status)
-    assert.not_matches("S3CRET", helpers.read_file(file))
+    assert.not_matches("swordfish", helpers.read_file(file))
     local undone = helpers.klua { "undo", "--kubeconfig", node.cluster().kubeconfig, file }
-    assert.matches(
-      "exec touch … in Pod [%w-]+/p.*cannot take that back",
-      undone.stdout .. undone.stderr
-    )
+    assert.matches("exec echo … in Pod [%w-]+/p.*cannot take that back\n1 left\n$", undone.stdout)
+    assert.same({ 1, "" }, { undone.status, undone.stderr })
   end)
 
   it("with tty gives the command a terminal, also when the script has none", function()
@@ -192,6 +190,26 @@ node.describe("kube:exec", function()
     screen:expect "# "
     assert.matches("\n0$", screen:enter "exit 0")
     assert.equal(0, screen:leave())
+  end)
+
+  it("with tty restores the terminal at SIGQUIT, which skips the script's clean-up", function()
+    local inner = [[
+      kube:exec("p", { "sh", "-c", "echo; sleep 600" }, { tty = true, stdout = function()
+        io.popen("kill -QUIT $PPID"):close()
+      end })]]
+    local outer = [[
+      local function modes() return io.popen("stty -g"):read "a" end
+      local before = modes()
+      local _, how, number = os.execute(%q)
+      print(how, number, modes() == before and "restored" or "raw")]]
+    -- A shell ignores the signal in its background jobs, as which the specs may run.
+    local command = ("ulimit -c 0; exec env --default-signal=QUIT '%s/klua' '%s'"):format(
+      helpers.build,
+      table.concat(flags("-e", inner), "' '")
+    )
+    local screen = terminal({ "-e", outer:format(command) }, { prompts = false })
+    screen:wait()
+    assert.matches("signal\t3\trestored", screen:raw())
   end)
 
   it("with tty restores the terminal however it ends", function()

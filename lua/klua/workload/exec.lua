@@ -139,7 +139,8 @@ end
 function M.exec(client, target, argv, opts)
   native_client.check(client)
   local words, checked = command.words(argv, "kube:exec", "third"), command.options(opts, OPTIONS)
-  local verb = ("exec %s in"):format(command.name(words))
+  -- Any argument may be a credential, even one that looks like a subcommand.
+  local verb = ("exec %s%s in"):format(words[1], words[2] and " …" or "")
   if checked.dry_run and client.dry_run then
     note_skipped(
       client,
