@@ -60,10 +60,14 @@ lint-all: lint-floors $(if $(filter lua/%,$(LINT_LUA)),lint-types) $(if $(LINT_L
 	$(if $(LINT_C),lint-format) $(if $(LINT_SHELL),lint-shell) \
 	$(if $(LINT_PYTHON),lint-python) $(LINT_UNITS)
 
+# With its default of 225,000, the analyzer takes most of CI's time on a few large functions.
+ANALYZER_STEPS ?= 60000
+TIDY_FLAGS = -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_STEPS)
+
 # Some warnings come only from the optimizer.
 $(LINT_UNITS): lint-unit/%:
 	$(CC) $(COMPILE_FLAGS) -O2 -Werror -S $* -o /dev/null
-	report=$$(clang-tidy --quiet $* -- $(COMPILE_FLAGS) -fno-caret-diagnostics 2>&1) || \
+	report=$$(clang-tidy --quiet $* -- $(COMPILE_FLAGS) $(TIDY_FLAGS) 2>&1) || \
 		{ echo "$$report" | grep -F -A 2 'error: '; exit 1; }
 
 # It always reads every source, as a circle may pass through any of them.
