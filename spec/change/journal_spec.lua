@@ -110,24 +110,14 @@ describe("kube:journal", function()
     assert.equal(child.metadata.uid, ConfigMap:get("grandchild").metadata.ownerReferences[1].uid)
   end)
 
-  it("makes a pod or a workload again without the status of what ran", function()
-    local pod = { containers = { { name = "a", image = "none" } }, restartPolicy = "Never" }
-    local labels = { app = "a" }
-    local template = { metadata = { labels = labels }, spec = { containers = pod.containers } }
-    local workload = { selector = { matchLabels = labels }, template = template }
-    for type, case in pairs {
-      pods = { pod, { phase = "Running", podIP = "192.0.2.1" }, "podIP" },
-      jobs = { { template = { spec = pod } }, { active = 1, ready = 1 }, "ready" },
-      deploy = { workload, { replicas = 1, readyReplicas = 1 }, "readyReplicas" },
-      sts = { workload, { replicas = 1, readyReplicas = 1 }, "readyReplicas" },
-    } do
-      local R, spec, status, field = kube:resource(type), table.unpack(case)
-      R:create(named("a", { spec = spec }))
-      assert.truthy(R:patch("a", { status = status }, { subresource = "status" }).status[field])
-      journal.client:resource(type):delete "a"
-      journal:undo()
-      assert.is_nil(R:get("a").status[field], type)
-    end
+  it("makes a pod again without the status of the one that ran", function()
+    local Pod = kube:resource "pods"
+    Pod:create(named("a", { spec = { containers = { { name = "a", image = "none" } } } }))
+    local status = { phase = "Running", podIP = "192.0.2.1" }
+    assert.truthy(Pod:patch("a", { status = status }, { subresource = "status" }).status.podIP)
+    journal.client:resource("pods"):delete "a"
+    journal:undo()
+    assert.same({ "Pending" }, { Pod:get("a").status.phase, Pod:get("a").status.podIP })
   end)
 
   it("links a dependent to its owners again, in whatever order they and it were deleted", function()

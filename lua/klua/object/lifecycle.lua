@@ -48,20 +48,8 @@ local DERIVED = {
   ["ReplicaSet.apps"] = true,
 }
 
----Their status tells of pods, which go with them or may have changed since.
-local COUNTS_PODS = values.set {
-  "Pod",
-  "ReplicationController",
-  "ResourceQuota",
-  "CronJob.batch",
-  "DaemonSet.apps",
-  "Deployment.apps",
-  "HorizontalPodAutoscaler.autoscaling",
-  "Job.batch",
-  "PodDisruptionBudget.policy",
-  "ReplicaSet.apps",
-  "StatefulSet.apps",
-}
+---A pod's would claim an address and running containers until its node has caught up.
+local OWN_STATUS = { Pod = true, ResourceQuota = true }
 
 ---Admission looks for the first. The last would judge objects that were there before them.
 local RANKS = { ServiceAccount = 1, Role = 1, Pod = 3, LimitRange = 4, ResourceQuota = 4 }
@@ -217,7 +205,7 @@ end
 ---@param obj klua.Object
 ---@return boolean
 function lifecycle.has_own_status(obj)
-  return lifecycle.is_holder(obj) or COUNTS_PODS[identity.group_kind(obj)] == true
+  return lifecycle.is_holder(obj) or OWN_STATUS[identity.group_kind(obj)] == true
 end
 
 ---Those of the objects that would outlast the deletion of `doomed`, if their holder stayed.
