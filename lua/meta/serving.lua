@@ -53,6 +53,13 @@ function klua.serve(opts) end
 ---@field operation "CREATE"|"UPDATE"|"DELETE"|"CONNECT" What is asked.
 ---@field name? string Absent when the server has yet to generate it.
 ---@field namespace? string Absent for a cluster-scoped type.
+---@field uid string Of this review.
+---@field kind table The `group`, `version` and `kind` of the object that is sent.
+---@field resource table Its `group`, `version` and `resource`.
+---@field requestKind table The `kind` that the client used, if the server has converted it.
+---@field requestResource table The same for `resource`.
+---@field object? klua.Object The function's `obj`.
+---@field options? table The client's options, such as CreateOptions.
 ---@field subResource? string Such as `status`.
 ---@field userInfo { username: string, groups: string[] } Who asks.
 ---@field dryRun boolean If true, the function must change nothing elsewhere.

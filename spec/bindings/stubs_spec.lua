@@ -1,6 +1,8 @@
 -- The stubs in lua/meta promise what is exported: no more, and no less.
 local helpers = require "spec.helpers"
 local klua = require "klua"
+local scripted = require "spec.helpers.scripted_pod"
+local widgets = require "spec.helpers.widgets"
 
 local inspect = helpers.private "klua.native.inspect"
 local lookup = helpers.private "klua.command.reference.lookup"
@@ -39,6 +41,20 @@ local function instances()
     end,
   }
   made["klua.Controller"]:run()
+  made["klua.Forward"], made["klua.Server"] =
+    scripted.pod(function() end):forward("p", 80), klua.serve { routes = { ["/"] = print } }
+  made["klua.Forward"]:close()
+  made["klua.Server"]:close()
+  local Widget = widgets.shared()
+  made["klua.Webhook"] = klua.webhook {
+    resource = Widget,
+    validate = function(_, _, request)
+      made["klua.AdmissionRequest"] = request
+    end,
+  }
+  made["klua.Webhook"]:start()
+  Widget:create { metadata = { name = "a" }, spec = { count = 1 } }
+  made["klua.Webhook"]:close()
   return made
 end
 

@@ -30,8 +30,8 @@ local function by_source(fn)
   for _ = 1, line_number do
     line = lines()
   end
-  local variable, key = line:match "^function ([%w_]+)[.:]([%w_]+)"
-  local place = ("%s %s"):format(module:gsub("[._]", ""), variable):lower()
+  local variable, key = line:match "^ *function ([%w_]+)[.:]([%w_]+)"
+  local place = ("%s%s"):format(module:gsub("[._]", ""), variable):lower()
   local found, found_at = nil, 0
   for _, entry in ipairs(reference.functions) do
     local at = place:find(entry.owner:match("[^.]*$"):lower(), 1, true) or 0
