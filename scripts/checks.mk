@@ -6,8 +6,9 @@ SPECS ?=
 BUSTED_FLAGS ?=
 FILES ?= $(shell find runtime bindings lua samples scripts spec .ci -type f 2>/dev/null)
 
-# `make test-static` runs the others.
-USUAL_SPECS = $(filter-out spec/static/%,$(sort $(shell find spec -name '*_spec.lua')))
+# `make test-static` and `make test-long` run the others.
+USUAL_SPECS = $(filter-out spec/static/% spec/project/install_spec.lua, \
+	$(sort $(shell find spec -name '*_spec.lua')))
 
 # How many workers run the specs; scripts/busted.lua has the default. Two cannot share a cluster.
 IS_ONE_FILE = $(and $(filter 1,$(words $(SPECS))),$(filter %.lua,$(SPECS)))
@@ -17,7 +18,7 @@ SETUP = BUILD='$(BUILD)' LUA='$(LUA)' LUA_PACKAGE='$(LUA_PACKAGE)' scripts/setup
 WITH_TOOLS = PATH="$${XDG_CACHE_HOME:-$$HOME/.cache}/klua/tools/bin:$$PATH"
 SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: demo test test-sanitized lint
+.PHONY: demo test test-long test-sanitized lint
 
 demo:
 	@$(SETUP) build cluster --packages-only
@@ -31,6 +32,11 @@ test:
 	@$(SETUP) cluster test
 	@exec env $(WITH_TOOLS) KLUA_BUILD='$(abspath $(BUILD))' JOBS='$(WORKERS)' $(SPEC_ENV) \
 		$(LUA) scripts/busted.lua $(BUSTED_FLAGS) $(or $(SPECS),$(USUAL_SPECS))
+
+# Too slow for `make test`: 500 random scripts, and four more builds from source.
+test-long:
+	@KLUA_ROUNDS=500 $(MAKE) --no-print-directory test \
+		SPECS='spec/change/differential_spec.lua spec/project/install_spec.lua'
 
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 

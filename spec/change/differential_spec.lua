@@ -6,7 +6,7 @@ local perform = require "spec.helpers.perform"
 local scripts = require "spec.helpers.scripts"
 local shapes = require "spec.helpers.shapes"
 
-local SCRIPTS = tonumber(os.getenv "KLUA_ROUNDS") or helpers.sanitized and 40 or 500
+local SCRIPTS = tonumber(os.getenv "KLUA_ROUNDS") or 40
 local WORKERS, SCRIPTS_PER_START = 4, 5
 
 local function without_owners(obj)

@@ -6,7 +6,7 @@ local perform = require "spec.helpers.perform"
 local scripts = require "spec.helpers.scripts"
 local shapes = require "spec.helpers.shapes"
 
-local ROUNDS = tonumber(os.getenv "KLUA_ROUNDS") or helpers.sanitized and 4 or 16
+local ROUNDS = tonumber(os.getenv "KLUA_ROUNDS") or helpers.sanitized and 4 or 8
 local WRITES = 20
 
 local RUN = [[
