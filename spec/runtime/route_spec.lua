@@ -272,9 +272,12 @@ describe("connections", function()
     local config = klua.json.decode(helpers.read_file(helpers.cluster().kubeconfig))
     config.clusters[1].cluster["proxy-url"] = proxy.url
     local path = helpers.temp_file(klua.json.encode(config))
-    klua.map({ ("x"):rep(40):byte(1, -1) }, function()
-      return klua.connect({ kubeconfig = path }):version()
-    end)
+    -- In a process of its own, which has no connections from earlier specs.
+    local script = [[
+      klua.map({ ("x"):rep(40):byte(1, -1) }, function()
+        return klua.connect():version()
+      end)]]
+    assert.equal(0, helpers.klua({ "--kubeconfig", path, "-e", script }).status)
     assert.equal(1, #proxy:requests())
   end)
 

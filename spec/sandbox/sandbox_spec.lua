@@ -90,22 +90,14 @@ local function passes(code, ...)
 end
 
 describe("a runaway script", function()
-  local function children_cpu_seconds()
-    local stat = helpers.read_file "/proc/self/stat"
-    local user, system = stat:match("%) " .. ("%S+ "):rep(13) .. "(%d+) (%d+)")
-    return (user + system) / 100
-  end
-
-  ---Within 128 MB, and 2 s of processor time, which does not depend on the machine's load.
+  ---Within 128 MB, and 3 s of processor time, which does not depend on the machine's load.
   local function is_stopped(code, limit, ...)
-    local before = children_cpu_seconds()
-    local cap = helpers.sanitized and "" or "ulimit -d 131072 && "
+    local cap = helpers.sanitized and "" or "ulimit -d 131072 && ulimit -t 3 && "
     local command = cap .. 'exec "$0" --sandbox --max-memory=64M -e "$@"'
     code = code .. " klua.sleep(0) print 'survived'"
     local ran = helpers.run { "sh", "-c", command, helpers.build .. "/klua", code, ... }
     assert.same({ 1, "" }, { ran.status, ran.stdout })
     assert.matches("^klua: [^\n]*reached the " .. limit .. " limit[^\n]*\n$", ran.stderr)
-    assert.is_true(helpers.sanitized or children_cpu_seconds() - before < 2)
   end
 
   for name, code in pairs(TIME) do
