@@ -1,8 +1,6 @@
 -- Checks the options of klua.controller. It sends nothing, unless the type is given by name.
 local errors = require "klua.base.errors"
 local global = require "klua.client.global"
-local native_client = require "klua.native.client"
-local native_resource = require "klua.native.resource"
 local options = require "klua.base.options"
 local takeover = require "klua.controller.takeover"
 local values = require "klua.base.values"
@@ -167,25 +165,6 @@ local function election_of(given, name)
   return election
 end
 
----@param checked table
----@return klua.Resource
-local function resource_of(checked)
-  local client = checked.client
-  if client then
-    native_client.check(client)
-  elseif native_resource.is(checked.resource) then
-    return checked.resource
-  end
-  client = client or global.client()
-  if not checked.resource then
-    errors.invalid "a controller needs the option 'resource', the type to reconcile"
-  elseif not client then
-    errors.invalid "with no global kube, 'resource' must be a Resource, or come with 'client'"
-  end
-  ---@cast client -nil
-  return client:resource(checked.resource)
-end
-
 ---@param opts any
 ---@return klua.ControllerSettings
 function settings.check(opts)
@@ -200,7 +179,10 @@ function settings.check(opts)
       require("klua.controller.endpoints").split(checked[option], option)
     end
   end
-  local R = resource_of(checked)
+  if not checked.resource then
+    errors.invalid "a controller needs the option 'resource', the type to reconcile"
+  end
+  local R = global.resource(checked.resource, checked.client)
   local clients_manager = R.client.field_manager
   local name = checked.name or R.kind:lower() .. "-controller"
   ---@type klua.ControllerSettings
