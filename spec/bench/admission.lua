@@ -8,10 +8,7 @@ return function(bench)
   for _, verb in ipairs { "validate", "mutate" } do
     local script = bench.peers .. "/webhook.lua"
     local job = bench.runner:start { bench.klua, script, verb, namespace, tostring(bench.count) }
-    for _ = 1, 600 do
-      klua.sleep(job.stderr() == "" and 0.1 or 0)
-    end
-    assert(job.stderr():find "serving", job.stderr())
+    assert(job.first_words():find "serving", job.stderr())
     for n = 1, bench.count do
       local admitted = Record:create(records.new(n), { dry_run = true })
       assert(verb == "validate" or admitted.spec.size == 2 * n, "the record was not mutated")

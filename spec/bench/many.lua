@@ -15,10 +15,7 @@ return function(bench, job, count)
   local page = bench.kube:request("GET", path, { query = { limit = 500 }, raw = true })
   local file = tools.write_file(bench, "page.json", page)
   local server = bench.runner:start { "python", bench.peers .. "/many.py", file, tostring(count) }
-  for _ = 1, 600 do
-    klua.sleep(server.stderr():find "\n" and 0 or 0.1)
-  end
-  local url = server.stderr():match "^(http:%S+)\n" or error(server.stderr())
+  local url = server.first_words():match "^(http:%S+)\n" or error(server.stderr())
   local _ <close> = setmetatable({}, {
     __close = function()
       klua.http { url = url .. "/stop" }

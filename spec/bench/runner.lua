@@ -24,6 +24,16 @@ function Runner:start(argv)
   function job.stderr()
     return sys.read(stem .. ".err")
   end
+  ---Waits up to a minute for a first line on stderr, and gives what has come.
+  function job.first_words()
+    for _ = 1, 600 do
+      if job.stderr():find "\n" then
+        break
+      end
+      klua.sleep(0.1)
+    end
+    return job.stderr()
+  end
   function job.finish()
     assert(process:wait() == 0, ("%s failed: %s"):format(table.concat(argv, " "), job.stderr()))
     local used = klua.json.decode(sys.read(stem .. ".json"))

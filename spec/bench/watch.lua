@@ -9,10 +9,7 @@ local function watch(bench, namespace, count)
     table.unpack({ tools.script_peers(bench, "watch", namespace, tostring(count)) }, 1, 2),
   } do
     local watcher = bench.runner:start((peer[2]()))
-    for _ = 1, 600 do
-      klua.sleep(watcher.stderr() == "" and 0.1 or 0)
-    end
-    watchers[peer[1]] = watcher.stderr():find "watching" and watcher or error(watcher.stderr())
+    watchers[peer[1]] = watcher.first_words():find "watching" and watcher or error(watcher.stderr())
   end
   tools.fill(bench, namespace, 1, count)
   for name, watcher in pairs(watchers) do
