@@ -64,6 +64,26 @@ describe("kube:plan", function()
     assert.equal("a c e", names_of(ConfigMap:list { labels = "on=yes" }))
   end)
 
+  it("tells one write as it tells several with that effect, whatever the script edits", function()
+    local Secret = kube:resource "secret"
+    Secret:create(named("a", { stringData = { kept = "1", turned = "old" } }))
+    local function planned(texts)
+      return kube:plan(function(planning)
+        for _, text in ipairs(texts) do
+          local patch = { stringData = { turned = text } }
+          local reply = planning:resource("secret"):patch("a", patch, { managed_fields = true })
+          assert.truthy(reply.metadata.managedFields)
+          reply.metadata.name, reply.data = "edited", nil
+        end
+      end)
+    end
+    local changes = planned { "new" }
+    assert.same(planned { "between", "new" }, changes)
+    assert.same({ "changed Secret a" }, summary(changes))
+    assert.same({ kept = "***", turned = "***" }, changes[1].object.data)
+    assert.matches('\n+  turned: "*** (after)"\n', changes[1].diff, 1, true)
+  end)
+
   it("raises what the real run would, with the plan so far", function()
     ConfigMap:create(named("frozen", { data = { a = "1" } }))
     for reason, write in pairs {

@@ -77,18 +77,15 @@ function review.unified(before, after, style)
   )
 end
 
----Nil for an object that is there neither before nor after.
----@param before? klua.Object Edited: it loses its managedFields.
----@param after? klua.Object Likewise.
+---A change whose `object` only says which one it is. Nil for one that is on neither side.
+---@param before? klua.Object
+---@param after? klua.Object
 ---@param label string What the diff calls the new side.
 ---@return klua.Change?
-function review.change(before, after, label)
+function review.brief_change(before, after, label)
   local obj = after or before
   if not obj then
     return nil
-  end
-  for _, side in pairs { before, after } do
-    side.metadata.managedFields = nil
   end
   local name = intents.name_of(obj)
   local text = review.unified(
@@ -102,7 +99,23 @@ function review.change(before, after, label)
   elseif before.metadata.uid ~= after.metadata.uid then
     action = "replaced"
   end
-  return { action = action, name = name, object = review.masked(obj), diff = text }
+  local metadata = { name = obj.metadata.name, namespace = obj.metadata.namespace }
+  local object = { apiVersion = obj.apiVersion, kind = obj.kind, metadata = metadata }
+  return { action = action, name = name, object = object, diff = text }
+end
+
+---The same with the whole object.
+---@param before? klua.Object
+---@param after? klua.Object The later one that is given loses its managedFields.
+---@param label string
+---@return klua.Change?
+function review.change(before, after, label)
+  local change, obj = review.brief_change(before, after, label), after or before
+  if change and obj then
+    obj.metadata.managedFields = nil
+    change.object = review.masked(obj)
+  end
+  return change
 end
 
 ---@param client klua.Client

@@ -104,7 +104,7 @@ end
 ---@param finished klua.Plan
 ---@param has_failed boolean
 local function report_plan(finished, has_failed)
-  local changes = finished:changes()
+  local changes = finished:changes(not flags.plan_file)
   finished:close()
   show.show(changes, { full = flags.plan_full })
   if flags.plan_file then

@@ -20,6 +20,7 @@ local options = require "klua.base.options"
 local originals = require "klua.change.originals"
 local pager = require "klua.native.pager"
 local policy = require "klua.change.policy"
+local report = require "klua.change.plan.report"
 local review = require "klua.change.review"
 local simulate = require "klua.change.simulate"
 local types = require "klua.change.plan.types"
@@ -188,7 +189,8 @@ end
 ---@param outcome klua.Outcome
 function Plan:_store(intent, outcome)
   local world, target, now = self.world, intent.target, outcome.now
-  local entry = options.merge(world:entry(target) or world:new_entry(target.client, outcome.live))
+  local earlier = world:entry(target)
+  local entry = options.merge(earlier or world:new_entry(target.client, outcome.live))
   local before = entry.now
   entry.now = now and self:_encode(now, before)
   if entry.now ~= before then
@@ -201,6 +203,9 @@ function Plan:_store(intent, outcome)
   entry.unchecked, entry.along = entry.unchecked or outcome.doubt, outcome.along or entry.along
   entry.is_new, entry.is_inherited = entry.is_new or outcome.is_new, nil
   world:of_type(target.client, target.resource)[address.key(target)] = entry
+  if not earlier then
+    report.prepare(entry, outcome.live, now)
+  end
 
   self._cascade:note(now)
   if outcome.deleted then
@@ -347,50 +352,18 @@ function Plan:add_remarks(changes)
   end
 end
 
----@param obj? klua.Object
----@return string?
-local function deletion_time(obj)
-  return values.dig(obj, "metadata", "deletionTimestamp")
-end
-
----@param text? string
----@return klua.Object? obj Without its managedFields.
-local function for_review(text)
-  return text and json.decode(text, nil, true)
-end
-
----@private
----@param entry klua.PlanEntry
----@return klua.Change?
-function Plan:_change_of(entry)
-  local before, after = for_review(entry.start), for_review(entry.now)
-  local note
-  if after and deletion_time(after) and not deletion_time(before) then
-    note, after =
-      "once its finalizers are done: " .. table.concat(after.metadata.finalizers, ", "), nil
-  end
-  local change = review.change(before, after, "planned")
-  if not change then
-    return nil
-  elseif change.action == "unchanged" and entry.writes > 1 then
-    note = "but for a while: it is changed, and changed back"
-  end
-  local remarks = self._remarks[change.name] or {}
-  change.object.metadata.resourceVersion = nil
-  return options.merge(change, entry.along or {}, {
-    cluster = entry.cluster,
-    unchecked = entry.unchecked,
-    left = remarks.left,
-    notes = remarks.notes or note and { note },
-  })
-end
-
 ---One for each object, in the order of their first writes.
+---@param is_brief? boolean For printing: each `object` only says which one it is.
 ---@return klua.Change[]
-function Plan:changes()
+function Plan:changes(is_brief)
   local changes = review.changes()
   for _, entry in ipairs(self.world:all()) do
-    changes[#changes + 1] = not entry.is_inherited and self:_change_of(entry) or nil
+    local change = not entry.is_inherited and report.change_of(entry, is_brief)
+    if change then
+      local remarks = self._remarks[change.name] or {}
+      change.left, change.notes = remarks.left, remarks.notes or change.notes
+      table.insert(changes, change)
+    end
   end
   return values.append(changes, self._others)
 end
