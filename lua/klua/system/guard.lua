@@ -15,21 +15,26 @@ guard.CHOICES = { "run", "skip" }
 ---@field name string Such as "run helm upgrade web …". It leaves out what may be a credential.
 ---@field dry_run? "run"|"skip" As the script gave it: the call is harmless, or can be left out.
 
+---@param name string Of what a dry run leaves out.
+function guard.note_skipped(name)
+  core.notice("skipped in the dry run: " .. text.one_line(name))
+end
+
 ---@param call klua.OutsideCall
 ---@param is_skipped boolean
-local function note_skipped(call, is_skipped)
+local function note_if_skipped(call, is_skipped)
   if is_skipped then
-    core.notice(("skipped in the dry run: %s"):format(text.one_line(call.name)))
+    guard.note_skipped(call.name)
   end
 end
 
 ---Hears of each call that changes something, before it is made or skipped. It may wait, or raise.
-local listener = note_skipped
+local listener = note_if_skipped
 
 ---In place of the notice that a dry run gives. Nil restores that.
 ---@param fn? fun(call: klua.OutsideCall, is_skipped: boolean)
 function guard.listen(fn)
-  listener = fn or note_skipped
+  listener = fn or note_if_skipped
 end
 
 ---Makes the call, skips it, or raises ReadOnly.

@@ -4,12 +4,12 @@ local command = require "klua.system.command"
 local core = require "klua.native.core"
 local errors = require "klua.base.errors"
 local gate = require "klua.resource.gate"
+local guard = require "klua.system.guard"
 local native_client = require "klua.native.client"
 local new_remote = require "klua.workload.remote"
 local sys = require "klua.native.sys"
 local targets = require "klua.workload.targets"
 local task = require "klua.native.task"
-local text = require "klua.base.text"
 local tunnel = require "klua.workload.tunnel"
 local values = require "klua.base.values"
 
@@ -127,7 +127,7 @@ local function note_skipped(client, name)
   if plan then
     plan:add_request(name)
   else
-    core.notice("skipped in the dry run: " .. text.one_line(name))
+    guard.note_skipped(name)
   end
 end
 
