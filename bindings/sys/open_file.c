@@ -3,7 +3,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
 #include <poll.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -75,6 +78,18 @@ static const binding_type file_type = {
                                   {NULL, NULL}},
 };
 
+/* A crash can lose a new file, however well it was synced, until its folder is. Some folders cannot
+ * be read or synced, which is no reason to do without the file. */
+static void sync_folder_of(const char *path) {
+  char copy[PATH_MAX];
+  snprintf(copy, sizeof copy, "%s", path);
+  int folder = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (folder >= 0) {
+    fsync(folder);
+    close(folder);
+  }
+}
+
 int sys_open(lua_State *L) {
   enum { NEW, OLD, TERMINAL };
   const char *path = sys_check_text(L, 1, "a path");
@@ -87,5 +102,7 @@ int sys_open(lua_State *L) {
     sys_raise(L, errno, kind == NEW ? "create" : "open", path);
   if (kind != TERMINAL && flock(file->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
     failure_raise(L, "Failed", "cannot open %s: another run is still using it", path);
+  if (kind == NEW)
+    sync_folder_of(path);
   return 1;
 }

@@ -335,3 +335,15 @@ describe("kube:journal", function()
     assert.equal("unchanged", changes[1].action)
   end)
 end)
+
+describe("a journal's file", function()
+  local can_trace = helpers.run({ "sh", "-c", "strace -o /dev/null true" }).status == 0
+  local it_traced = can_trace and it or pending
+
+  it_traced("has its name on the disk too", function()
+    local folder = helpers.temp_dir()
+    local argv = { "strace", "-fy", "-e", "trace=fsync", helpers.build .. "/klua" }
+    table.move({ "--journal", folder .. "/j", "-e", "" }, 1, 4, #argv + 1, argv)
+    assert.matches(folder:match "[^/]*$" .. ">)", helpers.run(argv).stderr, 1, true)
+  end)
+end)
