@@ -1,6 +1,7 @@
 -- Taking a change back, for overlays and journals: what differs between two versions of an object,
 -- putting that back in memory, and writing the result with its field owners.
 local address = require "klua.resource.address"
+local adopt = require "klua.resource.adopt"
 local clean = require "klua.object.clean"
 local errors = require "klua.base.errors"
 local fields = require "klua.object.fields"
@@ -228,14 +229,11 @@ end
 ---@param wanted klua.Object What the operations make of it.
 ---@return klua.Object
 local function write_at_version(target, live, operations, wanted)
-  local version = live.metadata.resourceVersion
-  table.insert(operations, { op = "add", path = "/metadata/resourceVersion", value = version })
-  local message = { method = "PATCH", content_type = send.CONTENT_TYPES.json }
-  local stored = errors.catch(refuses_patches, send.write, target, message, operations)
+  local stored = errors.catch(refuses_patches, adopt.patch_version, target, live, operations)
   if stored then
     return stored
   end
-  wanted.metadata.resourceVersion = version
+  wanted.metadata.resourceVersion = live.metadata.resourceVersion
   return (send.write(target, { method = "PUT" }, wanted))
 end
 

@@ -42,12 +42,12 @@ local function apply(call, more)
   return write.apply(call.target.resource, call.object, opts)
 end
 
----Sets whole members, unless the object has changed since `version`.
+---Sends a JSON patch. Raises Conflict if the object has changed since `version`.
 ---@param target klua.Address
 ---@param version klua.Object
 ---@param operations table[]
 ---@return klua.Object
-local function patch_version(target, version, operations)
+function adopt.patch_version(target, version, operations)
   local path = "/metadata/resourceVersion"
   table.insert(operations, { op = "add", path = path, value = version.metadata.resourceVersion })
   local message = { method = "PATCH", content_type = send.CONTENT_TYPES.json }
@@ -60,7 +60,7 @@ end
 ---@return klua.Object
 local function set_managed_fields(target, version, entries)
   local operation = { op = "add", path = "/metadata/managedFields", value = entries }
-  return patch_version(target, version, { operation })
+  return adopt.patch_version(target, version, { operation })
 end
 
 ---Hands what `manager` has applied to `heir`, and none of its other writes. Raises Conflict if the
@@ -97,7 +97,7 @@ local function try_becoming(target, live, wanted)
     local op = wanted[name] == nil and "remove" or "add"
     table.insert(operations, { op = op, path = path, value = wanted[name] })
   end
-  return patch_version(address.with(target, { dry_run = true }), live, operations)
+  return adopt.patch_version(address.with(target, { dry_run = true }), live, operations)
 end
 
 ---For `errors.catch`: the server finds fault with the object.
