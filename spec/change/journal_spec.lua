@@ -166,6 +166,57 @@ describe("kube:journal", function()
     assert.equal(3, #journal:undo { force = true })
   end)
 
+  it("spares what it made once a later run has written it under the same manager", function()
+    for _, name in ipairs { "ours", "filled" } do
+      Recorded:create(named(name, { data = { a = "1" } }))
+      Recorded:patch(name, { data = { a = "2", b = "2" } })
+    end
+    ConfigMap:patch("filled", { data = { precious = "1" } })
+    for _ = 1, 2 do
+      assert.same({ ".data.precious has been written since" }, left_by_undo())
+    end
+    assert.is_nil(ConfigMap:find "ours")
+  end)
+
+  it("spares the Namespace or the owner of an object that it spares", function()
+    local name = helpers.unique()
+    journal.client:resource("ns"):create(named(name))
+    Recorded:create(named("a", { data = { a = "1" } }), { namespace = name })
+    Recorded:create(named("kid", { data = { a = "1" } }))
+    Recorded:patch("kid", owned_by("kid", Recorded:create(named "owner")))
+    for _, key in ipairs { name .. "/a", "kid" } do
+      ConfigMap:patch(key, { data = { precious = "1" } }, OTHER)
+    end
+    local err = helpers.raises("Conflict", function()
+      journal:undo()
+    end)
+    assert.is_nil(kube:resource("ns"):get(name).metadata.deletionTimestamp)
+    assert.is_table(ConfigMap:find "owner")
+    assert.matches("/a would go with it: other has written", err.changes[4].left[1])
+    journal:undo { force = true }
+  end)
+
+  it("spares what it made once that controls an older object", function()
+    ConfigMap:create(named "old")
+    klua.sleep(1)
+    local adopted = owned_by("old", Recorded:create(named "owner"))
+    adopted.metadata.ownerReferences[1].controller = true
+    ConfigMap:patch("old", adopted, OTHER)
+    assert.matches("it owns 1 object that the run did not make", left_by_undo()[1])
+  end)
+
+  it("keeps the reference to an owner whose delete was refused", function()
+    local owner = ConfigMap:create(named "owner")
+    ConfigMap:create(owned_by("kid", owner))
+    local path = ("/api/v1/namespaces/%s/configmaps/owner"):format(kube.namespace)
+    helpers.raises("Conflict", function()
+      journal.client:request("DELETE", path, { body = { preconditions = { uid = "another" } } })
+    end)
+    Recorded:delete "kid"
+    journal:undo()
+    assert.same({ owner = owner.metadata.uid }, owner_uids(ConfigMap:get "kid"))
+  end)
+
   it("brings back a Service's own Endpoints", function()
     local subsets = { { addresses = { { ip = "192.0.2.1" } } } }
     kube:resource("svc"):create(named("far", { spec = { ports = { { port = 80 } } } }))

@@ -24,6 +24,8 @@ local values = require "klua.base.values"
 ---@field private _endings table<integer, integer|false> Where its "done" is; false if it failed.
 ---@field private _undone table<integer, klua.FieldPath[]>
 ---@field private _successors table<string, string> The uid that each remade object has now.
+---@field private _replies table<string, integer[]> By uid: where each "done" with that object is.
+---@field private _in_doubt table<string, true> The uids that a write of unknown outcome is about.
 ---@field private _is_rehearsal boolean Its marks are not stored.
 local History = {}
 History.__index = History
@@ -37,6 +39,10 @@ function History:_note(place, record)
     self._places[record.write] = place
   elseif record.done then
     self._endings[record.done] = place
+    local uid = values.dig(record.after, "metadata", "uid")
+    if uid then
+      self._replies[uid] = values.append(self._replies[uid] or {}, { place })
+    end
   elseif record.failed then
     self._endings[record.failed] = false
   elseif record.undone then
@@ -89,6 +95,18 @@ end
 ---@return fun(): klua.PastWrite?
 function History:newest_first()
   return self:_walk(#self._numbers, -1)
+end
+
+---An object as each of the run's writes has left it, oldest first.
+---@param uid string
+---@return klua.Object[]
+---@return boolean are_all The run has made it, and knows how each write to it ended.
+function History:versions(uid)
+  local versions = {}
+  for position, place in ipairs(self._replies[uid] or {}) do
+    versions[position] = self._store:at(place).after
+  end
+  return versions, self.created[uid] == true and not self._in_doubt[uid]
 end
 
 ---The uid that an object has now, which is another if an undo has made it again.
@@ -186,9 +204,11 @@ function History.read(store, is_rehearsal, successors)
     _endings = {},
     _undone = {},
     _successors = successors or {},
+    _replies = {},
+    _in_doubt = {},
     _is_rehearsal = is_rehearsal,
   }, History)
-  local open = {}
+  local open, unanswered, deletes = {}, {}, {}
   for place, record in store:records() do
     ---@cast record table
     self:_note(place, record)
@@ -202,10 +222,22 @@ function History.read(store, is_rehearsal, successors)
       end
       open[ended] = nil
     end
-    if record.before and intents.is_deletion(record) and not record.stays then
-      self.missing[record.before.metadata.uid] = not self._successors[record.before.metadata.uid]
-        or nil
+    local uid = values.dig(record.before, "metadata", "uid")
+    if record.done or record.failed then
+      unanswered[record.done or record.failed] = nil
+    elseif uid and intents.is_deletion(record) and not record.stays then
+      table.insert(deletes, { uid = uid, number = record.with or record.write })
+    elseif uid and not record.with then
+      unanswered[record.write] = uid
     end
+  end
+  for _, delete in ipairs(deletes) do
+    if self._endings[delete.number] ~= false and not self._successors[delete.uid] then
+      self.missing[delete.uid] = true
+    end
+  end
+  for _, uid in pairs(unanswered) do
+    self._in_doubt[uid] = true
   end
   self.has_doubts = next(open) ~= nil
   return self

@@ -1,11 +1,14 @@
 -- Takes back a create: the object is deleted, unless others' data would go with it.
+local address = require "klua.resource.address"
 local cascade = require "klua.change.cascade"
 local contents = require "klua.client.contents"
+local fields = require "klua.object.fields"
 local identity = require "klua.object.identity"
 local infer = require "klua.change.journal.infer"
 local intents = require "klua.change.intent"
 local json = require "klua.native.json"
 local lifecycle = require "klua.object.lifecycle"
+local owners = require "klua.object.owners"
 local reversal = require "klua.change.reversal"
 local revert = require "klua.change.journal.revert"
 local text = require "klua.base.text"
@@ -24,21 +27,14 @@ local function describe(objects)
   )
 end
 
----Whoever has written its content since. Status, metadata and the cluster's own doing do not count.
----@param step klua.UndoStep
+---@param history klua.History
 ---@param now klua.Object
 ---@return string?
-local function other_writer(step, now)
-  if not now.metadata.managedFields and step.report.written then
-    -- The server keeps no managers for an object that was made without fields.
-    local written = json.decode(step.report.written)
-    written.metadata = now.metadata
-    return not reversal.are_alike(written, now) and "somebody" or nil
-  end
-  for _, entry in ipairs(now.metadata.managedFields or {}) do
+local function other_manager(history, now)
+  for _, entry in ipairs(now.metadata.managedFields) do
     local manager, parts = entry.manager, values.shallow_copy(entry.fieldsV1 or {})
     parts["f:metadata"], parts["f:status"] = nil, nil
-    local is_ours = step.undo.history.managers[manager] or manager == revert.MANAGER
+    local is_ours = history.managers[manager] or manager == revert.MANAGER
     if
       next(parts) and not (is_ours or entry.subresource or lifecycle.is_cluster_manager(manager))
     then
@@ -47,27 +43,104 @@ local function other_writer(step, now)
   end
 end
 
----What would go with the object that is not the run's.
----@param step klua.UndoStep
+---A field that one of the run's managers has, with a value that the run never gave it. Scripts
+---share a manager unless they name their own.
+---@param history klua.History
+---@param versions klua.Object[]
+---@param now klua.Object
+---@return klua.FieldPath?
+local function later_field(history, versions, now)
+  for _, former in ipairs((reversal.between(versions[#versions], now))) do
+    local path = former.path
+    local is_content = path[1] ~= "f:metadata" and path[1] ~= "f:status"
+    local claims = values.filter(owners.claims(now, path), function(claim)
+      return history.managers[claim.manager] and not claim.subresource
+    end)
+    local sources = values.filter(versions, function(version)
+      return values.equal(fields.get(version, path), fields.get(now, path))
+    end)
+    if is_content and claims[1] and not sources[1] then
+      return path
+    end
+  end
+end
+
+---How its content has been written since. Status, metadata and the cluster's doing do not count.
+---@param history klua.History
+---@param made klua.Object As the run has made it.
 ---@param now klua.Object
 ---@return string?
-local function objection(step, now)
-  local writer, created = other_writer(step, now), step.undo.history.created
-  if writer then
-    return ("%s has written to it since"):format(writer)
-  elseif lifecycle.is_holder(now) then
-    local objects, unlisted = contents.of(step.target.client, now, cascade.NAMES_ONLY)
+local function written_since(history, made, now)
+  local versions, are_all = history:versions(made.metadata.uid)
+  if not now.metadata.managedFields then
+    -- The server keeps no managers for an object that was made without fields.
+    local last = versions[#versions] or now
+    last.metadata = now.metadata
+    return not reversal.are_alike(last, now) and "somebody has written to it since" or nil
+  end
+  local manager = other_manager(history, now)
+  if manager then
+    return ("%s has written to it since"):format(manager)
+  end
+  local path = are_all and versions[1] and later_field(history, versions, now)
+  return path and ("%s has been written since"):format(fields.describe(path)) or nil
+end
+
+---What would go with the object, and why that must not be, if some of it is not the run's.
+---@param undo klua.Undo
+---@param target klua.Address
+---@param made klua.Object
+---@param now klua.Object
+---@return klua.Object[] going
+---@return string? why
+local function entourage(undo, target, made, now)
+  local created = undo.history.created
+  if lifecycle.is_holder(now) then
+    local objects, unlisted = contents.of(target.client, now, cascade.NAMES_ONLY)
     local others = lifecycle.survivors(objects, created)
     local unseen = unlisted[1]
       and ("it may hold objects of %s, which cannot be listed"):format(text.abridge(unlisted))
-    return others[1] and "it holds " .. describe(others) or unseen
+    return objects, others[1] and "it holds " .. describe(others) or unseen
   end
-  -- What a controller has made for it goes with it.
-  local others = values.filter(step.undo.cascade:dependents(step.target, now).going, function(obj)
-    local is_direct = identity.is_owned_by(obj, now.metadata.uid)
-    return is_direct and not (created[obj.metadata.uid] or identity.controller_of(obj))
+  local going = undo.cascade:dependents(target, now).going
+  local others = values.filter(going, function(obj)
+    -- What a controller has made for it goes with it. What is older has only been adopted.
+    local is_made_for_it = identity.controller_of(obj)
+      and obj.metadata.creationTimestamp >= made.metadata.creationTimestamp
+    return identity.is_owned_by(obj, now.metadata.uid)
+      and not (created[obj.metadata.uid] or is_made_for_it)
   end)
-  return others[1] and "it owns " .. describe(others)
+  return going, others[1] and "it owns " .. describe(others)
+end
+
+---Why deleting the object would lose something that is not the run's.
+---@param undo klua.Undo
+---@param target klua.Address
+---@param made klua.Object
+---@param now klua.Object
+---@param seen table<string, true> By uid, since owners may form a circle.
+---@return string?
+local function objection(undo, target, made, now, seen)
+  seen[now.metadata.uid] = true
+  local going, why = {}, written_since(undo.history, made, now)
+  if not why then
+    going, why = entourage(undo, target, made, now)
+  end
+  if why then
+    return why
+  end
+  -- Those of the run's own that are still there may have been spared, or be about to.
+  for _, obj in ipairs(going) do
+    local uid = obj.metadata.uid
+    if undo.history.created[uid] and not (seen[uid] or obj.metadata.deletionTimestamp) then
+      local R, how = target.client:resource(obj), { managed_fields = true }
+      local whole = R:find(obj, how)
+      why = whole and objection(undo, address.of_ref(R, "undo", obj, how), whole, whole, seen)
+      if why then
+        return ("%s would go with it: %s"):format(intents.name_of(obj), why)
+      end
+    end
+  end
 end
 
 ---@param step klua.UndoStep
@@ -92,7 +165,7 @@ return function(step)
     -- As the undo of a later journal leaves it.
     doubt = "it has been deleted and made again since"
   end
-  doubt = not undo.force and (doubt or objection(step, now))
+  doubt = not undo.force and (doubt or objection(undo, step.target, write.after or now, now, {}))
   if doubt then
     return step:leave("%s", doubt)
   end
