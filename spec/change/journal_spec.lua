@@ -1,5 +1,6 @@
 local helpers = require "spec.helpers"
 local klua = require "klua"
+local node = require "spec.helpers.node"
 local shapes = require "spec.helpers.shapes"
 local widgets = require "spec.helpers.widgets"
 
@@ -217,6 +218,38 @@ describe("kube:journal", function()
     assert.same({ owner = owner.metadata.uid }, owner_uids(ConfigMap:get "kid"))
   end)
 
+  it("keeps the status of an equal object that somebody has made again", function()
+    local Widget = widgets.shared()
+    local function make(phase)
+      Widget:create(named("w", { spec = { text = "a" } }), OTHER)
+      return Widget:patch("w", { status = { phase = phase } }, { subresource = "status" })
+    end
+    journal = Widget.client:journal()
+    journal.client:delete(make "Done")
+    local theirs = make "Running"
+    journal:undo()
+    assert.same(theirs, Widget:get "w")
+  end)
+
+  it("overwrites an object of the name when forced, also after a conflict", function()
+    local is_contested = false
+    local contested = helpers.private("klua.resource.gate").derive(kube, {}, {
+      observer = function(write, proceed)
+        if is_contested then
+          is_contested = false
+          ConfigMap:patch("a", { data = { a = "theirs again" } }, OTHER)
+        end
+        return proceed(write)
+      end,
+    })
+    journal = contested:journal()
+    journal.client:delete(ConfigMap:create(named("a", { data = { a = "1" } })))
+    ConfigMap:create(named("a", { data = { a = "theirs" } }), OTHER)
+    is_contested = true
+    journal:undo { force = true }
+    assert.equal("1", ConfigMap:get("a").data.a)
+  end)
+
   it("brings back a Service's own Endpoints", function()
     local subsets = { { addresses = { { ip = "192.0.2.1" } } } }
     kube:resource("svc"):create(named("far", { spec = { ports = { { port = 80 } } } }))
@@ -384,6 +417,63 @@ describe("kube:journal", function()
       own:undo()
     end)
     assert.equal("unchanged", changes[1].action)
+  end)
+end)
+
+describe("an undo among controllers", function()
+  node.it("leaves a finished Job finished, and starts any other anew", function()
+    local kube = node.client()
+    local journal, Job, Pod = kube:journal(), kube:resource "jobs", kube:resource "pods"
+    for name, command in pairs { done = "true", failed = "false", busy = "sleep 999" } do
+      local pod = node.pod_spec { command = command, spec = { restartPolicy = "Never" } }
+      Job:create(named(name, { spec = { backoffLimit = 0, template = { spec = pod } } }))
+    end
+    local before = {}
+    for name, condition in pairs { done = "Complete", failed = "Failed" } do
+      before[name] = helpers.eventually(function()
+        local job = Job:get(name)
+        return klua.condition(job, condition) and job
+      end)
+    end
+    for _, name in ipairs { "busy", "done", "failed" } do
+      journal.client:resource("jobs"):delete(name)
+    end
+    helpers.eventually(function()
+      return #Pod:list() == 0
+    end)
+    local changes = journal:undo()
+    helpers.eventually(function()
+      return Pod:list({ labels = "job-name=busy" })[1].status.phase == "Running"
+    end)
+    assert.equal(1, #Pod:list())
+    for name, old in pairs(before) do
+      assert.same({ old.status, false }, { Job:get(name).status, Job:get(name).spec.suspend })
+    end
+    assert.same({ "it has a new uid", "it stays finished, without its pods" }, changes[1].notes)
+    assert.same({ "it has a new uid", "it runs again" }, changes[3].notes)
+  end)
+
+  node.it("brings back a ServiceAccount's token Secret, with a new token", function()
+    local kube = node.client()
+    local journal, Secret = kube:journal(), kube:resource "secret"
+    local function token()
+      return helpers.eventually(function()
+        return Secret:get("token").data.token
+      end, 20)
+    end
+    kube:resource("sa"):create(named "bot")
+    Secret:create(named("token", {
+      metadata = { annotations = { ["kubernetes.io/service-account.name"] = "bot" } },
+      type = "kubernetes.io/service-account-token",
+    }))
+    local old = token()
+    journal.client:resource("sa"):delete "bot"
+    helpers.eventually(function()
+      return not Secret:find "token"
+    end)
+    local changes = journal:undo()
+    assert.are_not.equal(old, token())
+    assert.matches("it gets a new token", changes[2].notes[2])
   end)
 end)
 

@@ -113,6 +113,22 @@ function Cascade:dependents(target, obj)
   return { going = going, shared = shared, unlisted = scan.unlisted }
 end
 
+---The Secrets that a controller deletes with a ServiceAccount, although no reference says so.
+---@param client klua.Client
+---@param account klua.Object
+---@return klua.Object[]
+local function tokens_of(client, account)
+  local R = client:resource "v1/Secret"
+  local tokens = errors.catch("Forbidden", R.list, R, {
+    namespace = account.metadata.namespace,
+    fields = "type=kubernetes.io/service-account-token",
+  })
+  return values.filter(tokens or {}, function(secret)
+    local name = values.dig(secret.metadata.annotations, "kubernetes.io/service-account.name")
+    return name == account.metadata.name and not identity.is_owned_by(secret, account.metadata.uid)
+  end)
+end
+
 ---@param intent klua.Intent A delete or an eviction.
 ---@param obj klua.Object What it deletes.
 ---@param opts klua.ContentsOpts For a holder's contents.
@@ -134,6 +150,8 @@ function Cascade:of(intent, obj, opts)
   if silent then
     local R = client:resource(silent)
     found.going[#found.going + 1] = errors.catch("Forbidden", R.find, R, silent)
+  elseif identity.group_kind(obj) == "ServiceAccount" then
+    values.append(found.going, tokens_of(client, obj))
   end
   return found
 end

@@ -31,6 +31,7 @@ local FATAL = values.set { "Cancelled", "Unreachable", "Timeout", "Unauthorized"
 ---@field force? boolean
 ---@field cascade klua.Cascade
 ---@field patience number
+---@field completed table<string, true> The uids of what is back, with its status and its managers.
 ---@field is_finishing? boolean It is at the steps that were postponed.
 ---@field private _clients klua.Client[]
 ---@field private _facts table<string, klua.TypeFacts>
@@ -208,6 +209,7 @@ return function(history, clients, force)
     force = force,
     cascade = cascade.new(),
     patience = PATIENCE,
+    completed = {},
     _clients = undoing,
     _facts = {},
     _postponed = {},
