@@ -59,6 +59,47 @@ function Asker:_foresee(write)
   return plan:changes()
 end
 
+---What is lost by the changes, as one text. What they add is left out, since it may be random, and
+---so is the content of a deleted object, whose status may never rest.
+---@param changes klua.Change[]
+---@return string
+local function losses_of(changes)
+  local losses = {}
+  for _, change in ipairs(changes) do
+    if change.action == "deleted" then
+      values.append(losses, { change.name, change.object.metadata.uid })
+    elseif change.action == "changed" then
+      table.insert(losses, change.name)
+      values.append(losses, values.matches(change.diff, "\n%-[^\n]*"))
+    end
+    values.append(losses, change.goes_along or { change.takes_along })
+  end
+  return table.concat(losses, "\n")
+end
+
+---Asks again if, by the time of a yes, the write would take something else than was shown.
+---@private
+---@param foresee fun(): klua.Change[]
+---@return string? answer Nil if the write changes nothing.
+function Asker:_ask(foresee)
+  local function is_effective(change)
+    return change.action ~= "unchanged"
+  end
+  local changes = foresee()
+  while values.filter(changes, is_effective)[1] do
+    self._terminal:write(show_changes.grouped(changes, self._screen, true):match "^(.*\n)")
+    local answer, shown = self:_read_answer(), losses_of(changes)
+    if answer ~= "yes" then
+      return answer
+    end
+    changes = foresee()
+    if losses_of(changes) == shown then
+      return answer
+    end
+    self._terminal:write "The cluster has changed since that was shown.\n"
+  end
+end
+
 ---A "quit" is also for those that wait their turn. Later ones may be the script's clean-up.
 ---@private
 ---@param foresee fun(): klua.Change[]
@@ -66,14 +107,9 @@ end
 function Asker:_allows(foresee)
   local quits = self._quits
   local _ <close> = self._turns:take()
-  local changes = not self.allows_all and self._quits == quits and foresee() or {}
-  local effective = values.filter(changes, function(change)
-    return change.action ~= "unchanged"
-  end)
-  if effective[1] then
-    self._terminal:write(show_changes.grouped(changes, self._screen, true):match "^(.*\n)")
-    local answer = self:_read_answer()
-    self.allows_all = answer == "all"
+  if not self.allows_all and self._quits == quits then
+    local answer = self:_ask(foresee)
+    self.allows_all = self.allows_all or answer == "all"
     self._quits = self._quits + (answer == "quit" and 1 or 0)
   end
   return self._quits == quits
