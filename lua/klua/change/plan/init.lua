@@ -34,6 +34,7 @@ local DOCUMENT_VERSION = 1
 ---@class klua.Plan: klua.Planner
 ---@field world klua.World
 ---@field originals klua.Originals
+---@field rights klua.KnownRights
 ---@field private _cascade klua.Cascade
 ---@field private _facts table<string, klua.TypeFacts>
 ---@field private _admission klua.Admission
@@ -381,6 +382,7 @@ function M.new(outer, dependents)
   return setmetatable({
     world = World.new(outer and (outer --[[@as klua.Plan]]).world),
     originals = originals(call.send),
+    rights = setmetatable({}, { __mode = "k" }),
     _cascade = dependents or cascade.new(),
     _facts = {},
     _admission = admission(),

@@ -2,6 +2,7 @@
 local World = require "klua.change.plan.world"
 local address = require "klua.resource.address"
 local call = require "klua.native.call"
+local check_right = require "klua.change.plan.rights"
 local errors = require "klua.base.errors"
 local intents = require "klua.change.intent"
 local judge = require "klua.change.plan.judge"
@@ -260,6 +261,10 @@ local function on_planned_state(plan, intent, obstacle)
     outcome = writes.deletion_of(intent, current)
   else
     outcome = by_simulation(plan, intent, current, current and is_served and live or nil, obstacle)
+  end
+  -- A new Namespace or CRD may bring its own rights.
+  if world:on_server(target) then
+    check_right(intent, plan.rights)
   end
   if entry and entry.now and World.decode(entry.now).apiVersion ~= R.api_version then
     outcome.doubt = outcome.doubt or "it is written in two versions, and klua does not convert them"
