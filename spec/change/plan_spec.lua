@@ -147,6 +147,15 @@ describe("kube:plan", function()
     assert.equal("1 object (1 ConfigMap)", takes_along(owner))
     assert.equal("1 object (1 Widget)", takes_along(crd))
     assert.matches("^2 objects", takes_along(kube:resource("ns"):get(kube.namespace)))
+    local wish = { requests = { storage = "1Gi" } }
+    local spec = { accessModes = { "ReadWriteOnce" }, resources = wish, volumeName = "v" }
+    local claim = kube:resource("pvc"):create(named("c", { spec = spec }))
+    assert.matches(
+      "the volume's data",
+      kube:plan(function(planning)
+        planning:delete(claim)
+      end)[1].takes_along
+    )
   end)
 
   it("covers bundles and overlays", function()
@@ -214,6 +223,44 @@ describe("kube:plan", function()
     end)
     assert.same({ a = "1", b = "2" }, changes[1].object.data)
     assert.is_nil(changes[1].unchecked)
+  end)
+
+  it("refuses a write to a planned object that the role does not allow", function()
+    local function rule(verbs, names)
+      local resources = { "configmaps" }
+      return { apiGroups = { "" }, resources = resources, verbs = verbs, resourceNames = names }
+    end
+    local rules = { rule { "get", "create" }, rule({ "update", "patch", "delete" }, { "own" }) }
+    kube:resource("role"):create(named("r", { rules = rules }))
+    kube:resource("rolebinding"):create(named("r", {
+      roleRef = { apiGroup = "rbac.authorization.k8s.io", kind = "Role", name = "r" },
+      subjects = { { kind = "User", name = "ann" } },
+    }))
+    local ann = kube:with { as = "ann" }
+    helpers.eventually(function()
+      return ann:can("create", "cm")
+    end)
+    local function reasons(client)
+      local R, found = client:resource "cm", {}
+      for _, name in ipairs { "own", "other" } do
+        local made = R:create(named(name))
+        made.data = { a = "1" }
+        for _, write in ipairs {
+          { R.replace, R, made },
+          { R.patch, R, name, { data = { b = "2" } } },
+          { R.delete, R, name },
+        } do
+          local ok, err = pcall(table.unpack(write))
+          table.insert(found, ok and "made" or err.reason)
+        end
+      end
+      return table.concat(found, " ")
+    end
+    local expected = "made made made Forbidden Forbidden Forbidden"
+    ann:plan(function(planning)
+      assert.equal(expected, reasons(planning))
+    end)
+    assert.equal(expected, reasons(ann))
   end)
 
   it("builds on a new Service or Job, and on a port that it has freed", function()

@@ -62,6 +62,18 @@ describe("the command", function()
       assert.is_nil(all:find "hunter2" or all:find(klua.base64.encode "hunter2", 1, true))
     end)
 
+    it("calls objects alike only as far as it has shown them", function()
+      local code = [[for n = 1, 21 do
+        kube:resource("secret"):apply {
+          metadata = { name = "s" .. n }, stringData = { k = n .. arg[1] } }
+      end]]
+      helpers.write_file(folder .. "/s.lua", code)
+      assert.matches("^created   21 of Secret\n", run("--plan", "s.lua", "old").stdout)
+      run("s.lua", "old")
+      local expected = "^changed   21 of Secret, alike but for what is masked\n"
+      assert.matches(expected, run("--plan", "s.lua", "new").stdout)
+    end)
+
     it("is mentioned by --dry-run, on a terminal only", function()
       assert.equal("", run("--dry-run", "-e", PATCH).stderr)
       on_terminal("--dry-run", "-e", PATCH):expect "--plan shows what would change"
@@ -212,6 +224,33 @@ describe("the command", function()
         session:send(answer .. "\r")
         assert.same(expected, { session:wait(), stored() })
       end
+    end)
+
+    it("asks again if a yes would now overwrite or delete something else", function()
+      local session =
+        on_terminal("--ask", "-e", PATCH .. ' kube:resource("cm"):delete_all { labels = "tmp" }')
+      session:expect('%-  a: "1".*%[q%]uit', true)
+      ConfigMap:patch("a", { metadata = { labels = { tmp = "1" } }, data = { a = "other" } })
+      session:send "y\r"
+      session:expect("has changed since.*%-  a: other.*%[q%]uit", true)
+      ConfigMap:patch("a", { data = { unrelated = "1" } })
+      session:send "y\r"
+      session:expect("deleted   ConfigMap.*%[q%]uit", true)
+      ConfigMap:create { metadata = { name = "late", labels = { tmp = "1" } } }
+      session:send "y\r"
+      session:expect("has changed since.*/late.*%[q%]uit", true)
+      session:send "q\r"
+      assert.same({ 1, "2" }, { session:wait(), stored() })
+      assert.truthy(ConfigMap:find "late")
+    end)
+
+    it("asks once about a write whose result is random", function()
+      local code = [[kube:resource("svc"):create {
+        metadata = { generateName = "s-" }, spec = { ports = { { port = 80 } } } }]]
+      local session = on_terminal("--ask", "-e", code)
+      session:expect "[q]uit"
+      session:send "y\r"
+      assert.equal(0, session:wait())
     end)
 
     it("writes nothing without a terminal", function()

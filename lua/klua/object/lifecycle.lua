@@ -162,6 +162,14 @@ function lifecycle.is_holder(obj)
   return group_kind == identity.NAMESPACE or group_kind == identity.CRD
 end
 
+---Whether the object is a claim that has been given a volume.
+---@param obj klua.Object
+---@return boolean
+function lifecycle.has_volume(obj)
+  return identity.group_kind(obj) == "PersistentVolumeClaim"
+    and values.dig(obj, "spec", "volumeName") ~= nil
+end
+
 ---Whether every namespace has such an object without anybody's doing.
 ---@param obj klua.Object
 ---@return boolean

@@ -1,6 +1,7 @@
 -- Changes as a person reviews them: what is alike is said once, so that the odd one stands out.
 local highlight = require "klua.show.highlight"
 local json = require "klua.native.json"
+local secrets = require "klua.object.secrets"
 local text = require "klua.base.text"
 local values = require "klua.base.values"
 
@@ -225,12 +226,13 @@ end
 ---@param group klua.Change[] They have the same edits.
 ---@param screen klua.Screen
 ---@param lines string[]
-local function add_group(group, screen, lines)
+---@param remark? string What is said of several.
+local function add_group(group, screen, lines, remark)
   local first = group[1]
   if #group == 1 then
     table.insert(lines, headline(first, name_of(first), screen))
   else
-    local subject = ("%d of %s, all alike"):format(#group, text.one_line(first.object.kind))
+    local subject = ("%d of %s%s"):format(#group, text.one_line(first.object.kind), remark or "")
     table.insert(lines, headline(first, subject, screen))
     add_names(group, screen, lines)
   end
@@ -265,7 +267,13 @@ local function add_similar(similar, screen, lines)
   local groups, variants = values.groups(similar, edits_of), {}
   for _, group in ipairs(groups) do
     if #groups <= MOST_VARIANTS or #group * MOST_VARIANTS >= #similar then
-      add_group(group, screen, lines)
+      local is_masked = secrets.is_secret(group[1].object)
+      add_group(
+        group,
+        screen,
+        lines,
+        is_masked and ", alike but for what is masked" or ", all alike"
+      )
       table.insert(lines, highlight.diff(hunks_of(group[1]), screen))
     else
       table.insert(variants, group)

@@ -37,6 +37,9 @@ function along.with_delete(dependents, intent, obj)
   if going[1] then
     parts[1] = ("%s (%s)"):format(text.count(#going, "object"), table.concat(counts, ", "))
   end
+  if lifecycle.has_volume(obj) then
+    table.insert(parts, "the volume's data, unless that is retained")
+  end
   if found.unlisted[1] then
     local kinds = text.count(#found.unlisted, "kind")
     table.insert(parts, ("whatever it has of %s that cannot be listed"):format(kinds))

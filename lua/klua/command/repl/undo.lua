@@ -73,7 +73,10 @@ function Journals:undo(opts)
   if not self._is_partly_undone then
     table.remove(self._past)
   elseif not force and require("klua.change.review").force_may_help(changes) then
-    core.notice "undo { force = true } also restores what others have written since"
+    core.notice(
+      "undo { force = true } now also restores what others have written since; "
+        .. "undo() leaves that for good, and goes on to the entry before"
+    )
   end
   return changes
 end
