@@ -1,6 +1,6 @@
 -- What differs between two versions of an object, as a person would review it.
 local clean = require "klua.object.clean"
-local diff = require "klua.base.diff"
+local diff = require "klua.native.diff"
 local intents = require "klua.change.intent"
 local secrets = require "klua.object.secrets"
 local values = require "klua.base.values"
@@ -53,6 +53,14 @@ function review.masked(obj, other, side)
   return copy
 end
 
+---@param hunks string
+---@param from string The name of the old side.
+---@param to string
+---@return string
+local function with_names(hunks, from, to)
+  return hunks ~= "" and ("--- %s\n+++ %s\n"):format(from, to) .. hunks or ""
+end
+
 ---@class klua.DiffStyle
 ---@field name string
 ---@field after string What the new side is called, such as "planned".
@@ -68,12 +76,10 @@ function review.unified(before, after, style)
     return obj and yaml.encode(review.essence(review.masked(obj, other, side), style.with_status))
       or ""
   end
-  return diff.unified(
-    text(before, after, "before"),
-    text(after, before, "after"),
+  return with_names(
+    diff.hunks(text(before, after, "before"), text(after, before, "after"), style.headings),
     style.name .. (before and " (live)" or " (absent)"),
-    ("%s (%s)"):format(style.name, after and style.after or "deleted"),
-    style.headings
+    ("%s (%s)"):format(style.name, after and style.after or "deleted")
   )
 end
 
@@ -169,7 +175,7 @@ function review.diff(a, b)
   local function text(value)
     return value == nil and "" or yaml.encode(value)
   end
-  return diff.unified(text(a), text(b), "a", "b", true)
+  return with_names(diff.hunks(text(a), text(b), true), "a", "b")
 end
 
 return review

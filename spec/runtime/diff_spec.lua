@@ -1,6 +1,6 @@
 local helpers = require "spec.helpers"
 
-local unified = helpers.private("klua.base.diff").unified
+local hunks = helpers.private("klua.native.diff").hunks
 
 local function text_of(letters)
   return (letters:gsub(".", "%0\n"))
@@ -16,7 +16,7 @@ local function patched(old, diff)
   for line in old:gmatch "[^\n]*\n" do
     lines[#lines + 1] = line
   end
-  for line in diff:gsub("^.-\n.-\n", "", 1):gmatch "[^\n]*\n" do
+  for line in diff:gmatch "[^\n]*\n" do
     local start, size = line:match "^@@ %-(%d+),(%d+)"
     if start then
       local first = tonumber(start) + (size == "0" and 1 or 0)
@@ -35,19 +35,26 @@ end
 
 describe("the unified diff", function()
   it("is empty for equal texts", function()
-    assert.equal("", unified("a\n", "a\n", "old", "new"))
+    assert.equal("", hunks("a\n", "a\n"))
   end)
 
   it("gives distant changes a hunk each, with three lines around", function()
     local old, new = text_of "abcdefghijklm", text_of "aBcdefghijkl"
-    local expected = "--- old\n+++ new\n@@ -1,5 +1,5 @@\n a\n-b\n+B\n c\n d\n e\n"
+    local expected = "@@ -1,5 +1,5 @@\n a\n-b\n+B\n c\n d\n e\n"
       .. "@@ -10,4 +10,3 @@\n j\n k\n l\n-m\n"
-    assert.equal(expected, unified(old, new, "old", "new"))
+    assert.equal(expected, hunks(old, new))
   end)
 
   it("counts an empty side from line 0", function()
-    assert.equal("--- a\n+++ b\n@@ -0,0 +1,1 @@\n+x\n", unified("", "x\n", "a", "b"))
-    assert.equal("--- a\n+++ b\n@@ -1,1 +0,0 @@\n-x\n", unified("x\n", "", "a", "b"))
+    assert.equal("@@ -0,0 +1,1 @@\n+x\n", hunks("", "x\n"))
+    assert.equal("@@ -1,1 +0,0 @@\n-x\n", hunks("x\n", ""))
+  end)
+
+  it("names the maps and lists that a hunk is in", function()
+    local old = "a:\n  b:\n  - c: |-\n      x: y\n      z\n  - d\ne: 1\n"
+    for line, expected in pairs { z = " a.b.c", d = " a.b", ["1"] = "" } do
+      assert.equal(expected, hunks(old, old:gsub(line, "new"), true):match " @@([^\n]*)")
+    end
   end)
 
   it("turns any text into any other with as few edits as diff --minimal", function()
@@ -62,7 +69,7 @@ describe("the unified diff", function()
     end
     for _ = 1, 40 do
       local old, new = random_text(), random_text()
-      local diff = unified(old, new, "old", "new")
+      local diff = hunks(old, new)
       assert.equal(new, patched(old, diff))
       local peer =
         helpers.run { "diff", "--minimal", helpers.temp_file(old), helpers.temp_file(new) }
@@ -73,6 +80,6 @@ describe("the unified diff", function()
   it("stays right for long texts that share little", function()
     local old, new =
       "top\n" .. ("a\n"):rep(5000) .. "end\n", "top\n" .. ("b\n"):rep(4000) .. "end\n"
-    assert.equal(new, patched(old, unified(old, new, "old", "new")))
+    assert.equal(new, patched(old, hunks(old, new)))
   end)
 end)
