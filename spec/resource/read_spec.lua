@@ -163,6 +163,25 @@ describe("paging", function()
     assert.equal("t+/=", requests()[4].query.continue)
   end)
 
+  it("goes on from the present when the token of a list that may lag expires", function()
+    local ConfigMap, requests = scripted.config_maps(function(request)
+      local token = request.query.continue
+      if token == "first" or token == "second" or token == "second, renewed" then
+        local refusal = status(410, "Expired")
+        refusal.metadata = { continue = token .. ", renewed" }
+        return 410, refusal
+      end
+      return 200, list({ object(token and "b" or "a", 1) }, 1, token and "second" or "first")
+    end)
+    local where = { client = ConfigMap.client, resource = ConfigMap, namespace = "default" }
+    local pages <close> = helpers.private("klua.native.pager").start(where, { may_lag = true })
+    assert.equal("a b", names { pages:next(), pages:next() })
+    raises("Expired", function()
+      pages:next()
+    end)
+    assert.equal(5, #requests())
+  end)
+
   it("raises from each when its token expires", function()
     local ConfigMap, seen = scripted.config_maps(expiring_once), {}
     raises("Expired", function()

@@ -63,6 +63,7 @@ static bool read_page(kube_pager *pager) {
     buffer_free(&pager->page);
     return false;
   }
+  pager->has_expired = false;
   pager->items_left = packed_count(items);
   pager->next_item = pager->items_left ? packed_first(items) : NULL;
   /* The next page goes into the same memory: fresh pages from the kernel cost as much as gzip. */
@@ -86,6 +87,22 @@ static bool read_page(kube_pager *pager) {
   return true;
 }
 
+/* The server refuses a page of a version that it has compacted, but offers to go on from the
+ * present. The cache of a type that nobody writes stays at such a version. */
+static bool go_on_after_expiry(kube_pager *pager) {
+  kube_call *call = &pager->call;
+  const char *token = json_get_text(json_get(call->status, "metadata"), "continue");
+  if (!pager->options.may_lag || pager->has_expired || !text_is_set(token))
+    return false;
+  json *status = call->status;
+  call->status = NULL;
+  kube_call_free(call);
+  request_page(pager, token);
+  json_free(status);
+  pager->has_expired = true;
+  return true;
+}
+
 kube_progress kube_pager_poll(kube_pager *pager) {
   const kube_list_options *options = &pager->options;
   kube_call *call = &pager->call;
@@ -96,6 +113,8 @@ kube_progress kube_pager_poll(kube_pager *pager) {
       pager->awaited = true;
     }
     kube_progress progress = kube_call_poll(call);
+    if (progress == KUBE_FAILED && go_on_after_expiry(pager))
+      continue;
     if (progress != KUBE_DONE)
       return progress;
     if (!read_page(pager))

@@ -11,7 +11,7 @@ typedef struct kube_list_options {
   double deadline; /* of the whole list; 0 for none */
   double timeout;  /* of the wait for each page; 0 for the client's */
   bool cached;     /* the server's cache may answer, in one page */
-  bool may_lag;    /* the same, but in pages; a server that cannot page its cache reads its store */
+  bool may_lag;    /* the same, but in pages, which need not be of one moment */
   bool as_table;   /* the items are the rows of a Table, which `accept` asks for */
   bool managed_fields;
   const packed *only; /* as in packed_choice; it must outlive the pager */
@@ -29,7 +29,8 @@ typedef struct kube_pager {
   const packed *next_item;
   size_t items_left;
   long received;
-  bool awaited; /* the consumer is waiting for `call` */
+  bool awaited;     /* the consumer is waiting for `call` */
+  bool has_expired; /* since the last page */
 } kube_pager;
 
 void kube_pager_start(kube_pager *pager, kube_client *client, const kube_list_options *options,
