@@ -327,12 +327,8 @@ end
 ---@param is_deletion boolean
 function Plan:skip_wait(target, is_deletion)
   self:notice "waits return at once"
-  local entries = self.world:of_type(target.client, target.resource)
-  local entry = entries[address.key(target)]
-  local obj = is_deletion and entry and World.decode(entry.now)
-  if obj and obj.metadata.deletionTimestamp then
-    entries[address.key(target)] = options.merge(entry)
-    entries[address.key(target)].now = nil
+  if is_deletion then
+    self.world:finish_deletion(target)
   end
 end
 

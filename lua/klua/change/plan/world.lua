@@ -6,6 +6,7 @@ local errors = require "klua.base.errors"
 local identity = require "klua.object.identity"
 local intents = require "klua.change.intent"
 local json = require "klua.native.json"
+local lifecycle = require "klua.object.lifecycle"
 local lookup = require "klua.native.lookup"
 local native_crd = require "klua.native.crd"
 local options = require "klua.base.options"
@@ -199,6 +200,23 @@ function World:find(target)
     return self:as_read(target.resource, World.decode(entry.now))
   end
   return self:as_read(target.resource, self:read_live(target))
+end
+
+---Ends an object that is being deleted, as a wait for that would. Waits.
+---@param target klua.Address Of the object itself.
+function World:finish_deletion(target)
+  local obj = errors.catch("Forbidden", self.find, self, target)
+  if not (obj and obj.metadata.deletionTimestamp) then
+    return
+  end
+  local earlier = self:entry(target)
+  local entry = options.merge(earlier or self:new_entry(target.client, obj))
+  -- A deletion that had begun before is none of the plan's changes.
+  entry.now, entry.start = nil, earlier and earlier.start
+  self:of_type(target.client, target.resource)[address.key(target)] = entry
+  if lifecycle.is_holder(obj) then
+    self:sweep(target.client, obj)
+  end
 end
 
 ---Whether a read may have another answer than the server's.
