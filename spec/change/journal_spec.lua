@@ -99,13 +99,14 @@ describe("kube:journal", function()
     kube = Widget.client
     journal, ConfigMap = kube:journal(), kube:resource "cm"
     local owner = Widget:create(named("w", { spec = { text = "a" } }))
-    Widget:patch("w", { status = { phase = "Done" } }, { subresource = "status" })
+    local status = { phase = "Done", observedGeneration = 7 }
+    Widget:patch("w", { status = status }, { subresource = "status" })
     ConfigMap:create(owned_by("grandchild", ConfigMap:create(owned_by("child", owner))))
     journal.client:delete(owner)
     ConfigMap:delete "child"
     assert.same({ "it has a new uid" }, journal:undo()[1].notes)
     owner = Widget:get "w"
-    assert.equal("Done", owner.status.phase)
+    assert.same({ phase = "Done", observedGeneration = 0 }, owner.status)
     local child = ConfigMap:get "child"
     assert.equal(owner.metadata.uid, child.metadata.ownerReferences[1].uid)
     assert.equal(child.metadata.uid, ConfigMap:get("grandchild").metadata.ownerReferences[1].uid)

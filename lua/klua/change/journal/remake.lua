@@ -117,6 +117,17 @@ local function overwrite(step, before, now)
   return reversal.write_values(step.target, now, wanted)
 end
 
+---Generations start over, and a controller would pass over those that it seems to have seen.
+---@param before klua.Object
+---@return any
+local function status_of(before)
+  local status = values.copy(before.status)
+  if math.type(values.dig(status, "observedGeneration")) then
+    status.observedGeneration = 0
+  end
+  return status
+end
+
 ---Gives a new object what a create does not take.
 ---@param step klua.UndoStep
 ---@param before klua.Object
@@ -127,7 +138,7 @@ local function complete(step, before, now)
   local starts_anew = lifecycle.has_own_status(before) or (is_job(before) and not is_finished)
   if send.has_status(step.target) and before.status and not starts_anew then
     local status = address.with(step.target, { subresource = "status" })
-    now = reversal.write_values(status, now, options.merge(now, { status = before.status }))
+    now = reversal.write_values(status, now, options.merge(now, { status = status_of(before) }))
   end
   local wanted = values.copy(now)
   if is_finished then
