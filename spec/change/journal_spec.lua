@@ -180,6 +180,16 @@ describe("kube:journal", function()
     assert.is_nil(ConfigMap:find "ours")
   end)
 
+  it("deletes what it made, although its own change of the CRD has pruned that", function()
+    local Widget, crd = widgets.install(journal.client)
+    Widget:create(named("w", { spec = { text = "a", parts = { { tags = { "a" } } } } }))
+    crd = klua.copy(crd)
+    spec_properties(crd).text = nil
+    spec_properties(crd).parts.items.properties = { size = { type = "integer", default = 1 } }
+    journal.client:install(crd)
+    assert.equal("deleted", journal:undo()[1].action)
+  end)
+
   it("spares the Namespace or the owner of an object that it spares", function()
     local name = helpers.unique()
     journal.client:resource("ns"):create(named(name))

@@ -104,6 +104,18 @@ describe("the command", function()
       assert.equal(0, planned.status)
     end)
 
+    it("undoes a create without holding all of the object's versions", function()
+      local code = [[local R, data = kube:resource "cm", { bulk = ("x"):rep(500000) }
+        R:create { metadata = { name = "big" }, data = data }
+        for n = 1, 100 do R:patch("big", { data = { n = tostring(n) } }) end]]
+      run("--journal", "j", "-e", code)
+      ConfigMap:patch("big", { data = { n = "later" } })
+      local cap = helpers.sanitized and "" or "ulimit -d 45000 && "
+      local command = cap .. 'exec "$0" undo "$1"'
+      local undone = helpers.run({ "sh", "-c", command, helpers.build .. "/klua", "j" }, opts)
+      assert.matches(".data.n has been written since", undone.stdout, 1, true)
+    end)
+
     it("has status 1 for what undo leaves, and restores that with --force", function()
       run("--journal", "j", "-e", PATCH)
       ConfigMap:patch("a", { data = { a = "3" } }, { field_manager = "other" })

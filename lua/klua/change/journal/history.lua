@@ -97,16 +97,16 @@ function History:newest_first()
   return self:_walk(#self._numbers, -1)
 end
 
----An object as each of the run's writes has left it, oldest first.
+---An object as each of the run's writes has left it, newest first. Together they may be huge.
 ---@param uid string
----@return klua.Object[]
+---@return fun(): klua.Object?
 ---@return boolean are_all The run has made it, and knows how each write to it ended.
 function History:versions(uid)
-  local versions = {}
-  for position, place in ipairs(self._replies[uid] or {}) do
-    versions[position] = self._store:at(place).after
+  local places = values.append({}, self._replies[uid] or {})
+  local function earlier()
+    return places[1] and self._store:at(table.remove(places)).after
   end
-  return versions, self.created[uid] == true and not self._in_doubt[uid]
+  return earlier, self.created[uid] == true and not self._in_doubt[uid]
 end
 
 ---The uid that an object has now, which is another if an undo has made it again.

@@ -43,25 +43,39 @@ local function other_manager(history, now)
   end
 end
 
+---What changes with each write to its content, and not when a CRD prunes or defaults that.
+---@param obj klua.Object
+---@return integer|string?
+local function revision_of(obj)
+  return obj.metadata.generation or obj.metadata.resourceVersion
+end
+
 ---A field that one of the run's managers has, with a value that the run never gave it. Scripts
 ---share a manager unless they name their own.
 ---@param history klua.History
----@param versions klua.Object[]
+---@param last klua.Object As the run has left it.
+---@param earlier fun(): klua.Object? The versions before that.
 ---@param now klua.Object
 ---@return klua.FieldPath?
-local function later_field(history, versions, now)
-  for _, former in ipairs((reversal.between(versions[#versions], now))) do
-    local path = former.path
-    local is_content = path[1] ~= "f:metadata" and path[1] ~= "f:status"
-    local claims = values.filter(owners.claims(now, path), function(claim)
-      return history.managers[claim.manager] and not claim.subresource
-    end)
-    local sources = values.filter(versions, function(version)
-      return values.equal(fields.get(version, path), fields.get(now, path))
-    end)
-    if is_content and claims[1] and not sources[1] then
-      return path
+local function later_field(history, last, earlier, now)
+  if revision_of(last) == revision_of(now) then
+    return nil
+  end
+  local function is_ours(claim)
+    return history.managers[claim.manager] and not claim.subresource
+  end
+  local suspects = values.filter(reversal.between(last, now), function(former)
+    local is_content = former.path[1] ~= "f:metadata" and former.path[1] ~= "f:status"
+    return is_content and values.filter(owners.claims(now, former.path), is_ours)[1]
+  end)
+  while suspects[1] do
+    local version = earlier()
+    if not version then
+      return suspects[1].path
     end
+    suspects = values.filter(suspects, function(former)
+      return not values.equal(fields.get(version, former.path), fields.get(now, former.path))
+    end)
   end
 end
 
@@ -71,10 +85,10 @@ end
 ---@param now klua.Object
 ---@return string?
 local function written_since(history, made, now)
-  local versions, are_all = history:versions(made.metadata.uid)
+  local earlier, are_all = history:versions(made.metadata.uid)
+  local last = earlier() or now
   if not now.metadata.managedFields then
     -- The server keeps no managers for an object that was made without fields.
-    local last = versions[#versions] or now
     last.metadata = now.metadata
     return not reversal.are_alike(last, now) and "somebody has written to it since" or nil
   end
@@ -82,7 +96,7 @@ local function written_since(history, made, now)
   if manager then
     return ("%s has written to it since"):format(manager)
   end
-  local path = are_all and versions[1] and later_field(history, versions, now)
+  local path = are_all and later_field(history, last, earlier, now)
   return path and ("%s has been written since"):format(fields.describe(path)) or nil
 end
 
