@@ -265,6 +265,17 @@ describe("the command", function()
       assert.truthy(ConfigMap:find "late")
     end)
 
+    it("asks once about deleting an owner together with its dependent", function()
+      local owner = { apiVersion = "v1", kind = "ConfigMap", name = "a" }
+      owner.uid = ConfigMap:get("a").metadata.uid
+      ConfigMap:create { metadata = { name = "kid", ownerReferences = { owner } } }
+      local code = 'kube:resource("cm"):delete_all { everything = true }'
+      local session = on_terminal("--ask", "-e", code)
+      session:expect "[q]uit"
+      session:send "y\r"
+      assert.equal(0, session:wait())
+    end)
+
     it("asks once about a write whose result is random", function()
       local code = [[kube:resource("svc"):create {
         metadata = { generateName = "s-" }, spec = { ports = { { port = 80 } } } }]]

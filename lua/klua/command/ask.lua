@@ -3,6 +3,7 @@ local address = require "klua.resource.address"
 local cascade = require "klua.change.cascade"
 local core = require "klua.native.core"
 local errors = require "klua.base.errors"
+local lifecycle = require "klua.object.lifecycle"
 local options = require "klua.base.options"
 local plans = require "klua.change.plan"
 local review = require "klua.change.review"
@@ -59,22 +60,23 @@ function Asker:_foresee(write)
   return plan:changes()
 end
 
----What is lost by the changes, as one text. What they add is left out, since it may be random, and
----so is the content of a deleted object, whose status may never rest.
+---What is lost by the changes. What they add is left out, since it may be random, and so is the
+---content of a deleted object, whose status may never rest.
 ---@param changes klua.Change[]
----@return string
+---@return string[]
 local function losses_of(changes)
   local losses = {}
   for _, change in ipairs(changes) do
     if change.action == "deleted" then
-      values.append(losses, { change.name, change.object.metadata.uid })
+      local volume = lifecycle.has_volume(change.object) and change.object.spec.volumeName or nil
+      values.append(losses, { change.name, change.object.metadata.uid, volume })
+      values.append(losses, change.goes_along or {})
     elseif change.action == "changed" then
-      table.insert(losses, change.name)
-      values.append(losses, values.matches(change.diff, "\n%-[^\n]*"))
+      local removed = table.concat(values.matches(change.diff, "\n%-[^\n]*"))
+      values.append(losses, { change.name .. removed, change.takes_along })
     end
-    values.append(losses, change.goes_along or { change.takes_along })
   end
-  return table.concat(losses, "\n")
+  return losses
 end
 
 ---Asks again if, by the time of a yes, the write would take something else than was shown.
@@ -88,12 +90,15 @@ function Asker:_ask(foresee)
   local changes = foresee()
   while values.filter(changes, is_effective)[1] do
     self._terminal:write(show_changes.grouped(changes, self._screen, true):match "^(.*\n)")
-    local answer, shown = self:_read_answer(), losses_of(changes)
+    local answer, shown = self:_read_answer(), values.set(losses_of(changes))
     if answer ~= "yes" then
       return answer
     end
     changes = foresee()
-    if losses_of(changes) == shown then
+    local unseen = values.filter(losses_of(changes), function(loss)
+      return not shown[loss]
+    end)
+    if not unseen[1] then
       return answer
     end
     self._terminal:write "The cluster has changed since that was shown.\n"
