@@ -158,6 +158,38 @@ describe("kube:plan", function()
     )
   end)
 
+  it("finds the tokens of many ServiceAccounts without a list for each", function()
+    local function secret(name, type)
+      local annotations = { ["kubernetes.io/service-account.name"] = name }
+      local metadata = { generateName = "t-", annotations = annotations }
+      return { metadata = metadata, type = type or "kubernetes.io/service-account-token" }
+    end
+    local function lists()
+      local metrics, count = helpers.kubectl { "get", "--raw", "/metrics" }, 0
+      for labels, number in metrics:gmatch "\napiserver_request_total(%b{}) (%d+)" do
+        count = count + (labels:find 'resource="secrets".*verb="LIST"' and tonumber(number) or 0)
+      end
+      return count
+    end
+    for number = 1, 20 do
+      kube:resource("sa"):create(named("s" .. number))
+      kube:resource("secret"):create(secret("s" .. number))
+    end
+    kube:resource("secret"):create(secret("s1", "Opaque"))
+    local before = lists()
+    local changes = kube:plan(function(planning)
+      for number = 1, 20 do
+        if number == 20 then
+          planning:resource("secret"):create(secret "s20")
+        end
+        planning:resource("sa"):delete("s" .. number)
+      end
+    end)
+    assert.equal("1 object (1 Secret)", changes[1].takes_along)
+    assert.equal("2 objects (2 Secret)", changes[21].takes_along)
+    assert.is_true(lists() - before < 10)
+  end)
+
   it("covers bundles and overlays", function()
     local function bundle(...)
       local objects = {}

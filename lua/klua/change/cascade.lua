@@ -19,7 +19,7 @@ cascade.NAMES_ONLY = { metadata_only = true, except = lifecycle.DESCRIBING_KINDS
 cascade.WHOLE = { managed_fields = true, except = lifecycle.EVENT_KINDS }
 
 ---@class klua.OwnerScan
----@field by_owner table<string, klua.Object[]> By uid. They have only metadata.
+---@field by_owner table<string, klua.Object[]> By uid, or by silent owner. They have only metadata.
 ---@field living table<string, true> By uid.
 ---@field unlisted string[]
 ---@field good_until number
@@ -37,12 +37,22 @@ local function scope_of(target)
   return ("%s %s"):format(target.client.server, target.resource.namespaced and target.namespace)
 end
 
+---@param obj klua.Object
+---@return string[] As in a scan's `by_owner`.
+local function owners_of(obj)
+  local owners = { lifecycle.silent_owner(obj) }
+  for _, owner in ipairs(obj.metadata.ownerReferences or {}) do
+    table.insert(owners, owner.uid)
+  end
+  return owners
+end
+
 ---@param scan klua.OwnerScan
 ---@param obj klua.Object
 local function index(scan, obj)
   scan.living[obj.metadata.uid or obj] = not obj.metadata.deletionTimestamp or nil
-  for _, owner in ipairs(obj.metadata.ownerReferences or {}) do
-    scan.by_owner[owner.uid] = values.append(scan.by_owner[owner.uid] or {}, { obj })
+  for _, owner in ipairs(owners_of(obj)) do
+    scan.by_owner[owner] = values.append(scan.by_owner[owner] or {}, { obj })
   end
 end
 
@@ -69,7 +79,7 @@ end
 ---Tells of a write, after which a scan may no longer be true.
 ---@param reply any
 function Cascade:note(reply)
-  if values.dig(reply, "metadata", "ownerReferences") then
+  if values.is_map(values.dig(reply, "metadata")) and owners_of(reply)[1] then
     self._scans = {}
   end
 end
@@ -114,19 +124,21 @@ function Cascade:dependents(target, obj)
 end
 
 ---The Secrets that a controller deletes with a ServiceAccount, although no reference says so.
----@param client klua.Client
+---@private
+---@param target klua.Address
 ---@param account klua.Object
 ---@return klua.Object[]
-local function tokens_of(client, account)
-  local R = client:resource "v1/Secret"
-  local tokens = errors.catch("Forbidden", R.list, R, {
-    namespace = account.metadata.namespace,
-    fields = "type=kubernetes.io/service-account-token",
-  })
-  return values.filter(tokens or {}, function(secret)
-    local name = values.dig(secret.metadata.annotations, "kubernetes.io/service-account.name")
-    return name == account.metadata.name and not identity.is_owned_by(secret, account.metadata.uid)
-  end)
+function Cascade:_tokens_of(target, account)
+  local R, tokens = target.client:resource "v1/Secret", {}
+  for _, named in ipairs(self:_scan(target).by_owner[identity.of(account)] or {}) do
+    -- A scan does not tell the type.
+    local secret = not identity.is_owned_by(named, account.metadata.uid)
+      and errors.catch("Forbidden", R.find, R, named)
+    if secret and secret.type == "kubernetes.io/service-account-token" then
+      table.insert(tokens, secret)
+    end
+  end
+  return tokens
 end
 
 ---@param intent klua.Intent A delete or an eviction.
@@ -151,7 +163,7 @@ function Cascade:of(intent, obj, opts)
     local R = client:resource(silent)
     found.going[#found.going + 1] = errors.catch("Forbidden", R.find, R, silent)
   elseif identity.group_kind(obj) == "ServiceAccount" then
-    values.append(found.going, tokens_of(client, obj))
+    values.append(found.going, self:_tokens_of(intent.target, obj))
   end
   return found
 end

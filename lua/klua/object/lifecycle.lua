@@ -182,7 +182,7 @@ end
 ---The `identity.of` the object that this one goes with, although no reference says so.
 ---@param obj klua.Object
 ---@return string?
-local function silent_owner(obj)
+function lifecycle.silent_owner(obj)
   local account = values.dig(obj.metadata.annotations, TOKEN_OF)
   if account and identity.group_kind(obj) == "Secret" then
     return ("ServiceAccount/%s/%s"):format(obj.metadata.namespace, account)
@@ -236,7 +236,7 @@ function lifecycle.survivors(objects, doomed)
         return false
       end
     end
-    return #references > 0 or uid_goes(uid_of[silent_owner(obj)])
+    return #references > 0 or uid_goes(uid_of[lifecycle.silent_owner(obj)])
   end
   function goes(obj)
     if verdicts[obj] == nil then
