@@ -295,6 +295,25 @@ describe("kube:plan", function()
     assert.equal(expected, reasons(ann))
   end)
 
+  it("allows writes to a Namespace by a Role in it", function()
+    local rule = { apiGroups = { "" }, resources = { "namespaces" }, verbs = { "get", "patch" } }
+    kube:resource("role"):create(named("r", { rules = { rule } }))
+    kube:resource("rolebinding"):create(named("r", {
+      roleRef = { apiGroup = "rbac.authorization.k8s.io", kind = "Role", name = "r" },
+      subjects = { { kind = "User", name = "ann" } },
+    }))
+    local ann = kube:with { as = "ann" }
+    helpers.eventually(function()
+      return ann:resource("ns"):get(kube.namespace)
+    end)
+    local changes = ann:plan(function(planning)
+      for _, text in ipairs { "1", "2" } do
+        planning:resource("ns"):patch(kube.namespace, { metadata = { labels = { a = text } } })
+      end
+    end)
+    assert.matches('\n+    a: "2"', changes[1].diff, 1, true)
+  end)
+
   it("builds on a new Service or Job, and on a port that it has freed", function()
     local ports = { { port = 80 } }
     local old =

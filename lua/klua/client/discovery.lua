@@ -215,6 +215,10 @@ function M.can(client, verb, name, opts)
     attributes.verb, attributes.name = verb, checked.name
     attributes.subresource = checked.subresource or attributes.subresource
     attributes.namespace = namespaced and address.list_namespace(client, checked) or nil
+    if attributes.group == "" and attributes.resource == "namespaces" then
+      -- The server takes a Namespace to be in itself, so a Role there can grant rights to it.
+      attributes.namespace = checked.name
+    end
     spec = { resourceAttributes = attributes }
   end
   local path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
