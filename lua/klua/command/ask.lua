@@ -3,12 +3,14 @@ local address = require "klua.resource.address"
 local cascade = require "klua.change.cascade"
 local core = require "klua.native.core"
 local errors = require "klua.base.errors"
-local lifecycle = require "klua.object.lifecycle"
+local json = require "klua.native.json"
 local options = require "klua.base.options"
 local plans = require "klua.change.plan"
 local review = require "klua.change.review"
+local secrets = require "klua.object.secrets"
 local show_changes = require "klua.show.changes"
 local task = require "klua.native.task"
+local text = require "klua.base.text"
 local values = require "klua.base.values"
 
 local POLL_INTERVAL = 0.05
@@ -27,11 +29,13 @@ Asker.__index = Asker
 
 ---Other tasks run meanwhile. The end of the input is a "quit".
 ---@private
+---@param cluster? string
 ---@return string
-function Asker:_read_answer()
+function Asker:_read_answer(cluster)
+  local where = cluster and " in " .. text.one_line(cluster) or ""
   local answer
   repeat
-    self._terminal:write "Make this change? [y]es, [a]ll, [q]uit: "
+    self._terminal:write(("Make this change%s? [y]es, [a]ll, [q]uit: "):format(where))
     local line = self._terminal:read()
     while not line do
       task.sleep(POLL_INTERVAL)
@@ -45,31 +49,16 @@ function Asker:_read_answer()
   return answer
 end
 
----Raises what the server would answer.
----@private
----@param write klua.Write
----@return klua.Change[]
-function Asker:_foresee(write)
-  local plan <close> = plans.new(nil, self._cascade)
-  local patient =
-    options.merge(write, { target = address.with(write.target, { deadline = false }) })
-  local _, unforeseeable = errors.catch("ReadOnly", plan.write, plan, patient)
-  if unforeseeable then
-    plan:add_request(review.name_of_request(write.target))
-  end
-  return plan:changes()
-end
-
 ---What is lost by the changes. What they add is left out, since it may be random, and so is the
----content of a deleted object, whose status may never rest.
+---status of a deleted object, which may never rest.
 ---@param changes klua.Change[]
 ---@return string[]
 local function losses_of(changes)
   local losses = {}
   for _, change in ipairs(changes) do
     if change.action == "deleted" then
-      local volume = lifecycle.has_volume(change.object) and change.object.spec.volumeName or nil
-      values.append(losses, { change.name, change.object.metadata.uid, volume })
+      local content = json.encode(review.essence(change.object))
+      values.append(losses, { change.name, change.object.metadata.uid .. content })
       values.append(losses, change.goes_along or {})
     elseif change.action == "changed" then
       local removed = table.concat(values.matches(change.diff, "\n%-[^\n]*"))
@@ -79,23 +68,59 @@ local function losses_of(changes)
   return losses
 end
 
+---The values that Secrets lose, which the changes have masked.
+---@param world klua.World
+---@return string[]
+local function masked_losses_of(world)
+  local losses = {}
+  for _, entry in ipairs(world:all()) do
+    local before, after = world.decode(entry.start), world.decode(entry.now)
+    for key, value in pairs(before and secrets.is_secret(before) and before.data or {}) do
+      if values.dig(after, "data", key) ~= value then
+        table.insert(losses, ("%s %s %s"):format(assert(before).metadata.uid, key, value))
+      end
+    end
+  end
+  return losses
+end
+
+---Gives the changes, and a text for each thing that they lose.
+---@alias klua.Foresee fun(): klua.Change[], string[]
+
+---Raises what the server would answer.
+---@private
+---@param write klua.Write
+---@return klua.Change[]
+---@return string[] losses
+function Asker:_foresee(write)
+  local plan <close> = plans.new(nil, self._cascade)
+  local patient =
+    options.merge(write, { target = address.with(write.target, { deadline = false }) })
+  local _, unforeseeable = errors.catch("ReadOnly", plan.write, plan, patient)
+  if unforeseeable then
+    plan:add_request(review.name_of_request(write.target))
+  end
+  local changes = plan:changes()
+  return changes, values.append(losses_of(changes), masked_losses_of(plan.world))
+end
+
 ---Asks again if, by the time of a yes, the write would take something else than was shown.
 ---@private
----@param foresee fun(): klua.Change[]
+---@param foresee klua.Foresee
 ---@return string? answer Nil if the write changes nothing.
 function Asker:_ask(foresee)
   local function is_effective(change)
     return change.action ~= "unchanged"
   end
-  local changes = foresee()
+  local changes, losses = foresee()
   while values.filter(changes, is_effective)[1] do
     self._terminal:write(show_changes.grouped(changes, self._screen, true):match "^(.*\n)")
-    local answer, shown = self:_read_answer(), values.set(losses_of(changes))
+    local answer, shown = self:_read_answer(changes[1].cluster), values.set(losses)
     if answer ~= "yes" then
       return answer
     end
-    changes = foresee()
-    local unseen = values.filter(losses_of(changes), function(loss)
+    changes, losses = foresee()
+    local unseen = values.filter(losses, function(loss)
       return not shown[loss]
     end)
     if not unseen[1] then
@@ -107,7 +132,7 @@ end
 
 ---A "quit" is also for those that wait their turn. Later ones may be the script's clean-up.
 ---@private
----@param foresee fun(): klua.Change[]
+---@param foresee klua.Foresee
 ---@return boolean
 function Asker:_allows(foresee)
   local quits = self._quits
@@ -124,7 +149,7 @@ end
 ---@param what string
 function Asker:confirm(what)
   local function foresee()
-    return { review.of_request(what) }
+    return { review.of_request(what) }, {}
   end
   if not self:_allows(foresee) then
     errors.raise("Cancelled", "%s: %s", what, REFUSAL)
