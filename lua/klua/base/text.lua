@@ -47,15 +47,19 @@ local function escape_code_point(character)
   return ("\\u{%x}"):format(utf8.codepoint(character))
 end
 
----As `printable`, and also escapes what would break the line or reorder the rest of it.
+---As `printable`, and also escapes what cannot be seen or would reorder the rest of a line.
+---@param s string
+---@return string
+function text.visible(s)
+  s = text.printable(s):gsub("\xE2\x80[\x8B\x8E\x8F\xA8-\xAE]", escape_code_point)
+  return (s:gsub("\xE2\x81[\xA0\xA6-\xA9]", escape_code_point))
+end
+
+---As `visible`, and also escapes newlines and tabs.
 ---@param s string
 ---@return string
 function text.one_line(s)
-  if not s:find(NOT_PLAIN) then
-    return s
-  end
-  s = text.printable(s):gsub("[\n\t]", escape):gsub("\xE2\x80[\xA8-\xAE]", escape_code_point)
-  return (s:gsub("\xE2\x81[\xA6-\xA9]", escape_code_point))
+  return s:find(NOT_PLAIN) and text.visible(s):gsub("[\n\t]", escape) or s
 end
 
 ---The columns that printable text takes.

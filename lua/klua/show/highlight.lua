@@ -55,7 +55,7 @@ end
 ---@param screen klua.Screen
 ---@return string
 function highlight.diff(diff, screen)
-  local painted = text.printable(diff):gsub("\n$", ""):gsub("[^\n]+", function(line)
+  local painted = text.visible(diff):gsub("\n$", ""):gsub("[^\n]+", function(line)
     return text.paint(screen, DIFF_STYLES[line:sub(1, 1)], line)
   end)
   return painted
