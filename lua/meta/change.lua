@@ -11,8 +11,8 @@ local Client = {}
 ---@field diff string A unified diff of YAML, empty when nothing changes.
 ---@field unchecked? string Why the change may not be exact.
 ---@field cluster? string From a plan or an undo: the context, or else the server.
----@field takes_along? string From a plan: what a delete, or a change of a CRD, takes with it.
----@field goes_along? string[] From a plan: the names of the objects that a delete takes with it.
+---@field takes_along? string From a plan or an undo: what a delete, or a change of a CRD, takes with it.
+---@field goes_along? string[] Likewise: the names of the objects that a delete takes with it.
 ---@field left? string[] From an undo: what it has not taken back, and why.
 ---@field notes? string[] What else to know, such as that an undo has given it a new uid.
 

@@ -208,6 +208,30 @@ describe("kube:journal", function()
     journal:undo { force = true }
   end)
 
+  it("spares a bundle's record while the bundle has members", function()
+    local function bundle(...)
+      local objects = {}
+      for i, name in ipairs { ... } do
+        objects[i] = named(name, { apiVersion = "v1", kind = "ConfigMap", data = { a = "1" } })
+      end
+      return klua.bundle { name = "shop", objects = objects }
+    end
+    bundle("first"):apply(journal.client)
+    bundle("first", "second"):apply(kube)
+    local err = helpers.raises("Conflict", function()
+      journal:undo()
+    end)
+    assert.matches("/shop: its bundle still has ConfigMap [%w-]+/second$", err.message)
+    ConfigMap:delete "second"
+    journal:undo()
+    assert.same({}, { ConfigMap:find "shop", ConfigMap:find "first" })
+  end)
+
+  it("says what goes with an object that it deletes", function()
+    ConfigMap:create(owned_by("kid", Recorded:create(named "a")))
+    assert.equal("1 object (1 ConfigMap)", journal:undo({ force = true })[1].takes_along)
+  end)
+
   it("spares what it made once that controls an older object", function()
     ConfigMap:create(named "old")
     klua.sleep(1)

@@ -74,6 +74,11 @@ describe("the command", function()
       assert.matches(expected, run("--plan", "s.lua", "new").stdout)
     end)
 
+    it("shows the characters of a diff that cannot be seen", function()
+      local code = [[kube:resource("cm"):patch("a", { data = { a = "a\u{200b}b\u{202e}" } })]]
+      assert.matches([[+  a: a\u{200b}b\u{202e}]], run("--plan", "-e", code).stdout, 1, true)
+    end)
+
     it("is mentioned by --dry-run, on a terminal only", function()
       assert.equal("", run("--dry-run", "-e", PATCH).stderr)
       on_terminal("--dry-run", "-e", PATCH):expect "--plan shows what would change"
@@ -159,7 +164,10 @@ describe("the command", function()
       assert.equal(1, result.status)
       run("--journal", "both", "-e", PATCH:gsub("2", "3") .. far)
       assert.is_table(Far:find "far")
-      assert.equal(0, run("undo", "both").status)
+      local undone = run("undo", "both")
+      assert.equal(0, undone.status)
+      -- Both kubeconfigs have the same name for their context.
+      assert.matches("^in [%w-]+:\n.*\nin [%w-]+ %(https://", undone.stdout)
       assert.same({ "2" }, { stored(), Far:find "far" })
     end)
 
@@ -274,6 +282,25 @@ describe("the command", function()
       session:expect "[q]uit"
       session:send "y\r"
       assert.equal(0, session:wait())
+    end)
+
+    it("asks again for a Secret's masked value, and for what a deleted object holds", function()
+      local Secret = kube:resource "secret"
+      Secret:create { metadata = { name = "s" }, stringData = { k = "old" } }
+      local code = [[local Secret = kube:resource "secret"
+        Secret:patch("s", { stringData = { k = "mine" } }) kube:resource("cm"):delete "a"]]
+      local session = on_terminal("--ask", "-e", code)
+      session:expect(("Make this change in %s?"):format(helpers.cluster().context))
+      Secret:patch("s", { stringData = { k = "theirs" } })
+      session:send "y\r"
+      session:expect("has changed since.*%[q%]uit", true)
+      session:send "y\r"
+      session:expect("deleted   ConfigMap.*%[q%]uit", true)
+      ConfigMap:patch("a", { data = { a = "theirs" } })
+      session:send "y\r"
+      session:expect("has changed since.*%-  a: theirs.*%[q%]uit", true)
+      session:send "q\r"
+      assert.same({ 1, "theirs" }, { session:wait(), stored() })
     end)
 
     it("asks once about a write whose result is random", function()

@@ -124,10 +124,16 @@ function review.change(before, after, label)
   return change
 end
 
----@param client klua.Client
----@return string
-function review.name_of_cluster(client)
-  return client.context or (client.server:gsub("//[^/]*@", "//"))
+---Names clusters by their contexts. One whose name another has taken also gets its server.
+---@return fun(client: klua.Client): string
+function review.cluster_namer()
+  local servers = {}
+  return function(client)
+    local server = client.server:gsub("//[^/]*@", "//")
+    local name = client.context or server
+    servers[name] = servers[name] or server
+    return servers[name] == server and name or ("%s (%s)"):format(name, server)
+  end
 end
 
 ---The words for a write that is about no object.

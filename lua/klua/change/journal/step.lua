@@ -12,6 +12,7 @@ local waiter = require "klua.resource.waiter"
 ---@field written? string The object as the run left it, in JSON.
 ---@field first? string|false As the undo found it.
 ---@field last? string|false As it left it.
+---@field along? klua.TakenAlong By its delete.
 ---@field left string[]
 ---@field notes string[]
 
@@ -42,6 +43,7 @@ end
 ---`read`, which first waits for an object that is being deleted.
 ---@return klua.Object?
 function Step:read_settled()
+  local first = self.report.first
   local now, undo = self:read(), self.undo
   if not (now and now.metadata.deletionTimestamp) or undo.patience <= 0 then
     return now
@@ -57,6 +59,8 @@ function Step:read_settled()
     started + undo.patience
   )
   undo.patience = undo.patience - (core.now() - started)
+  -- What the deletion has done meanwhile is not the undo's doing.
+  self.report.first = first
   return self:read()
 end
 

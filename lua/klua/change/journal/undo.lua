@@ -10,6 +10,7 @@ local facts_of = require "klua.change.facts"
 local gate = require "klua.resource.gate"
 local intents = require "klua.change.intent"
 local json = require "klua.native.json"
+local options = require "klua.base.options"
 local progress = require "klua.base.progress"
 local remake = require "klua.change.journal.remake"
 local revert = require "klua.change.journal.revert"
@@ -147,6 +148,7 @@ local function change_of(report)
     change.action, change.unchecked = "unchanged", nil
   end
   if change then
+    change = options.merge(change, report.along or {})
     change.left = report.left[1] and values.distinct(report.left)
     change.notes = report.notes[1] and values.distinct(report.notes)
   end
@@ -180,12 +182,12 @@ function Undo:run()
     self:_insist(step.write, step.report)
   end
 
-  local changes = review.changes()
+  local changes, name_of_cluster = review.changes(), review.cluster_namer()
   for _, report in ipairs(reports) do
     local change = change_of(report)
     if change then
       local client = self._clients[report.write.cluster]
-      change.cluster = client and review.name_of_cluster(client)
+      change.cluster = client and name_of_cluster(client)
       table.insert(changes, change)
     end
   end

@@ -1,5 +1,6 @@
 -- Takes back a create: the object is deleted, unless others' data would go with it.
 local address = require "klua.resource.address"
+local along = require "klua.change.plan.along"
 local cascade = require "klua.change.cascade"
 local contents = require "klua.client.contents"
 local fields = require "klua.object.fields"
@@ -8,6 +9,7 @@ local infer = require "klua.change.journal.infer"
 local intents = require "klua.change.intent"
 local json = require "klua.native.json"
 local lifecycle = require "klua.object.lifecycle"
+local options = require "klua.base.options"
 local owners = require "klua.object.owners"
 local reversal = require "klua.change.reversal"
 local revert = require "klua.change.journal.revert"
@@ -100,6 +102,30 @@ local function written_since(history, made, now)
   return path and ("%s has been written since"):format(fields.describe(path)) or nil
 end
 
+---Why a bundle's record is still needed, if it is: without it nothing would prune its members.
+---@param undo klua.Undo
+---@param client klua.Client
+---@param now klua.Object
+---@return string?
+local function need_of_record(undo, client, now)
+  local id = values.dig(now.metadata.labels, "applyset.kubernetes.io/id")
+  if not id then
+    return nil
+  end
+  local labels = { ["applyset.kubernetes.io/part-of"] = id }
+  local opts = options.merge(cascade.NAMES_ONLY, { labels = labels })
+  -- A role may list only the record's own namespace.
+  local members, unlisted = contents.in_namespace(client, nil, opts)
+  if unlisted[1] and not members[1] then
+    members = contents.in_namespace(client, now.metadata.namespace, opts)
+  end
+  local staying = values.filter(members, function(obj)
+    local is_holder_going = lifecycle.is_holder(obj) and undo.history.created[obj.metadata.uid]
+    return not (obj.metadata.deletionTimestamp or identity.controller_of(obj) or is_holder_going)
+  end)
+  return staying[1] and ("its bundle still has %s"):format(intents.name_of(staying[1]))
+end
+
 ---What would go with the object, and why that must not be, if some of it is not the run's.
 ---@param undo klua.Undo
 ---@param target klua.Address
@@ -136,7 +162,8 @@ end
 ---@return string?
 local function objection(undo, target, made, now, seen)
   seen[now.metadata.uid] = true
-  local going, why = {}, written_since(undo.history, made, now)
+  local going = {}
+  local why = written_since(undo.history, made, now) or need_of_record(undo, target.client, now)
   if not why then
     going, why = entourage(undo, target, made, now)
   end
@@ -183,7 +210,10 @@ return function(step)
   if doubt then
     return step:leave("%s", doubt)
   end
+  local delete = { verb = "delete", target = step.target, message = {}, manager = revert.MANAGER }
+  local taken = along.with_delete(undo.cascade, delete, now)
   step.target.resource:delete(now)
+  step.report.along = taken
   undo.history.created[now.metadata.uid] = true
   undo.cascade:note_deleted(now)
   step:see(nil)

@@ -37,6 +37,7 @@ local CRDS = { group = "apiextensions.k8s.io", plural = "customresourcedefinitio
 ---@field private _entries table<string, table<string, klua.PlanEntry>> By type, then by key.
 ---@field private _crds table<klua.PlanEntry, klua.CrdState|false>
 ---@field private _count integer
+---@field private _name_of_cluster fun(client: klua.Client): string
 local World = {}
 World.__index = World
 
@@ -70,7 +71,7 @@ function World:new_entry(client, live)
   self._count = self._count + 1
   return {
     position = self._count,
-    cluster = review.name_of_cluster(client),
+    cluster = self._name_of_cluster(client),
     writes = 0,
     live = text,
     start = text,
@@ -308,6 +309,7 @@ function World.new(outer)
     _entries = {},
     _crds = setmetatable({}, { __mode = "k" }),
     _count = outer and outer._count or 0,
+    _name_of_cluster = outer and outer._name_of_cluster or review.cluster_namer(),
   }
   for type_key, entries in pairs(outer and outer._entries or {}) do
     self._entries[type_key] = {}
