@@ -44,7 +44,7 @@ static int pager_next(lua_State *L) {
     return 0;
   binding_hold(L);
   const packed *item = kube_pager_take(&work->pager);
-  if (work->pager.options.as_table)
+  if (work->pager.options.as_table || work->pager.options.as_text)
     value_unpack(L, item, false);
   else
     feed_push_object(L, &work->feed, item, false);
@@ -90,6 +90,7 @@ static int pager_start(lua_State *L) {
       .cached = binding_flag_field(L, MESSAGE_SLOT, "cached"),
       .may_lag = binding_flag_field(L, MESSAGE_SLOT, "may_lag"),
       .as_table = binding_flag_field(L, MESSAGE_SLOT, "as_table"),
+      .as_text = binding_flag_field(L, MESSAGE_SLOT, "as_text"),
       .managed_fields = binding_flag_field(L, ADDRESS_SLOT, "managed_fields"),
       .only = (const packed *)work->feed.only.data,
   };

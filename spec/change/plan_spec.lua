@@ -84,6 +84,32 @@ describe("kube:plan", function()
     assert.matches('\n+  turned: "*** (after)"\n', changes[1].diff, 1, true)
   end)
 
+  it("knows objects that it has read ahead as well as those that it reads singly", function()
+    local names = {}
+    for n = 1, 30 do
+      names[n] = ("cm-%02d"):format(n)
+      ConfigMap:apply(named(names[n], { data = { a = 'é\0"' } }), { field_manager = "first" })
+    end
+    local changes = kube:plan(function(planning)
+      local R = planning:resource "cm"
+      for n, name in ipairs(names) do
+        local live = ConfigMap:get(name, { managed_fields = true })
+        local reply = R:patch(name, n % 2 == 0 and { data = { b = "new" } } or { data = live.data })
+        local planned = R:get(name, { managed_fields = true })
+        assert.same(live.metadata.managedFields[1], planned.metadata.managedFields[1])
+        assert.equal(reply.metadata.resourceVersion, planned.metadata.resourceVersion)
+        assert.equal(n % 2 == 1, live.metadata.resourceVersion == planned.metadata.resourceVersion)
+        R:patch(name, { data = { c = "later" } })
+      end
+    end)
+    for n, change in ipairs(changes) do
+      local expected = changes[2 - n % 2].diff:gsub("cm%-0.", names[n])
+      assert.equal(expected, change.diff)
+      assert.same({ "changed", "ConfigMap" }, { change.action, change.object.kind })
+    end
+    assert.equal(#names, #changes)
+  end)
+
   it("raises what the real run would, with the plan so far", function()
     ConfigMap:create(named("frozen", { data = { a = "1" } }))
     for reason, write in pairs {

@@ -7,6 +7,7 @@
 ---@field page_timeout? number
 ---@field cached? boolean
 ---@field may_lag? boolean
+---@field as_text? boolean Each item is its JSON, as the server has sent it.
 ---@field only? string The fields to keep, as JSON: see `packed_choice`.
 ---@field as_table? boolean The items are the rows of a Table.
 

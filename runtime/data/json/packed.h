@@ -21,6 +21,7 @@ typedef enum packed_document {
   PACKED_EVENT,  /* the object is its member "object" */
   PACKED_LIST,   /* the objects are its `items`; each may have JSON_MAX_NODES values */
   PACKED_TABLE,  /* likewise, its `rows` */
+  PACKED_TEXTS,  /* a list whose `items` each become a string: all their JSON, as it came */
 } packed_document;
 
 /* What to keep of the objects in a Kubernetes reply. The rest is checked and stepped over. */

@@ -89,11 +89,25 @@ static inline const char *scan_value(scanner *s, const char *at, const position 
   return is_string ? scan_string(s, at) : scan_other_than_string(s, at, p);
 }
 
+static const char *scan_as_text(scanner *s, const char *at, int depth) {
+  buffer *out = s->packed;
+  const char *start = skip_space(s, at);
+  s->packed = NULL;
+  at = scan_value(s, start, &(position){ANYWHERE, depth, NULL});
+  s->packed = out;
+  if (at && out)
+    packed_add_string(out, span_between(start, at));
+  return at;
+}
+
 /* An object of a list has the limit on values to itself. */
 static const char *scan_listed(scanner *s, const char *at, int depth) {
   size_t nodes = s->nodes;
   s->nodes = 0;
-  at = scan_value(s, at, &(position){OBJECT_ROOT, depth, s->choice.only});
+  if (s->choice.document == PACKED_TEXTS)
+    at = scan_as_text(s, at, depth);
+  else
+    at = scan_value(s, at, &(position){OBJECT_ROOT, depth, s->choice.only});
   s->nodes = nodes;
   return at;
 }
@@ -112,8 +126,8 @@ static const char *scan_items(scanner *s, const char *at, const position *p, uin
 static position position_in_wrapper(const packed_choice *choice, span key, int depth) {
   if (choice->document == PACKED_EVENT && span_is(key, "object"))
     return (position){OBJECT_ROOT, depth, choice->only};
-  bool has_items = (choice->document == PACKED_LIST && span_is(key, "items")) ||
-                   (choice->document == PACKED_TABLE && span_is(key, "rows"));
+  const char *items = choice->document == PACKED_TABLE ? "rows" : "items";
+  bool has_items = choice->document != PACKED_EVENT && span_is(key, items);
   return (position){has_items ? ITEMS : ANYWHERE, depth, NULL};
 }
 

@@ -50,7 +50,8 @@ static bool read_page(kube_pager *pager) {
   kube_call *call = &pager->call;
   const kube_list_options *options = &pager->options;
   json_reader reader = {.name = "the reply", .fault = &call->fault};
-  packed_choice choice = {options->as_table ? PACKED_TABLE : PACKED_LIST, !options->managed_fields,
+  packed_document list = options->as_text ? PACKED_TEXTS : PACKED_LIST;
+  packed_choice choice = {options->as_table ? PACKED_TABLE : list, !options->managed_fields,
                           options->only};
   span text = {buffer_text(&call->reply), call->reply.size};
   const packed *page = packed_parse(&reader, text, choice, &pager->page);

@@ -13,6 +13,7 @@ typedef struct kube_list_options {
   bool cached;     /* the server's cache may answer, in one page */
   bool may_lag;    /* the same, but in pages, which need not be of one moment */
   bool as_table;   /* the items are the rows of a Table, which `accept` asks for */
+  bool as_text;    /* each item is a string, with its JSON */
   bool managed_fields;
   const packed *only; /* as in packed_choice; it must outlive the pager */
 } kube_list_options;

@@ -167,22 +167,18 @@ end
 ---Gives the object a new version if it differs from `before`, so that a write which is tied to an
 ---earlier one fails, as it would for real.
 ---@private
----@param now klua.Object
----@param before? string
----@return string
-function Plan:_encode(now, before)
-  self._versions = self._versions + 1
-  local earlier = now.metadata.resourceVersion
-  local planned = ("planned-%p-%d"):format(self, self._versions)
-  now.metadata.resourceVersion = planned
-  local text = json.encode(now)
-  -- Putting the earlier version into the text spares encoding the object twice.
-  local at = assert(text:find(planned, 1, true))
-  if earlier and before == text:sub(1, at - 1) .. earlier .. text:sub(at + #planned) then
-    now.metadata.resourceVersion = earlier
-    return before --[[@as string]]
+---@param outcome klua.Outcome With a `now`.
+---@param before? klua.PlanSnapshot Unless it is known to differ.
+---@return klua.PlanSnapshot
+function Plan:_snapshot(outcome, before)
+  local text = outcome.now_text
+  if before and values.equal(World.decode(before), text and json.decode(text) or outcome.now) then
+    return before
   end
-  return text
+  self._versions = self._versions + 1
+  local version = ("planned-%p-%d"):format(self, self._versions)
+  outcome.now.metadata.resourceVersion = version
+  return { text = text or json.encode(outcome.now), version = version }
 end
 
 ---@private
@@ -191,9 +187,11 @@ end
 function Plan:_store(intent, outcome)
   local world, target, now = self.world, intent.target, outcome.now
   local earlier = world:entry(target)
-  local entry = options.merge(earlier or world:new_entry(target.client, outcome.live))
+  local entry =
+    options.merge(earlier or world:new_entry(target.client, outcome.live, outcome.live_text))
   local before = entry.now
-  entry.now = now and self:_encode(now, before)
+  local differs = not earlier and report.prepare(entry, outcome.live, now)
+  entry.now = now and self:_snapshot(outcome, not differs and before or nil)
   if entry.now ~= before then
     entry.writes = entry.writes + 1
     self._admission:note(target.client, outcome.deleted or outcome.live, now)
@@ -204,9 +202,6 @@ function Plan:_store(intent, outcome)
   entry.unchecked, entry.along = entry.unchecked or outcome.doubt, outcome.along or entry.along
   entry.is_new, entry.is_inherited = entry.is_new or outcome.is_new, nil
   world:of_type(target.client, target.resource)[address.key(target)] = entry
-  if not earlier then
-    report.prepare(entry, outcome.live, now)
-  end
 
   self._cascade:note(now)
   if outcome.deleted then
@@ -377,7 +372,7 @@ Plan.__close = Plan.close
 function M.new(outer, dependents)
   return setmetatable({
     world = World.new(outer and (outer --[[@as klua.Plan]]).world),
-    originals = originals(call.send),
+    originals = originals(call.send, true),
     rights = setmetatable({}, { __mode = "k" }),
     _cascade = dependents or cascade.new(),
     _facts = {},

@@ -31,14 +31,17 @@ end
 ---@param entry klua.PlanEntry
 ---@param start? klua.Object What the entry's `start` holds.
 ---@param now? klua.Object Likewise.
+---@return boolean differs The two may also differ in what a diff leaves out.
 function report.prepare(entry, start, now)
-  prepared[entry] = compare(start, now)
+  local change = compare(start, now)
+  prepared[entry] = change
+  return change ~= nil and change.diff ~= ""
 end
 
----@param text? string
+---@param snapshot? klua.PlanSnapshot
 ---@return klua.Object? obj Without its managedFields.
-local function decode(text)
-  return text and json.decode(text, nil, true)
+local function decode(snapshot)
+  return snapshot and json.decode(snapshot.text, nil, true)
 end
 
 ---Nil for an object that is there neither before nor after.

@@ -19,13 +19,18 @@ local values = require "klua.base.values"
 local NAMESPACES = { group = "", plural = "namespaces" }
 local CRDS = { group = "apiextensions.k8s.io", plural = "customresourcedefinitions" }
 
----One object that the plan has written. The objects are JSON, which takes a tenth of the memory and
----gives each reader a copy. An entry is replaced, never changed.
+---An object at one moment. JSON takes a tenth of the memory, and gives each reader a copy.
+---@class klua.PlanSnapshot
+---@field text string
+---@field version? string The resourceVersion, in place of the text's.
+
+---One object that the plan has written. An entry is replaced, never changed. Snapshots that have no
+---change between them are the same table.
 ---@class klua.PlanEntry
 ---@field position integer Of its first write.
----@field live? string On the server.
----@field start? string When this plan began: the same, unless it is inside another.
----@field now? string
+---@field live? klua.PlanSnapshot On the server.
+---@field start? klua.PlanSnapshot When this plan began: the same, unless it is inside another.
+---@field now? klua.PlanSnapshot
 ---@field is_new? boolean `now` is not the server's object, even if that has the name.
 ---@field is_inherited? boolean Only the plan around this one has written it.
 ---@field unchecked? string
@@ -41,10 +46,14 @@ local CRDS = { group = "apiextensions.k8s.io", plural = "customresourcedefinitio
 local World = {}
 World.__index = World
 
----@param text? string
+---@param snapshot? klua.PlanSnapshot
 ---@return klua.Object?
-function World.decode(text)
-  return text and json.decode(text)
+function World.decode(snapshot)
+  local obj = snapshot and json.decode(snapshot.text)
+  if snapshot and snapshot.version then
+    obj.metadata.resourceVersion = snapshot.version
+  end
+  return obj
 end
 
 ---@param client klua.Client
@@ -65,17 +74,18 @@ end
 ---For an object that has not been written yet.
 ---@param client klua.Client
 ---@param live? klua.Object
+---@param text? string Its JSON, if that is at hand.
 ---@return klua.PlanEntry
-function World:new_entry(client, live)
-  local text = live and json.encode(live)
+function World:new_entry(client, live, text)
+  local snapshot = live and { text = text or json.encode(live) }
   self._count = self._count + 1
   return {
     position = self._count,
     cluster = self._name_of_cluster(client),
     writes = 0,
-    live = text,
-    start = text,
-    now = text,
+    live = snapshot,
+    start = snapshot,
+    now = snapshot,
   }
 end
 
@@ -117,7 +127,7 @@ end
 ---@return klua.CrdState?
 function World:planned_crd(entry)
   if entry and entry.now and self._crds[entry] == nil then
-    local now, live = json.decode(entry.now), World.decode(entry.live)
+    local now, live = assert(World.decode(entry.now)), World.decode(entry.live)
     local is_same = live and not entry.is_new and values.equal(live.spec, now.spec)
     local crd = not is_same and define.try(now)
     self._crds[entry] = crd and native_crd.state(crd) or false

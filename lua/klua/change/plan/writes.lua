@@ -5,9 +5,11 @@ local call = require "klua.native.call"
 local check_right = require "klua.change.plan.rights"
 local errors = require "klua.base.errors"
 local intents = require "klua.change.intent"
+local json = require "klua.native.json"
 local judge = require "klua.change.plan.judge"
 local lifecycle = require "klua.object.lifecycle"
 local native_resource = require "klua.native.resource"
+local policy = require "klua.change.policy"
 local send = require "klua.resource.send"
 local simulate = require "klua.change.simulate"
 local sys = require "klua.native.sys"
@@ -22,19 +24,13 @@ local APPROXIMATED = { apply = "an apply", strategic = "a strategic patch" }
 ---@class klua.Outcome
 ---@field live? klua.Object The server's object.
 ---@field now? klua.Object
+---@field live_text? string All of `live`, as JSON. The table may then lack its managedFields.
+---@field now_text? string Likewise.
 ---@field is_new? boolean
 ---@field deleted? klua.Object What a delete has met.
 ---@field reply? any If it is not `now`.
 ---@field doubt? string
 ---@field along? klua.TakenAlong
-
----@param intent klua.Intent
----@return any reply
----@return integer code
-local function dry_run(intent)
-  local target, message = intents.request(intent)
-  return call.send(address.with(target, { dry_run = true }), message)
-end
 
 ---@param target klua.Address
 ---@param reason "NotFound"|"AlreadyExists"
@@ -117,30 +113,50 @@ function writes.deletion_of(intent, current)
   return outcome
 end
 
----The first write to an object: the server does it all.
+---The server's object at a version; failing that, as it is now.
+---@param plan klua.Plan
+---@param intent klua.Intent
+---@param version? string
+---@param is_lean boolean The table has no managedFields.
+---@return klua.Object
+---@return string text
+local function original_of(plan, intent, version, is_lean)
+  local where = intents.object_address(intent)
+  local live, text = plan.originals:recent(where)
+  if not (live and text and live.metadata.resourceVersion == version) then
+    text = json.encode(plan.originals:fresh(where) or error(writes.refusal(where, "NotFound")))
+  elseif is_lean then
+    return live, text
+  end
+  return json.decode(text, nil, is_lean), text
+end
+
+---The first write to an object: the server does it all. As most objects get no other, the plan
+---keeps the server's own texts, and makes no tables of managedFields that nothing would read.
 ---@param plan klua.Plan
 ---@param intent klua.Intent
 ---@return klua.Outcome
 local function by_dry_run(plan, intent)
-  local reply, code = dry_run(intent)
-  local is_deletion = intents.is_deletion(intent)
+  local is_deletion, is_scale = intents.is_deletion(intent), intent.target.subresource == "scale"
+  local is_lean = not (is_deletion or is_scale or intent.target.managed_fields or policy.is_set())
+  local target, message = intents.request(intent)
+  message.reply = "text"
+  local text, code = call.send(address.with(target, { dry_run = true }), message)
+  local reply = text ~= "" and json.decode(text, "the reply", is_lean) or nil
   if code == 201 and not is_deletion then
-    return { now = reply, is_new = true }
+    return { now = reply, now_text = text, is_new = true }
   end
-  local where = intents.object_address(intent)
-  local live = plan.originals:recent(where)
-  if
-    not live or live.metadata.resourceVersion ~= values.dig(reply, "metadata", "resourceVersion")
-  then
-    live = plan.originals:fresh(where) or error(writes.refusal(where, "NotFound"))
-  end
-  local outcome = is_deletion and writes.deletion_of(intent, live) or { now = reply }
-  if intent.target.subresource == "scale" then
+  local version = values.dig(reply, "metadata", "resourceVersion")
+  local live, live_text = original_of(plan, intent, version, is_lean)
+  local outcome = { now = reply, now_text = text }
+  if is_deletion then
+    outcome = writes.deletion_of(intent, live)
+  elseif is_scale then
     local facts = plan:facts(intent.target)
     outcome = { now = simulate.write(live, intent, facts), reply = reply, doubt = facts.doubt }
     simulate.take_ownership(live, outcome.now, intent)
   end
-  outcome.live = live
+  outcome.live, outcome.live_text = live, live_text
   return outcome
 end
 
