@@ -9,7 +9,8 @@ local function patch(bench, namespace, count, rounds)
     local function prepare()
       sys.remove(journal)
       local script = bench.peers .. "/klua.lua"
-      return { bench.klua, script, "patch", namespace, tostring(count), flag }, answer_of
+      local share = ("%d of %d"):format(count, bench.count)
+      return { bench.klua, script, "patch", namespace, share, flag }, answer_of
     end
     return { name, prepare }
   end

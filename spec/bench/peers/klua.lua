@@ -33,10 +33,12 @@ elseif job == "patch" then
   local names, mark = {}, klua.time.now() .. ""
   -- In the order of a list, but without one: the server takes five times as long for that if the
   -- run before has written nothing, which would count against whatever follows the dry run.
-  for n = 1, tonumber(argument) do
+  local count, total = argument:match "^(%d+) of (%d+)$"
+  for n = 1, tonumber(total) do
     names[n] = "record-" .. n
   end
   table.sort(names)
+  names = table.move(names, 1, tonumber(count), 1, {})
   klua.map(names, function(name)
     Record:patch(name, { spec = { settings = { mark = mark } } })
   end)
