@@ -2,36 +2,31 @@
 local sys = require("runner").sys
 local tools = require "tools"
 
----One script that patches each record: as it is, as a dry run, as a plan and with a journal.
-local function patch(bench, namespace, count, rounds)
+return function(bench)
+  local namespace, count, rounds = tools.filled_namespace(bench), bench.count, bench.rounds
   local journal = bench.folder .. "/journal"
-  local function peer(name, flag, answer_of)
+
+  ---The script that patches the first `some` records.
+  local function peer(name, some, flag, answer_of)
     local function prepare()
       sys.remove(journal)
-      local script = bench.peers .. "/klua.lua"
-      local share = ("%d of %d"):format(count, bench.count)
-      return { bench.klua, script, "patch", namespace, share, flag }, answer_of
+      local share = ("%d of %d"):format(some, count)
+      return { bench.klua, bench.peers .. "/klua.lua", "patch", namespace, share, flag }, answer_of
     end
     return { name, prepare }
   end
-  local function recorded()
-    return select(2, sys.read(journal):gsub('"done":', ""))
+  local function journaled(name, some)
+    return peer(name, some, "--journal=" .. journal, function()
+      return select(2, sys.read(journal):gsub('"done":', ""))
+    end)
   end
-  return bench.runner:compare({
-    peer "plain",
-    peer("journal", "--journal=" .. journal, recorded),
-    peer("dry_run", "--dry-run"),
-    peer("plan", "--plan", tools.sum_matches "(%d+) changed\n$"),
-  }, rounds, count)
-end
 
-return function(bench)
-  local namespace, count = tools.filled_namespace(bench), bench.count
-  local used = patch(bench, namespace, count, bench.rounds)
-  local planned = { floor = used.dry_run, klua = used.plan }
-  bench.report(("Plan %d patches: wall"):format(count), planned, "wall", "floor", 1.3)
-  local journaled = { floor = used.plain, klua = used.journal }
-  bench.report("Make them with a journal: wall", journaled, "wall", "floor", 1.5)
-  local grown = { floor = patch(bench, namespace, count // 5, 1).journal, klua = used.journal }
-  bench.report("The same: peak memory, over that for a fifth", grown, "memory", "floor", 1.25)
+  -- The pairs are apart, since the server is slower for a while after real writes.
+  local plan = peer("klua", count, "--plan", tools.sum_matches "(%d+) changed\n$")
+  local used = bench.runner:compare({ plan, peer("floor", count, "--dry-run") }, rounds, count)
+  bench.report(("Plan %d patches: wall"):format(count), used, "wall", "floor", 1.3)
+  used = bench.runner:compare({ peer("floor", count), journaled("klua", count) }, rounds, count)
+  bench.report("Make them with a journal: wall", used, "wall", "floor", 1.5)
+  used.floor = bench.runner:compare({ journaled("floor", count // 5) }, 1, count // 5).floor
+  bench.report("The same: peak memory, over that for a fifth", used, "memory", "floor", 1.25)
 end

@@ -31,8 +31,8 @@ elseif job == "bundle" then
   klua.bundle({ files = argument, namespace = namespace }):apply(kube, { wait = false })
 elseif job == "patch" then
   local names, mark = {}, klua.time.now() .. ""
-  -- In the order of a list, but without one: the server takes five times as long for that if the
-  -- run before has written nothing, which would count against whatever follows the dry run.
+  -- In the order of a list, but without one: the server takes five times as long for that when its
+  -- cache is stale, which depends on the run before.
   local count, total = argument:match "^(%d+) of (%d+)$"
   for n = 1, tonumber(total) do
     names[n] = "record-" .. n
