@@ -227,6 +227,30 @@ describe("kube:journal", function()
     assert.same({}, { ConfigMap:find "shop", ConfigMap:find "first" })
   end)
 
+  it("judges a bundle's record after the Namespaces that were applied before it", function()
+    local function apply(name, home, ...)
+      local objects = {}
+      for i, namespace in ipairs { ... } do
+        objects[i] = named(namespace, { apiVersion = "v1", kind = "Namespace" })
+      end
+      klua.bundle({ name = name, namespace = home, objects = objects }):apply(journal.client)
+    end
+    local new, used = helpers.unique(), helpers.unique()
+    apply("adopts", kube.namespace, kube.namespace)
+    journal:undo()
+    assert.is_nil(ConfigMap:find "adopts")
+    apply("inside", new, kube.namespace, new)
+    journal:undo()
+    assert.is_nil(ConfigMap:find("inside", { namespace = new }))
+
+    apply("spared", kube.namespace, used)
+    ConfigMap:create(named("theirs", { metadata = { namespace = used } }))
+    helpers.raises("Conflict", function()
+      journal:undo()
+    end, "still has Namespace " .. used)
+    assert.truthy(ConfigMap:find "spared")
+  end)
+
   it("says what goes with an object that it deletes", function()
     ConfigMap:create(owned_by("kid", Recorded:create(named "a")))
     assert.equal("1 object (1 ConfigMap)", journal:undo({ force = true })[1].takes_along)

@@ -120,8 +120,10 @@ local function need_of_record(undo, client, now)
     members = contents.in_namespace(client, now.metadata.namespace, opts)
   end
   local staying = values.filter(members, function(obj)
-    local is_holder_going = lifecycle.is_holder(obj) and undo.history.created[obj.metadata.uid]
-    return not (obj.metadata.deletionTimestamp or identity.controller_of(obj) or is_holder_going)
+    local is_home = identity.group_kind(obj) == identity.NAMESPACE
+      and obj.metadata.name == now.metadata.namespace
+    local is_home_going = is_home and undo.history.created[obj.metadata.uid]
+    return not (obj.metadata.deletionTimestamp or identity.controller_of(obj) or is_home_going)
   end)
   return staying[1] and ("its bundle still has %s"):format(intents.name_of(staying[1]))
 end
@@ -160,10 +162,14 @@ end
 ---@param now klua.Object
 ---@param seen table<string, true> By uid, since owners may form a circle.
 ---@return string?
+---@return boolean? may_pass The steps that are still to come may lift it.
 local function objection(undo, target, made, now, seen)
   seen[now.metadata.uid] = true
-  local going = {}
-  local why = written_since(undo.history, made, now) or need_of_record(undo, target.client, now)
+  local need = need_of_record(undo, target.client, now)
+  if need then
+    return need, true
+  end
+  local going, why = {}, written_since(undo.history, made, now)
   if not why then
     going, why = entourage(undo, target, made, now)
   end
@@ -176,9 +182,12 @@ local function objection(undo, target, made, now, seen)
     if undo.history.created[uid] and not (seen[uid] or obj.metadata.deletionTimestamp) then
       local R, how = target.client:resource(obj), { managed_fields = true }
       local whole = R:find(obj, how)
-      why = whole and objection(undo, address.of_ref(R, "undo", obj, how), whole, whole, seen)
+      local may_pass
+      if whole then
+        why, may_pass = objection(undo, address.of_ref(R, "undo", obj, how), whole, whole, seen)
+      end
       if why then
-        return ("%s would go with it: %s"):format(intents.name_of(obj), why)
+        return ("%s would go with it: %s"):format(intents.name_of(obj), why), may_pass
       end
     end
   end
@@ -191,7 +200,7 @@ return function(step)
   if not now or now.metadata.deletionTimestamp then
     return true
   end
-  local doubt
+  local doubt, may_pass
   if not write.after then
     local verdict = infer.has_created(write, now)
     if verdict == "no" then
@@ -206,8 +215,12 @@ return function(step)
     -- As the undo of a later journal leaves it.
     doubt = "it has been deleted and made again since"
   end
-  doubt = not undo.force and (doubt or objection(undo, step.target, write.after or now, now, {}))
-  if doubt then
+  if not (doubt or undo.force) then
+    doubt, may_pass = objection(undo, step.target, write.after or now, now, {})
+  end
+  if doubt and may_pass and not undo.is_finishing then
+    return undo:postpone(step, doubt)
+  elseif doubt and not undo.force then
     return step:leave("%s", doubt)
   end
   local delete = { verb = "delete", target = step.target, message = {}, manager = revert.MANAGER }
