@@ -11,6 +11,8 @@ local sys = private "klua.native.sys"
 local M = {}
 
 local shared
+-- Cases that run at once would each start a cluster.
+local starting = private("klua.native.task").turns()
 
 ---@param kubeconfig string One that klua wrote for a local cluster.
 function M.describe_cluster(kubeconfig)
@@ -38,6 +40,7 @@ local function start(defer)
 end
 
 function M.cluster()
+  local _ <close> = not shared and starting:take()
   if not shared then
     local running = sys.getenv "KLUA_SPEC_CLUSTER"
     shared = running and M.describe_cluster(running) or start(scope.defer_to_exit)

@@ -16,6 +16,8 @@ node.NAME = "node1"
 node.IMAGE = "localhost/busybox:1"
 
 local obstacle, running
+-- Cases that run at once would each start a node.
+local starting = private("klua.native.task").turns()
 
 ---Whether specs that need the node are run. Where it is required, they are run, and fail.
 ---@return boolean
@@ -44,6 +46,7 @@ node.describe = unless_skipped "describe"
 
 ---Starts the node at first use.
 function node.cluster()
+  local _ <close> = not running and starting:take()
   if not running then
     local kubeconfig = os.getenv "KLUA_SPEC_NODE"
     if not kubeconfig then
