@@ -16,8 +16,8 @@ local values = require "klua.base.values"
 
 local M = {}
 
-local ID = "applyset.kubernetes.io/id"
-local PART_OF = "applyset.kubernetes.io/part-of"
+local ID = identity.APPLYSET_ID
+local PART_OF = identity.APPLYSET_PART_OF
 local LABEL_PATH = { "f:metadata", "f:labels", "f:" .. PART_OF }
 local TOOLING = "applyset.kubernetes.io/tooling"
 local GROUP_KINDS = "applyset.kubernetes.io/contains-group-kinds"

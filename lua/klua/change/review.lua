@@ -105,9 +105,7 @@ function review.brief_change(before, after, label)
   elseif before.metadata.uid ~= after.metadata.uid then
     action = "replaced"
   end
-  local metadata = { name = obj.metadata.name, namespace = obj.metadata.namespace }
-  local object = { apiVersion = obj.apiVersion, kind = obj.kind, metadata = metadata }
-  return { action = action, name = name, object = object, diff = text }
+  return { action = action, name = name, object = intents.reference(obj), diff = text }
 end
 
 ---The same with the whole object.

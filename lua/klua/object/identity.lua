@@ -5,6 +5,9 @@ local identity = {}
 
 identity.NAMESPACE = "Namespace"
 identity.CRD = "CustomResourceDefinition.apiextensions.k8s.io"
+---The labels of a bundle's record, and of its members.
+identity.APPLYSET_ID = "applyset.kubernetes.io/id"
+identity.APPLYSET_PART_OF = "applyset.kubernetes.io/part-of"
 
 ---@param api_version string
 ---@return string group

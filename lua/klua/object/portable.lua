@@ -27,7 +27,7 @@ local NOTES = {
   "volume.kubernetes.io/storage-provisioner",
   "volume.kubernetes.io/storage-resizer",
 }
-local LABELS = { "applyset.kubernetes.io/part-of", "kubernetes.io/metadata.name" }
+local LABELS = { identity.APPLYSET_PART_OF, "kubernetes.io/metadata.name" }
 
 ---@param list? any[]
 ---@param test fun(item: any): any
@@ -175,7 +175,7 @@ function portable.objection(live)
   elseif
     -- With a copy of its record, Helm would upgrade or uninstall the original's objects.
     (group_kind == "Secret" and live.type == "helm.sh/release.v1")
-    or (group_kind == "ConfigMap" and values.dig(live.metadata.labels, "applyset.kubernetes.io/id"))
+    or (group_kind == "ConfigMap" and values.dig(live.metadata.labels, identity.APPLYSET_ID))
   then
     return "the record of a bundle or of a Helm release"
   end

@@ -108,11 +108,11 @@ end
 ---@param now klua.Object
 ---@return string?
 local function need_of_record(undo, client, now)
-  local id = values.dig(now.metadata.labels, "applyset.kubernetes.io/id")
+  local id = values.dig(now.metadata.labels, identity.APPLYSET_ID)
   if not id then
     return nil
   end
-  local labels = { ["applyset.kubernetes.io/part-of"] = id }
+  local labels = { [identity.APPLYSET_PART_OF] = id }
   local opts = options.merge(cascade.NAMES_ONLY, { labels = labels })
   -- A role may list only the record's own namespace.
   local members, unlisted = contents.in_namespace(client, nil, opts)
