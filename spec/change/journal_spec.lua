@@ -1,3 +1,4 @@
+local bundles = require "spec.helpers.bundles"
 local helpers = require "spec.helpers"
 local klua = require "klua"
 local node = require "spec.helpers.node"
@@ -209,15 +210,8 @@ describe("kube:journal", function()
   end)
 
   it("spares a bundle's record while the bundle has members", function()
-    local function bundle(...)
-      local objects = {}
-      for i, name in ipairs { ... } do
-        objects[i] = named(name, { apiVersion = "v1", kind = "ConfigMap", data = { a = "1" } })
-      end
-      return klua.bundle { name = "shop", objects = objects }
-    end
-    bundle("first"):apply(journal.client)
-    bundle("first", "second"):apply(kube)
+    bundles.shop("first"):apply(journal.client)
+    bundles.shop("first", "second"):apply(kube)
     local err = helpers.raises("Conflict", function()
       journal:undo()
     end)

@@ -1,3 +1,4 @@
+local bundles = require "spec.helpers.bundles"
 local helpers = require "spec.helpers"
 local klua = require "klua"
 local shapes = require "spec.helpers.shapes"
@@ -32,6 +33,16 @@ describe("kube:plan", function()
     kube = helpers.client()
     ConfigMap = kube:resource "cm"
   end)
+
+  ---The server takes a moment to honour its rights.
+  local function user_with(rules)
+    kube:resource("role"):create(named("r", { rules = rules }))
+    kube:resource("rolebinding"):create(named("r", {
+      roleRef = { apiGroup = "rbac.authorization.k8s.io", kind = "Role", name = "r" },
+      subjects = { { kind = "User", name = "ann" } },
+    }))
+    return kube:with { as = "ann" }
+  end
 
   it("shows the script its own writes, through selectors too, and stores none", function()
     for _, name in ipairs { "a", "c", "e" } do
@@ -217,18 +228,11 @@ describe("kube:plan", function()
   end)
 
   it("covers bundles and overlays", function()
-    local function bundle(...)
-      local objects = {}
-      for i, name in ipairs { ... } do
-        objects[i] = named(name, { apiVersion = "v1", kind = "ConfigMap", data = { a = "1" } })
-      end
-      return klua.bundle { name = "shop", objects = objects }
-    end
-    bundle("kept", "dropped"):apply(kube)
+    bundles.shop("kept", "dropped"):apply(kube)
     local actions = {}
     for _, change in
       ipairs(kube:plan(function(planning)
-        bundle("kept", "new"):apply(planning, { prune = true })
+        bundles.shop("kept", "new"):apply(planning, { prune = true })
         local R = planning:resource "cm"
         local _ <close> = R:overlay(named("kept", { data = { a = "2" } }), { force = true })
         assert.equal("2", R:get("kept").data.a)
@@ -263,12 +267,7 @@ describe("kube:plan", function()
   it("needs no right but the script's own and to read what it changes", function()
     ConfigMap:create(named "a")
     local rule = { apiGroups = { "" }, resources = { "configmaps" }, verbs = { "get", "patch" } }
-    kube:resource("role"):create(named("r", { rules = { rule } }))
-    kube:resource("rolebinding"):create(named("r", {
-      roleRef = { apiGroup = "rbac.authorization.k8s.io", kind = "Role", name = "r" },
-      subjects = { { kind = "User", name = "ann" } },
-    }))
-    local ann = kube:with { as = "ann" }
+    local ann = user_with { rule }
     helpers.eventually(function()
       return ann:can("patch", "cm")
     end)
@@ -289,12 +288,7 @@ describe("kube:plan", function()
       return { apiGroups = { "" }, resources = resources, verbs = verbs, resourceNames = names }
     end
     local rules = { rule { "get", "create" }, rule({ "update", "patch", "delete" }, { "own" }) }
-    kube:resource("role"):create(named("r", { rules = rules }))
-    kube:resource("rolebinding"):create(named("r", {
-      roleRef = { apiGroup = "rbac.authorization.k8s.io", kind = "Role", name = "r" },
-      subjects = { { kind = "User", name = "ann" } },
-    }))
-    local ann = kube:with { as = "ann" }
+    local ann = user_with(rules)
     helpers.eventually(function()
       return ann:can("create", "cm")
     end)
@@ -323,12 +317,7 @@ describe("kube:plan", function()
 
   it("allows writes to a Namespace by a Role in it", function()
     local rule = { apiGroups = { "" }, resources = { "namespaces" }, verbs = { "get", "patch" } }
-    kube:resource("role"):create(named("r", { rules = { rule } }))
-    kube:resource("rolebinding"):create(named("r", {
-      roleRef = { apiGroup = "rbac.authorization.k8s.io", kind = "Role", name = "r" },
-      subjects = { { kind = "User", name = "ann" } },
-    }))
-    local ann = kube:with { as = "ann" }
+    local ann = user_with { rule }
     helpers.eventually(function()
       return ann:resource("ns"):get(kube.namespace)
     end)

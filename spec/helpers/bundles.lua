@@ -18,6 +18,15 @@ function M.config_map(name, data)
   return M.object("v1/ConfigMap", name, { data = data })
 end
 
+---The bundle "shop", with a ConfigMap of each name.
+function M.shop(...)
+  local objects = {}
+  for i, name in ipairs { ... } do
+    objects[i] = M.config_map(name, { a = "1" })
+  end
+  return require("klua").bundle { name = "shop", objects = objects }
+end
+
 local function pod_spec()
   return { containers = { { name = "main", image = "app:1" } } }
 end
